@@ -1,0 +1,1 @@
+"""The Softedge REST service, its client and its command line."""

@@ -1,0 +1,65 @@
+"""The record of one thing the service can do."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from softedge_service.errors import InvalidInput
+from softedge_service.operations.json_body import decode
+from softedge_service.operations.limits import check_limits
+from softedge_service.schemas.base import Reply, Request, to_json, validate
+
+if TYPE_CHECKING:
+    from softedge_service.settings import Settings
+    from softedge_service.workspace import Workspace
+
+RequestT = TypeVar("RequestT", bound=Request)
+ResultT = TypeVar("ResultT")
+
+JSON = "application/json"
+CSV = "text/csv"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Operation(Generic[RequestT, ResultT]):
+    """Plain calls, jobs and the command line all go `parse`, `run`, then one of the `writers`."""
+
+    path: str
+    summary: str
+    description: str
+    examples: Mapping[str, Mapping[str, Any]]
+    """Request bodies by title. Each runs as it stands."""
+    request: type[RequestT]
+    reply: type[Reply] | None
+    """The schema of the JSON reply. A plot has none."""
+    run: Callable[[RequestT, "Workspace"], ResultT]
+    memory: Callable[[RequestT, "Workspace"], int]
+    """The most bytes that running and writing will take. It loads no dataset."""
+    writers: Mapping[str, Callable[[ResultT], bytes]] = field(default_factory=lambda: {JSON: to_json})
+    """By media type. The first is the default."""
+
+    @property
+    def name(self) -> str:
+        """Such as `cluster_kmeans`."""
+        return "_".join(part for part in self.path.split("/") if part.isalnum())
+
+    @property
+    def tag(self) -> str:
+        return self.path.split("/")[1]
+
+    @property
+    def media_types(self) -> tuple[str, ...]:
+        return tuple(self.writers)
+
+    def parse(self, body: bytes, settings: "Settings", **path_parameters: str) -> RequestT:
+        """The request in `body`, valid and within the limits of `settings`."""
+        fields = decode(body, settings.max_nesting)
+        for name in path_parameters.keys() & fields.keys():
+            raise InvalidInput(f"`{name}` is not a field of this request: it comes from the path.", name)
+        request = validate(self.request, fields | path_parameters)
+        check_limits(request, settings)
+        return request
+
+    def answer(self, request: RequestT, workspace: "Workspace", media_type: str = JSON) -> bytes:
+        """Run the request, and write its result."""
+        return self.writers[media_type](self.run(request, workspace))

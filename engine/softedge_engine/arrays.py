@@ -1,0 +1,17 @@
+"""Names for the kinds of array the engine passes around."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Integers = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
+
+
+def frozen(array: Floats) -> Floats:
+    """A contiguous read-only view. Kernels get their rows in this one form, so each compiles once."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,98 @@
+"""The interface between an algorithm's loop and wherever its rows are.
+
+Rows are split into blocks by their shape alone and results come back in block order, so neither the
+number of threads nor the number of machines changes a result.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softedge_engine.arrays import Floats, frozen
+from softedge_engine.pool import parallel_map
+
+Result = TypeVar("Result")
+
+_BLOCKS_WANTED = 16
+_LEAST_VALUES = 1 << 16
+_MOST_ROWS = 1 << 16
+_ROW_MULTIPLE = 256
+
+
+class Block(NamedTuple):
+    rows: Floats
+    weights: Floats
+    start: int
+    memo: dict[str, Any]
+    """What a task keeps between calls to save work. It may be found empty at any call."""
+
+
+class Each(NamedTuple):
+    """An argument to `map` or `derive` with one value per block."""
+
+    values: Sequence[Any]
+
+
+def block_edges(count: int, features: int) -> list[int]:
+    """Where each block starts, then `count`."""
+    size = min(max(count // _BLOCKS_WANTED, _LEAST_VALUES // features), _MOST_ROWS)
+    return [*range(0, count, (size // _ROW_MULTIPLE + 1) * _ROW_MULTIPLE), count]
+
+
+def arguments_for(position: int, arguments: Sequence[Any]) -> list[Any]:
+    return [value.values[position] if isinstance(value, Each) else value for value in arguments]
+
+
+class Blocks(ABC):
+    """A matrix of float32 or float64 rows. Tasks are module-level functions that take a `Block` first."""
+
+    def __init__(self, count: int, features: int, dtype: np.dtype[Any]) -> None:
+        self.count = count
+        self.features = features
+        self.dtype = dtype
+        self.edges = block_edges(count, features)
+
+    @abstractmethod
+    def map(self, task: Callable[..., Result], *arguments: Any) -> list[Result]:
+        """The task's result for each block."""
+
+    @abstractmethod
+    def derive(self, task: Callable[..., Block], *arguments: Any) -> "Blocks":
+        """The blocks that the task makes from these, of the same shape. They stay where these are."""
+
+    def split(self, per_row: NDArray[Any]) -> Each:
+        """Hand each block its own part of an array with one entry per row."""
+        return Each([per_row[start:stop] for start, stop in pairwise(self.edges)])
+
+
+class LocalBlocks(Blocks):
+    """Blocks in this process, worked on by the thread pool."""
+
+    def __init__(self, blocks: list[Block]) -> None:
+        last = blocks[-1]
+        super().__init__(last.start + len(last.rows), last.rows.shape[1], last.rows.dtype)
+        self._blocks = blocks
+
+    @classmethod
+    def of(cls, rows: Floats) -> "LocalBlocks":
+        edges = block_edges(*rows.shape)
+        rows, ones = frozen(rows), np.ones(edges[1])
+        return cls([Block(rows[start:stop], ones[: stop - start], start, {}) for start, stop in pairwise(edges)])
+
+    def map(self, task: Callable[..., Result], *arguments: Any) -> list[Result]:
+        blocks = self._blocks
+        return parallel_map(lambda at: task(blocks[at], *arguments_for(at, arguments)), range(len(blocks)))
+
+    def derive(self, task: Callable[..., Block], *arguments: Any) -> "LocalBlocks":
+        return LocalBlocks(self.map(task, *arguments))
+
+
+def added(parts: Sequence[Any]) -> Any:
+    """The sum, in block order, of the blocks' results: numbers, arrays, or tuples of them."""
+    if isinstance(parts[0], tuple):
+        return tuple(added(column) for column in zip(*parts, strict=True))
+    return sum(parts[1:], parts[0])

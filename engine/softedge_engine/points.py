@@ -1,0 +1,170 @@
+"""Checked rows together with their scaled space: what every algorithm starts from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, TypeAlias, TypedDict, TypeVar, Unpack, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from softedge_engine import checks
+from softedge_engine.arrays import Flags, Floats, Integers, frozen
+from softedge_engine.blocks import Block, Blocks, LocalBlocks
+from softedge_engine.errors import InvalidInput
+from softedge_engine.sampling import Sample, count_weighted, draw, take
+from softedge_engine.space import Scale, Space, fit_space
+from softedge_engine.tiles import View, scaled_rows
+
+Metric = Literal["euclidean", "cosine", "manhattan"]
+Result = TypeVar("Result")
+
+# Outside this range, float32 cannot hold the squares.
+_SINGLE_RANGE = (1e-10, 1e15)
+
+
+class SpaceOptions(TypedDict, total=False):
+    """How rows become points. Every public function that takes rows takes these keywords."""
+
+    scale: Scale
+    metric: Metric
+    weights: ArrayLike | None
+    """One per row. A row of weight 0 takes no part, but still gets its results."""
+    scaled_columns: Flags | None
+    """The columns that `scale` applies to; by default all."""
+    space: Space | None
+    """A model's space, used as it is in place of a fitted one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """The rows are not copied: kernels scale them as they load them."""
+
+    blocks: Blocks
+    space: Space
+    metric: Metric
+    scale: Scale | None
+    """None if the space was given."""
+    scaled_columns: Flags | None
+
+    @property
+    def count(self) -> int:
+        return self.blocks.count
+
+    @property
+    def features(self) -> int:
+        return self.blocks.features
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.blocks.dtype
+
+    @cached_property
+    def frame(self) -> tuple[Floats, Floats, bool]:
+        return self.space.frame(self.dtype)
+
+    @cached_property
+    def weighted_count(self) -> int:
+        """How many rows have a weight above 0."""
+        return sum(self.blocks.map(count_weighted))
+
+    def map(self, task: Callable[..., Result], *arguments: Any) -> list[Result]:
+        """Run a kernel, or any function that takes a `View` first, on each block."""
+        return self.blocks.map(_on_view, task, self.frame, *arguments)
+
+    def take(self, positions: Integers) -> Floats:
+        return self.space.apply(take(self.blocks, positions))
+
+    def sample(self, size: int, seed: int = 0) -> Sample:
+        """Up to `size` scaled rows of positive weight."""
+        raw = draw(self.blocks, size, seed)
+        return raw._replace(rows=self.space.apply(raw.rows))
+
+    def to_array(self) -> Floats:
+        return np.concatenate(self.map(scaled_rows))
+
+    def without(self, left_out: Flags) -> "Points":
+        """The same rows with these at weight 0, and the scaling fitted to the rest."""
+        return self.refitted(self.blocks.derive(_leave_out, self.blocks.split(left_out))) if left_out.any() else self
+
+    def refitted(self, blocks: Blocks) -> "Points":
+        """Other blocks, prepared in the same way."""
+        if not any(blocks.map(count_weighted)):
+            raise InvalidInput("Every row is left out or has weight 0, so none remain.", "data")
+        if self.scale is None:
+            return replace(self, blocks=blocks)
+        return replace(self, blocks=blocks, space=fit_space(blocks, self.scale, self.space.cosine, self.scaled_columns))
+
+
+Rows: TypeAlias = ArrayLike | Blocks | Points
+
+
+def prepare(rows: Rows, **options: Unpack[SpaceOptions]) -> Points:
+    """Check the rows and fit their scaling, once for any number of fits and scores."""
+    if unknown := options.keys() - SpaceOptions.__annotations__.keys():
+        raise TypeError(f"Unknown option {min(unknown)!r}.")
+    if isinstance(rows, Points):
+        if options:
+            raise InvalidInput(f"These rows are already prepared: give {min(options)} to prepare.", min(options))
+        return rows
+    space, scale, columns = options.get("space"), options.get("scale", "none"), options.get("scaled_columns")
+    metric = options.get("metric", "cosine" if space and space.cosine else "euclidean")
+    checks.one_of(scale, "scale", get_args(Scale))
+    checks.one_of(metric, "metric", get_args(Metric))
+    blocks = _checked(rows if isinstance(rows, Blocks) else LocalBlocks.of(checks.matrix(rows, "data")))
+    if (weights := options.get("weights")) is not None:
+        blocks = blocks.derive(_weigh, blocks.split(checks.row_weights(weights, blocks.count)))
+    if space is None:
+        points = Points(blocks, fit_space(blocks, scale, metric == "cosine", columns), metric, scale, columns)
+    elif len(space.offset) == blocks.features:
+        points = Points(blocks, space, metric, None, None)
+    else:
+        raise InvalidInput(f"The model has {len(space.offset)} features, but the rows have {blocks.features}.", "data")
+    if points.space.cosine:
+        _require_directions(points)
+    return points
+
+
+def view_of(block: Block, frame: tuple[Floats, Floats, bool]) -> View:
+    return View(block.rows, block.weights, *frame)
+
+
+def _on_view(block: Block, task: Callable[..., Result], frame: tuple[Floats, Floats, bool], *arguments: Any) -> Result:
+    return task(view_of(block, frame), *arguments)
+
+
+def _checked(blocks: Blocks) -> Blocks:
+    largest = max(blocks.map(_magnitude))
+    if blocks.dtype == np.float32 and largest and not _SINGLE_RANGE[0] <= largest <= _SINGLE_RANGE[1]:
+        return blocks.derive(in_precision, np.float64)
+    return blocks
+
+
+def _magnitude(block: Block) -> float:
+    return checks.magnitude(block.rows, "data", block.start)
+
+
+def in_precision(block: Block, dtype: Any) -> Block:
+    largest = np.finfo(dtype).max if block.rows.itemsize > np.dtype(dtype).itemsize else np.inf
+    return block._replace(rows=frozen(block.rows.clip(-largest, largest).astype(dtype)), memo={})
+
+
+def _weigh(block: Block, weights: Floats) -> Block:
+    return block._replace(weights=np.array(weights), memo={})
+
+
+def _leave_out(block: Block, left_out: Flags) -> Block:
+    return _weigh(block, np.where(left_out, 0.0, block.weights))
+
+
+def _require_directions(points: Points) -> None:
+    for start, found in zip(points.blocks.edges, points.map(_rows_at_origin), strict=False):
+        if len(found):
+            row = start + int(found[0])
+            message = f"Row {row} is all zeros, so it has no direction for the cosine metric. Remove it."
+            raise InvalidInput(message, "data", row)
+
+
+def _rows_at_origin(view: View) -> Integers:
+    suspects = np.flatnonzero((view.rows[:, 0] == view.offset[0]) & (view.weights > 0))
+    return suspects.compress((view.rows[suspects] == view.offset).all(axis=1))

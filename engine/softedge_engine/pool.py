@@ -1,0 +1,68 @@
+"""The one thread pool on which all kernels run."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from softedge_engine.progress import report
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_CGROUP = Path("/sys/fs/cgroup")
+_QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
+
+
+def available_cpus() -> int:
+    """The cores this process may use, within its container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for names in _QUOTA_FILES:
+        with suppress(OSError, ValueError):
+            quota, period = map(int, " ".join((_CGROUP / name).read_text() for name in names).split())
+            if quota > 0:
+                cores = min(cores, math.ceil(quota / period))
+    return cores
+
+
+def set_threads(count: int | None = None) -> None:
+    """Use `count` threads per call from now on; by default one per available core. No result depends on it."""
+    global _threads, _helpers
+    _threads = count or available_cpus()
+    _helpers = ThreadPoolExecutor(max(_threads - 1, 1), "softedge-kernel")
+
+
+def thread_count() -> int:
+    return _threads
+
+
+def parallel_map(task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`task` of each item, in order. The caller works too, so it never waits behind another caller's items."""
+    results: dict[int, Result] = {}
+    waiting = iter(range(len(items)))
+
+    def work() -> None:
+        for position in waiting:
+            results[position] = task(items[position])
+            report()
+
+    helpers = [_helpers.submit(work) for _ in range(min(_threads, len(items)) - 1)]
+    try:
+        work()
+    finally:
+        for _ in waiting:  # After an error, leave the helpers nothing to start.
+            pass
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return [results[position] for position in range(len(items))]
+
+
+_threads: int
+_helpers: ThreadPoolExecutor
+set_threads()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: set_threads(_threads))

@@ -1,0 +1,55 @@
+"""Fetch some of the rows, wherever the blocks are."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from softedge_engine.arrays import Floats, Integers
+from softedge_engine.blocks import Block, Blocks, Each
+
+
+class Sample(NamedTuple):
+    """Rows in input order, with their weights and row numbers."""
+
+    rows: Floats
+    weights: Floats
+    positions: Integers
+
+
+def joined(parts: list[Sample]) -> Sample:
+    return parts[0] if len(parts) == 1 else Sample(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def pick(block: Block, places: Integers) -> Sample:
+    return Sample(block.rows.take(places, axis=0), block.weights[places], block.start + places)
+
+
+def take(blocks: Blocks, positions: Integers) -> Floats:
+    """The raw rows with these numbers, in the order asked."""
+    order = np.argsort(positions)
+    rows = np.empty((len(order), blocks.features), blocks.dtype)
+    rows[order] = joined(blocks.map(pick, _by_block(positions[order], np.array(blocks.edges)))).rows
+    return rows
+
+
+def draw(blocks: Blocks, size: int, seed: int = 0) -> Sample:
+    """Up to `size` raw rows, each row of positive weight being equally likely."""
+    edges = np.cumsum([0, *blocks.map(count_weighted)])
+    if edges[-1] <= size:
+        ranks = np.arange(edges[-1])
+    else:
+        ranks = np.sort(np.random.default_rng(seed).choice(edges[-1], size, replace=False, shuffle=False))
+    return joined(blocks.map(_pick_weighted, _by_block(ranks, edges)))
+
+
+def count_weighted(block: Block) -> int:
+    return int(np.count_nonzero(block.weights > 0))
+
+
+def _pick_weighted(block: Block, ranks: Integers) -> Sample:
+    return pick(block, np.flatnonzero(block.weights > 0)[ranks])
+
+
+def _by_block(ascending: Integers, edges: Integers) -> Each:
+    cuts = np.searchsorted(ascending, edges)
+    return Each([ascending[cuts[at] : cuts[at + 1]] - edges[at] for at in range(len(edges) - 1)])

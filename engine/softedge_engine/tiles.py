@@ -1,0 +1,123 @@
+"""Rows as kernels see them, and the distances from them.
+
+A strip is `lanes` rows in the scaled space, one pack per feature; a tile is an array of strips, shaped
+(strips, features, lanes). Distances come from differences, never from dot products, so they keep their
+digits far from the origin and depend on nothing but the two rows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from softedge_engine.arrays import Floats, Integers
+from softedge_engine.compiled import inlined, kernel, routine
+from softedge_engine.elementary import is_single
+from softedge_engine.simd import Pack, lanes, load, maximum, minimum, splat, sqrt, store, where
+from softedge_engine.transpose import transpose
+
+_CACHE_LINE = 64
+
+
+class View(NamedTuple):
+    """One block of raw rows (read-only), their float64 weights, and the map into the scaled space."""
+
+    rows: Floats
+    weights: Floats
+    offset: Floats
+    factor: Floats
+    cosine: bool
+
+
+@kernel
+def new_tile(like: Floats, strips: int, height: int) -> Floats:
+    """Zeros shaped (strips, height, lanes), aligned so that no register straddles two cache lines."""
+    size = strips * height * lanes(like)
+    memory = np.zeros(size + _CACHE_LINE, like.dtype)
+    skip = (-np.int64(memory.ctypes.data)) % _CACHE_LINE // like.itemsize
+    return memory[skip : skip + size].reshape((strips, height, lanes(like)))
+
+
+@routine
+def load_strip(view: View, picks: Integers | None, first: int, stop: int, tile: Floats, strip: int) -> None:
+    """Fill a strip with the scaled rows `picks[first:stop]`, or `first:stop`. Spare lanes repeat the last."""
+    transpose(view.rows, picks, first, stop, tile, strip)
+    # Holding values to this keeps every squared distance finite.
+    limit = 1e16 if is_single(tile) else 1e140
+    length = splat(tile, 0)
+    for feature in range(tile.shape[1]):
+        value = (load(tile, strip, feature) - view.offset[feature]) * view.factor[feature]
+        value = minimum(maximum(value, -limit), limit)
+        store(value, tile, strip, feature)
+        length += value * value
+    if view.cosine:
+        length = where(length > 0, sqrt(length), 1)
+        for feature in range(tile.shape[1]):
+            store(load(tile, strip, feature) / length, tile, strip, feature)
+
+
+@inlined
+def _term(difference: Pack, manhattan: bool) -> Pack:
+    return abs(difference) if manhattan else difference * difference
+
+
+@inlined
+def distance_to_one(tile: Floats, strip: int, points: Floats, point: int, manhattan: bool) -> Pack:
+    """Squared Euclidean or Manhattan distances from a strip to `points[point]`."""
+    result = splat(tile, 0)
+    for feature in range(tile.shape[1]):
+        result += _term(load(tile, strip, feature) - points[point, feature], manhattan)
+    return result
+
+
+@inlined
+def distance_to_four(
+    tile: Floats, strip: int, points: Floats, first: int, manhattan: bool
+) -> tuple[Pack, Pack, Pack, Pack]:
+    """`distance_to_one` for four points in a row, which keeps the arithmetic units full."""
+    a = b = c = d = splat(tile, 0)
+    for feature in range(tile.shape[1]):
+        value = load(tile, strip, feature)
+        a += _term(value - points[first, feature], manhattan)
+        b += _term(value - points[first + 1, feature], manhattan)
+        c += _term(value - points[first + 2, feature], manhattan)
+        d += _term(value - points[first + 3, feature], manhattan)
+    return a, b, c, d
+
+
+@inlined
+def _measure(tile: Floats, strip: int, points: Floats, first: int, stop: int, manhattan: bool, out: Floats) -> None:
+    point = first
+    while point + 4 <= stop:
+        a, b, c, d = distance_to_four(tile, strip, points, point, manhattan)
+        store(a, out, 0, point - first)
+        store(b, out, 0, point - first + 1)
+        store(c, out, 0, point - first + 2)
+        store(d, out, 0, point - first + 3)
+        point += 4
+    while point < stop:
+        store(distance_to_one(tile, strip, points, point, manhattan), out, 0, point - first)
+        point += 1
+
+
+@routine
+def measure(tile: Floats, strip: int, points: Floats, first: int, stop: int, manhattan: bool, out: Floats) -> None:
+    """Write the distances from a strip to `points[first:stop]` (scaled, row-major) into `out[0]`."""
+    # A constant flag gives each metric a loop without a branch.
+    if manhattan:
+        _measure(tile, strip, points, first, stop, True, out)
+    else:
+        _measure(tile, strip, points, first, stop, False, out)
+
+
+@kernel
+def scaled_rows(view: View) -> Floats:
+    """A block in the scaled space, row-major, digit for digit as the other kernels see it."""
+    count, features = view.rows.shape
+    result = np.empty((count, features), view.rows.dtype)
+    tile = new_tile(view.offset, 1, features)
+    for first in range(0, count, lanes(tile)):
+        load_strip(view, None, first, count, tile, 0)
+        for lane in range(min(lanes(tile), count - first)):
+            for feature in range(features):
+                result[first + lane, feature] = tile[0, feature, lane]
+    return result

@@ -1,0 +1,66 @@
+"""Datasets: uploads, kept in the normal form that `tables` gives them, and those that are built in."""
+
+import os
+import weakref
+from pathlib import Path
+
+from softedge_service import tables
+from softedge_service.errors import Conflict
+from softedge_service.schemas.stored import DatasetInfo
+from softedge_service.settings import Settings
+from softedge_service.storage.database import Database
+from softedge_service.storage.files import hold
+from softedge_service.storage.shelf import Entry, Shelf
+
+
+class Datasets:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self.shelf = Shelf("dataset", database, settings)
+        self._settings = settings
+
+    def save(self, name: str, upload: Path, file_format: tables.Format) -> tuple[DatasetInfo, bool]:
+        """Check and store a file that lies in the data folder, and may be moved. Also says whether the name is new."""
+        require_writable(name)
+        with self.shelf.staging() as staged:
+            description = tables.normalize(upload, file_format, staged, max_bytes=self._settings.max_decompressed_bytes)
+            entry, created = self.shelf.put(name, staged, description.model_dump(mode="json"))
+        return _info(entry), created
+
+    def load(self, name: str) -> tables.Source:
+        """The rows. Their file stays on the disk, even if replaced or deleted, for as long as they are in use."""
+        if name in tables.BUILT_IN:
+            return tables.BUILT_IN[name].load()
+        return self.shelf.read(name, _held_rows)
+
+    def describe(self, name: str) -> DatasetInfo:
+        if built_in := tables.BUILT_IN.get(name):
+            defaults = {"credit": built_in.credit, "truth_column": built_in.truth_column, "scale": built_in.scale}
+            return DatasetInfo.model_validate({"name": name, "built_in": True, **defaults, **dict(built_in.describe())})
+        return _info(self.shelf.get(name))
+
+    def describe_all(self) -> list[DatasetInfo]:
+        return [*map(_info, self.shelf.entries()), *map(self.describe, tables.BUILT_IN)]
+
+    def delete(self, name: str) -> None:
+        require_writable(name)
+        self.shelf.delete(name)
+
+
+def require_writable(name: str) -> None:
+    if name in tables.BUILT_IN:
+        raise Conflict(f"The dataset `{name}` is built in, and read-only. Store yours under another name.")
+
+
+def _info(entry: Entry) -> DatasetInfo:
+    return DatasetInfo.model_validate(entry.facts())
+
+
+def _held_rows(entry: Entry) -> tables.Source:
+    descriptor = hold(entry.path)
+    try:
+        rows = tables.load(entry.path)
+    except BaseException:
+        os.close(descriptor)
+        raise
+    weakref.finalize(rows, os.close, descriptor)
+    return rows

@@ -1,0 +1,45 @@
+"""The tables. A change here needs a migration, and `REVISION` moved to it. Times are Unix seconds."""
+
+from sqlalchemy import BigInteger, Column, Double, Integer, MetaData, String, Table, Text
+
+REVISION = "0001"
+
+metadata = MetaData()
+
+# One row. It names the folder of this database's files, so that another database never sweeps them away.
+store = Table("store", metadata, Column("folder", String(64), primary_key=True))
+
+entries = Table(
+    "entries",
+    metadata,
+    Column("shelf", String(16), primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("file", String(64), nullable=False),
+    Column("stored_bytes", BigInteger, nullable=False),
+    Column("saved_at", Double, nullable=False),
+    Column("details", Text, nullable=False),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("path", Text, nullable=False),
+    Column("operation", Text, nullable=False),
+    Column("model", Text),
+    Column("media_type", Text, nullable=False),
+    Column("memory", BigInteger, nullable=False),
+    Column("status", String(16), nullable=False, index=True),
+    Column("stage", Text, nullable=False),
+    Column("fraction", Double, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("lease", String(32)),
+    Column("lease_expires", Double),
+    Column("idempotency_key", String(255), unique=True),
+    Column("fingerprint", String(64), nullable=False),
+    Column("problem", Text),
+    Column("stored_bytes", BigInteger, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("started_at", Double),
+    Column("finished_at", Double),
+)

@@ -24,7 +24,8 @@ _ONE_MIGRATION = threading.Lock()
 class Database:
     def __init__(self, settings: Settings) -> None:
         self._data_dir = settings.data_dir
-        self._engine = _postgres(settings.database_url) if settings.database_url else _sqlite(settings.data_dir)
+        url = settings.database_url
+        self._engine = _postgres(url.get_secret_value()) if url else _sqlite(settings.data_dir)
 
     @cached_property
     def folder(self) -> Path:

@@ -24,7 +24,6 @@ jobs = Table(
     "jobs",
     metadata,
     Column("id", String(32), primary_key=True),
-    Column("path", Text, nullable=False),
     Column("operation", Text, nullable=False),
     Column("model", Text),
     Column("media_type", Text, nullable=False),

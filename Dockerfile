@@ -1,0 +1,24 @@
+FROM python:3.11-slim AS build
+WORKDIR /source
+COPY pyproject.toml constraints.txt README.md ./
+COPY engine engine
+COPY service service
+RUN python -m venv /opt/softedge \
+    && /opt/softedge/bin/pip install --no-cache-dir --constraint constraints.txt ".[dask,postgres]"
+
+FROM python:3.11-slim
+RUN useradd --uid 10001 --user-group --no-create-home --home-dir /data softedge \
+    && install --directory --owner softedge --group softedge /data
+COPY --from=build /opt/softedge /opt/softedge
+# Compiled kernels are tied to the processor, so the first start builds them, and the volume keeps them.
+ENV PATH=/opt/softedge/bin:$PATH \
+    SOFTEDGE_DATA_DIR=/data \
+    NUMBA_CACHE_DIR=/data/cache \
+    MPLCONFIGDIR=/data/cache/matplotlib
+USER 10001:10001
+WORKDIR /data
+VOLUME /data
+EXPOSE 8000
+HEALTHCHECK --interval=15s --timeout=5s --start-period=5m \
+    CMD ["python", "-c", "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/ready', timeout=4)"]
+CMD ["softedge", "serve", "--host", "0.0.0.0"]

@@ -1,0 +1,42 @@
+# Each target installs what it needs into .venv, at the versions of constraints.txt.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+
+.PHONY: serve test lint openapi install constraints
+
+# Such as: make serve ARGS="--port 9000"
+serve: install
+	$(BIN)/softedge serve $(ARGS)
+
+# Such as: make test ARGS="tests/engine -k silhouette"
+test: .venv/test.stamp
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/test.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+openapi: install
+	$(BIN)/python openapi/generate.py
+
+install: .venv/service.stamp
+
+# Needs uv. Add ARGS=--upgrade to move every pin to its newest release.
+constraints:
+	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
+		--output-file constraints.txt $(ARGS) pyproject.toml
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/service.stamp: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing Softedge into .venv"
+	$(INSTALL) .
+	@touch $@
+
+.venv/test.stamp: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing Softedge and its test tools into .venv"
+	$(INSTALL) ".[test]"
+	@touch $@ .venv/service.stamp

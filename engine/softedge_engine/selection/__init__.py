@@ -1,0 +1,1 @@
+"""Choosing k, and choosing an algorithm."""

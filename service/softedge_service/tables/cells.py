@@ -1,0 +1,135 @@
+"""How one cell of text is read. A missing cell reads as NaN, and an unreadable one as infinity.
+
+The patterns mean the same to Python and to Polars, which applies them to whole columns.
+"""
+
+import re
+from datetime import date
+from math import floor, inf, nan
+
+BLANKS = frozenset(
+    {"", "-", "--", "\u2013", "\u2014", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "missing"}
+)
+"""Missing in any column. In lower case, as are all the words here."""
+
+NO_VALUE = BLANKS | {"none", "nil", "unknown", "n.a.", "nat", ".", "0000-00-00", "0000-00-00 00:00:00"}
+NO_VALUE |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+"""Missing among numbers, booleans and dates. Among categories, "none" is an answer."""
+
+BOOLEANS = {
+    **dict.fromkeys(["true", "t", "yes", "y", "ja", "wahr", "oui", "vrai", "sí", "verdadero", "1"], 1.0),
+    **dict.fromkeys(["false", "f", "no", "n", "nein", "falsch", "non", "faux", "falso", "0"], 0.0),
+}
+
+CURRENCY = r"(?:R|US|CA?|AU?|NZ|HK)?\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|kr|zł|Kč"
+NEGATIVE = "[-\u2212(]"
+NUMERIC_DATE = r"([0-9]{1,2})[-/.] ?([0-9]{1,2})[-/.] ?([0-9]{4}|[0-9]{2})"
+CLOCK = r"(?:T|,? +)([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:\.[0-9]+)?))? ?([AaPp][Mm])? ?(?:Z|UTC|GMT)?"
+CLOCK += r"(?:([-+][0-9]{2}):?([0-9]{2})?)?$"
+SECONDS_PER_DAY = 86_400
+EPOCH = date(1970, 1, 1).toordinal()
+
+
+def _amount_pattern(decimal: str, group: str) -> str:
+    """A number as people write it: grouped digits, a currency or a percent sign, brackets for a debit."""
+    group, sign = f"[{group} '\u2019\u00a0\u202f]", "[-+\u2212]"
+    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{2}})*(?:{group}[0-9]{{3}})+)"
+    digits = f"(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)"
+    before, after = rf"(?:(?:{CURRENCY})\s*)?", rf"(?:\s*(?:{CURRENCY}|%))?"
+    signed = f"(?:{sign}?{before}|{before}{sign}){digits}{after}|{before}{digits}-"
+    return rf"^(?:{signed}|{before}\({before}{digits}{after}\))$"
+
+
+AMOUNT = {False: _amount_pattern(".", ","), True: _amount_pattern(",", ".")}
+NOT_DIGIT = {False: "[^0-9.]", True: "[^0-9,]"}
+_PLAIN = {
+    comma: re.compile(rf"[-+]?(?:[0-9]+(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?")
+    for comma, mark in ((False, "."), (True, ","))
+}
+_MONTHS = ["january", "february", "march", "april", "may", "june", "july", "august", "september", "october"]
+_MONTHS += ["november", "december"]
+_MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(_MONTHS, 1) for length in (3, 4, 9)}
+_YEAR_FIRST = re.compile(r"([0-9]{4})(?:[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})|-([0-9]{2})|([0-9]{2})([0-9]{2}))")
+_WORDED = re.compile(
+    r"(?:[a-z]+,? )??(?:([0-9]{1,2})(?:st|nd|rd|th|\.)?[- /]?)?([a-z]{3,9})\.?"
+    r"(?:[- /]([0-9]{1,2})(?:st|nd|rd|th)?)?,?[- /]?([0-9]{4}|(?<![0-9])[0-9]{2})"
+)
+
+
+def as_text(cell: object) -> str | None:
+    """A JSON value as the text that a CSV file would hold."""
+    if cell is None or isinstance(cell, str):
+        return cell
+    if isinstance(cell, float):
+        return None if cell != cell else repr(cell).removesuffix(".0")
+    return str(cell).lower() if isinstance(cell, bool) else str(cell)
+
+
+def category_key(text: str | None) -> str:
+    """What makes two cells the same category. Missing cells share the empty key."""
+    key = (text or "").strip().lower()
+    return "" if key in BLANKS else key
+
+
+def currencies(text: str) -> set[str]:
+    """The currencies that `text` names, by symbol where they have a common one."""
+    symbols = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£"}
+    return {symbols.get(mark, mark) for mark in re.findall(CURRENCY, text)}
+
+
+def read_boolean(text: str) -> float:
+    word = text.strip().lower()
+    return nan if word in NO_VALUE else BOOLEANS.get(word, inf)
+
+
+def read_number(text: str, decimal_comma: bool) -> float:
+    text = text.strip()
+    if _PLAIN[decimal_comma].fullmatch(text):
+        return float(text.replace(",", "."))
+    if re.match(AMOUNT[decimal_comma], text):
+        size = float(re.sub(NOT_DIGIT[decimal_comma], "", text).replace(",", "."))
+        return -size if re.search(NEGATIVE, text) else size
+    return nan if text.lower() in NO_VALUE else inf
+
+
+def read_date(text: str, day_first: bool) -> float:
+    """Days since 1970-01-01 UTC."""
+    text = text.strip()
+    clock = re.search(CLOCK, text)
+    if not clock:
+        return read_day(text, day_first)
+    return read_day(text[: clock.start()], day_first) + read_clock(clock[0]) / SECONDS_PER_DAY
+
+
+def read_day(text: str, day_first: bool) -> float:
+    text = text.lower()
+    month: str | int
+    if match := _YEAR_FIRST.fullmatch(text):
+        year, month, day = [*filter(None, match.groups()), "1"][:3]
+    elif match := re.fullmatch(NUMERIC_DATE, text):
+        day, month, year = match.groups() if day_first else match.group(2, 1, 3)
+    elif match := _WORDED.fullmatch(text):
+        day, month, year = match[1] or match[3] or "1", _MONTH_NUMBERS.get(match[2], 0), match[4]
+    else:
+        return nan if text in NO_VALUE else inf
+    century = 0 if len(year) == 4 else 2000 if year < "50" else 1900
+    try:
+        return float(date(century + int(year), int(month), int(day)).toordinal() - EPOCH)
+    except ValueError:
+        return nan if text in NO_VALUE else inf
+
+
+def read_clock(text: str) -> float:
+    """Seconds since midnight UTC, from the part of a date that `CLOCK` matches."""
+    match = re.match(CLOCK, text)
+    if not match:
+        return 0.0
+    hour, minute, second, half, zone_hours, zone_minutes = match.groups("")
+    hours = int(hour) % 12 + (12 if half.lower() == "pm" else 0) if half else int(hour)
+    zone = 60 * int(zone_hours) + int(zone_hours[0] + (zone_minutes or "0")) if zone_hours else 0
+    return 60 * (60 * hours + int(minute) - zone) + float(second or 0)
+
+
+def date_text(days: float) -> str:
+    """The ISO date on which a value of `read_date` falls."""
+    return date.fromordinal(min(max(EPOCH + floor(days), 1), date.max.toordinal())).isoformat()

@@ -1,0 +1,201 @@
+"""Whole columns read as numbers, booleans or dates, in the notation that the table itself shows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softedge_engine.errors import InvalidInput
+
+from . import cells as one
+from .lazy import pl
+from .table import quoted
+
+ValueType = Literal["number", "boolean", "date"]
+Values = NDArray[np.float64]
+
+READERS: dict[ValueType, Callable[[str, bool], float]] = {
+    "boolean": lambda text, _: one.read_boolean(text),
+    "number": one.read_number,
+    "date": one.read_date,
+}
+_SAMPLE = 200
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A column's values: NaN where a cell is missing, infinity where it cannot be read."""
+
+    type: ValueType
+    values: Values
+    european: bool | None = None
+    """Decimal commas, or the day before the month. None if the cells do not say."""
+    alternative: Values | None = None
+    """The European reading, where it is as good as `values` and differs."""
+    problem: str | None = None
+
+    def settled(self, european: bool) -> Reading:
+        values = self.alternative if european and self.alternative is not None else self.values
+        return replace(self, values=values, european=european, alternative=None)
+
+    def checked(self, name: str) -> Values:
+        """The values, or an error that names the first cell in doubt."""
+        advice = "or leave the column out with `columns`."
+        if (unreadable := np.isinf(self.values)).any():
+            row, noun = int(unreadable.argmax()), "finite number" if self.type == "number" else self.type
+            message = f"Row {row} of column {quoted(name)} is not a {noun}. Correct or empty the cell, {advice}"
+            raise InvalidInput(message, row=row, column=name[:80])
+        if self.alternative is not None:
+            row = int((np.abs(self.values - self.alternative) > 0).argmax())
+            doubt = {
+                "number": "its mark may be a decimal mark or group thousands. Save the numbers ungrouped",
+                "date": "the day or the month may come first. Write the dates as YYYY-MM-DD",
+            }[self.type]
+            message = f"Row {row} of column {quoted(name)} is ambiguous: {doubt}, {advice}"
+            raise InvalidInput(message, row=row, column=name[:80])
+        if self.problem:
+            raise InvalidInput(f"Column {quoted(name)} {self.problem}, {advice}", column=name[:80])
+        return self.values
+
+
+def as_texts(cells: pl.Series) -> pl.Series:
+    """Any column as text, with whole numbers written without a fraction."""
+    if cells.dtype.is_float():
+        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return cells.cast(pl.String)
+
+
+def sample_of(cells: pl.Series) -> list[str]:
+    """Filled cells, as text, from all along the column."""
+    if len(cells) > _SAMPLE and cells.dtype == pl.String:
+        cells = cells.filter(cells != "")
+    texts = as_texts(cells.gather_every(len(cells) // _SAMPLE + 1)).to_list()
+    return [text for text in texts if text and text.strip().lower() not in one.NO_VALUE]
+
+
+def guess_type(cells: pl.Series) -> ValueType | None:
+    """The type that at least half of the filled cells have, if there is one."""
+    if cells.dtype != pl.String:
+        return _native_type(cells)
+    texts = sample_of(cells)
+    words = {text.strip().lower() for text in texts}
+    if words <= one.BOOLEANS.keys() and not words <= {"0", "1"}:
+        return "boolean"
+    for value_type in ("number", "date"):
+        if texts and any(2 * _unreadable(texts, value_type, european) <= len(texts) for european in (False, True)):
+            return value_type
+    return None
+
+
+def read_column(cells: pl.Series, value_type: ValueType) -> Reading:
+    """Read a column in whichever notation leaves fewer cells unreadable."""
+    native = _native_type(cells)
+    if native == "date" and value_type == "date":
+        days, rest = np.divmod(cells.dt.epoch("us").fill_null(0).to_numpy(), one.SECONDS_PER_DAY * 10**6)
+        return Reading("date", np.where(cells.is_null().to_numpy(), np.nan, days + rest / 1e6 / one.SECONDS_PER_DAY))
+    if native == value_type:
+        return Reading(value_type, cells.cast(pl.Float64).to_numpy())
+    texts = as_texts(cells).fill_null("")
+    if value_type == "boolean":
+        return Reading("boolean", map_distinct(texts, one.read_boolean))
+    read = partial(_numbers if value_type == "number" else _dates, texts)
+    sample = sample_of(texts)
+    problem = _mixed_currencies(sample)
+    usual, european = (_unreadable(sample, value_type, notation) for notation in (False, True))
+    if usual != european:
+        return Reading(value_type, read(european < usual), european < usual, problem=problem)
+    values = read(False)
+    if not texts.str.contains("[.,]" if value_type == "number" else rf"^\s*{one.NUMERIC_DATE}").any():
+        return Reading(value_type, values, problem=problem)
+    other = read(True)
+    usual, european = int(np.isinf(values).sum()), int(np.isinf(other).sum())
+    if usual != european:
+        return Reading(value_type, other if european < usual else values, european < usual, problem=problem)
+    same = np.array_equal(values, other, equal_nan=True)
+    return Reading(value_type, values, alternative=None if same else other, problem=problem)
+
+
+def settle(
+    readings: Sequence[Reading], columns: Sequence[pl.Series], semicolons: bool, known: Mapping[int, bool | None]
+) -> list[Reading]:
+    """Decide the notation of columns such as 1.234 or 01/02/2024: by the other columns, then by what is `known`."""
+    shown = {kind: {reading.european for reading in readings if reading.type == kind} - {None} for kind in READERS}
+    settled = []
+    for position, (reading, cells) in enumerate(zip(readings, columns, strict=True)):
+        european = reading.european
+        if european is None:
+            european = next(iter(shown[reading.type])) if len(shown[reading.type]) == 1 else known.get(position)
+        if european is None and reading.alternative is not None:
+            european = _customary_notation(reading.type, sample_of(cells), semicolons)
+        settled.append(reading if european is None else reading.settled(european))
+    return settled
+
+
+def map_distinct(texts: pl.Series, read: Callable[[str], float]) -> Values:
+    """Apply `read` to a column of text without nulls, calling it once for each distinct cell."""
+    distinct = texts.unique()
+    values = pl.Series([read(text) for text in distinct.to_list()], dtype=pl.Float64)
+    return texts.replace_strict(distinct, values, return_dtype=pl.Float64).to_numpy()
+
+
+def _native_type(cells: pl.Series) -> ValueType | None:
+    if cells.dtype.is_numeric():
+        return "number"
+    return "boolean" if cells.dtype == pl.Boolean else "date" if cells.dtype in (pl.Date, pl.Datetime) else None
+
+
+def _unreadable(texts: list[str], value_type: ValueType, european: bool) -> int:
+    return [READERS[value_type](text, european) for text in texts].count(np.inf)
+
+
+def _customary_notation(value_type: ValueType, sample: list[str], semicolons: bool) -> bool | None:
+    if value_type == "date":
+        return True if all(text.count(".") >= 2 for text in sample) else None
+    if not semicolons:
+        return False
+    # Were the mark grouping thousands, some numbers would be too small to have one.
+    return True if all("," in text for text in sample) else False if all("." in text for text in sample) else None
+
+
+def _mixed_currencies(sample: list[str]) -> str | None:
+    if len(one.currencies(" ".join(sample))) > 1:
+        return "holds amounts in several currencies. Convert them to one"
+    return None
+
+
+def _numbers(texts: pl.Series, decimal_comma: bool) -> Values:
+    plain = texts
+    if decimal_comma:
+        plain = texts.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
+    numbers = plain.cast(pl.Float64, strict=False)
+    values = numbers.to_numpy(writable=True)
+    others = numbers.is_null() & (texts != "")
+    if others.any():
+        values[others.to_numpy()] = _amounts(texts.filter(others).str.strip_chars(), decimal_comma)
+    return values
+
+
+def _amounts(texts: pl.Series, decimal_comma: bool) -> Values:
+    digits = texts.str.replace_all(one.NOT_DIGIT[decimal_comma], "").str.replace(",", ".", literal=True)
+    sizes = digits.cast(pl.Float64, strict=False).to_numpy()
+    values = np.where(texts.str.contains(one.NEGATIVE).to_numpy(), -sizes, sizes)
+    others = ~texts.str.contains(one.AMOUNT[decimal_comma])
+    if others.any():
+        read = partial(one.read_number, decimal_comma=decimal_comma)
+        values[others.to_numpy()] = map_distinct(texts.filter(others), read)
+    return values
+
+
+def _dates(texts: pl.Series, day_first: bool) -> Values:
+    """Days and times of day are read apart, since each takes few distinct values."""
+    texts, read_day = texts.str.strip_chars(), partial(one.read_day, day_first=day_first)
+    if not texts.str.contains(":", literal=True).any():
+        return map_distinct(texts, read_day)
+    clocks = texts.str.extract(one.CLOCK, 0).fill_null("")
+    seconds = map_distinct(clocks, one.read_clock)
+    return map_distinct(texts.str.strip_suffix(clocks), read_day) + seconds / one.SECONDS_PER_DAY

@@ -1,0 +1,130 @@
+"""CSV and TSV."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+from math import isfinite
+
+from softedge_engine.errors import InvalidInput
+from softedge_engine.progress import report
+
+from .cells import read_number
+from .layout import HEAD_ROWS, find_top, table_from_sheet
+from .lazy import pl
+from .table import Table, check_width
+
+_SEPARATORS = [",", ";", "\t", "|"]
+_HEAD_CHARACTERS = 1 << 20
+_SNIFFED_CHARACTERS = 1 << 15
+_BATCH_CELLS = 1 << 18
+
+
+def read_delimited(text: str) -> Table:
+    """Read a table whatever its separator, line ends and surroundings."""
+    if "\n" not in text[:_HEAD_CHARACTERS]:
+        text = text.replace("\r", "\n")
+    separator = _separator(text[:_SNIFFED_CHARACTERS])
+    head, lines = _head(text, separator)
+    top = find_top(head)
+    width = len(head[top.start])
+    check_width(width)
+    skipped = lines[top.start]
+    body = text.split("\n", skipped)[-1].rstrip("\r\n\x1a")
+    sheet = _regular_sheet(body, separator, width)
+    if sheet is None:
+        sheet = irregular_sheet(body, separator, width, skipped)
+    sheet = sheet.select(pl.all().fill_null("").str.strip_chars())
+    return table_from_sheet(sheet, top.has_header, head[: top.start], separator == ";")
+
+
+def _separator(sample: str) -> str:
+    import clevercsv
+
+    lines = [line for line in sample.split("\n") if line.strip()][:HEAD_ROWS]
+    lines = lines[:-1] if len(lines) > 2 else lines
+    if lines and not any(mark in lines[0] for mark in _SEPARATORS) and all(map(_is_decimal, lines[1:])):
+        return ";"  # One column: its commas are decimal.
+    dialect = clevercsv.Sniffer().sniff("\n".join(lines), delimiters=_SEPARATORS)
+    return str(dialect.delimiter) if dialect and dialect.delimiter else ","
+
+
+def _is_decimal(line: str) -> bool:
+    return isfinite(read_number(line, True))
+
+
+def _rows(text: str, separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
+    """Each row with the number of lines above it."""
+    reader = csv.reader(io.StringIO(text, newline="\n"), delimiter=separator, skipinitialspace=True, strict=True)
+    line = skipped
+    try:
+        for row in reader:
+            yield line, row
+            line = skipped + reader.line_num
+    except csv.Error as error:
+        message = f"Line {line + 1} cannot be read ({str(error).split(' - ')[0]}). Check its quotes and line ends."
+        raise InvalidInput(message) from error
+
+
+def _head(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
+    """The first rows, and the line on which each starts."""
+    rows: list[tuple[int, list[str]]] = []
+    try:
+        rows.extend(islice(_rows(text[:_HEAD_CHARACTERS], separator, 0), HEAD_ROWS))
+    except InvalidInput:
+        # The cut may fall inside quotes. A real fault shows again when the whole text is read.
+        if len(rows) < 2 or len(text) <= _HEAD_CHARACTERS:
+            raise
+    return [row for _, row in rows], [line for line, _ in rows]
+
+
+def _regular_sheet(text: str, separator: str, width: int) -> pl.DataFrame | None:
+    """Polars' reading, provided that every row has `width` cells and every quote is where it belongs."""
+    schema = dict.fromkeys(map(str, range(width)), pl.String)
+    try:
+        sheet = pl.read_csv(text.encode(), has_header=False, separator=separator, schema=schema)
+    except pl.exceptions.PolarsError:
+        return None
+    within_cells = 0
+    if '"' in text:
+        if sheet.select(pl.any_horizontal(pl.all().str.contains('^ +"').any())).item():
+            return None
+        counts = sheet.select(pl.all().str.count_matches(separator, literal=True).sum())
+        within_cells = sum(counts.row(0))
+    return sheet if text.count(separator) - within_cells == sheet.height * (width - 1) else None
+
+
+def irregular_sheet(text: str, separator: str, width: int, skipped: int = 0) -> pl.DataFrame:
+    """Read row by row, allowing empty lines, spaces before quotes and notes at the end, and naming a ragged line."""
+    rows = _even_rows(text, separator, width, skipped)
+    batches = []
+    while batch := list(islice(rows, _BATCH_CELLS // width)):
+        report()
+        batches.append(pl.DataFrame(batch, schema=dict.fromkeys(map(str, range(width)), pl.String), orient="row"))
+    return pl.concat(batches)
+
+
+def _even_rows(text: str, separator: str, width: int, skipped: int) -> Iterator[list[str]]:
+    note: InvalidInput | None = None
+    after_blank = False
+    for line, row in _rows(text, separator, skipped):
+        if not "".join(row).strip():
+            if not after_blank:
+                yield [""] * width
+            after_blank = True
+            continue
+        after_blank = False
+        if len(row) == width or (len(row) > width and not "".join(row[width:]).strip()):
+            if note:
+                raise note
+            yield row[:width]
+            continue
+        advice = "Give every row the same number of cells, and quote any cell that holds the separator."
+        ragged = InvalidInput(f"Line {line + 1} has {len(row)} cells, but the table has {width} columns. {advice}")
+        if len(row) > 1 or not re.search(r"[^\W\d]{2}.* |^#", row[0]):
+            raise ragged
+        note = note or ragged  # Words alone on a line are a note, if no rows follow.
+        yield row + [""] * (width - 1)

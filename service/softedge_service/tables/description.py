@@ -1,0 +1,86 @@
+"""What a dataset holds, column by column."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from softedge_engine.errors import InvalidInput
+
+from .cells import date_text
+from .encoding import ColumnRole, Record
+from .features import missing_cells
+from .fitting import examine
+from .roles import FEATURE_ROLES, Column, commonest_categories
+from .table import Source, Table
+
+_BYTES_PER_CELL = 32
+
+
+class ColumnDescription(ColumnRole):
+    """A column, with the role it gets by default."""
+
+    type: Literal["number", "boolean", "date", "text"] = Field(description="How its cells are read.")
+    missing: int = Field(description="The number of missing cells.")
+    minimum: float | str | None = Field(None, description="The lowest number, or the earliest date.")
+    maximum: float | str | None = Field(None, description="The highest number, or the latest date.")
+    categories: list[str] | None = Field(None, description="The commonest categories, which get an indicator each.")
+    problem: str | None = Field(None, description="Why a fit that uses this column will be refused.")
+
+
+class Description(Record):
+    """The shape and the columns of a dataset."""
+
+    kind: Literal["table", "matrix"] = Field(description="A table has named columns. A matrix holds only numbers.")
+    rows: int = Field(description="The number of rows.")
+    width: int = Field(description="The number of columns.")
+    features: int = Field(description="The number of features that the columns give by default.")
+    memory_bytes: int = Field(description="About how much memory it takes to load the rows and make their features.")
+    columns: list[ColumnDescription] = Field([], description="A table's columns.")
+    notes: list[str] = Field([], description="What was noticed on reading the file, such as title rows.")
+
+
+def describe(source: Source, truth_column: str | None = None) -> Description:
+    if not isinstance(source, Table):
+        rows, width = source.shape
+        return Description(kind="matrix", rows=rows, width=width, features=width, memory_bytes=source.nbytes)
+    examined = {column.name: column for column in examine(source, None, None, truth_column)}
+    columns = [_describe_column(examined[name]) for name in source.names]
+    features = sum(len(column.categories or [column.name]) for column in columns if column.role in FEATURE_ROLES)
+    memory = source.frame.estimated_size() + source.count * (_BYTES_PER_CELL * len(columns) + 8 * features)
+    notices = [*source.notices, *(column.notice for column in examined.values() if column.notice)]
+    return Description(
+        kind="table",
+        rows=source.count,
+        width=len(columns),
+        features=features,
+        memory_bytes=int(memory),
+        columns=columns,
+        notes=[notice.message for notice in notices],
+    )
+
+
+def _describe_column(column: Column) -> ColumnDescription:
+    reading = column.reading
+    low: float | str | None = None
+    high: float | str | None = None
+    problem = None
+    if reading:
+        try:
+            present = reading.checked(column.name)
+            low, high = float(np.nanmin(present)), float(np.nanmax(present))
+            if reading.type == "date":
+                low, high = date_text(low), date_text(high)
+        except InvalidInput as error:
+            problem = str(error)
+    return ColumnDescription(
+        name=column.name,
+        role=column.role,
+        reason=column.reason,
+        type=reading.type if reading else "text",
+        missing=int(missing_cells(column.cells, reading.values if reading else None).sum()),
+        minimum=low,
+        maximum=high,
+        categories=commonest_categories(column.cells) if column.role == "category" else None,
+        problem=problem,
+    )

@@ -1,0 +1,106 @@
+"""Columns turned into the feature matrix, in the one way that fitting and predicting share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softedge_engine.errors import InvalidInput, Notice, TooLarge
+
+from .cells import BLANKS, category_key
+from .columns import Values, as_texts, map_distinct
+from .encoding import EncodedColumn, Missing
+from .lazy import pl
+from .table import Matrix, Table, quoted
+
+Mask = NDArray[np.bool_]
+
+_BLOCK_CELLS = 65_536
+_MAX_CELLS = 2**30
+
+
+def missing_cells(cells: pl.Series, values: Values | None) -> Mask:
+    """Where a column is missing. `values` is None for a column of text."""
+    if values is not None:
+        return np.isnan(values)
+    texts = as_texts(cells).fill_null("").str.strip_chars()
+    return np.asarray(texts.str.to_lowercase().is_in(list(BLANKS)).to_numpy())
+
+
+def kept_rows(columns: Sequence[tuple[pl.Series, Values | None]], missing: Missing) -> Mask | None:
+    """Apply `drop` or `reject`. None if every row stays."""
+    if missing not in ("drop", "reject"):
+        return None
+    kept = np.ones(len(columns[0][0]), dtype=bool)
+    for cells, values in columns:
+        kept &= ~missing_cells(cells, values)
+        if missing == "reject" and not kept.all():
+            raise missing_cell(int(kept.argmin()), cells.name)
+    return None if kept.all() else kept
+
+
+def missing_cell(row: int, name: str) -> InvalidInput:
+    message = f"Row {row} of column {quoted(name)} is missing. Fill it, or set `missing` to median, mean or drop."
+    return InvalidInput(message, row=row, column=name[:80])
+
+
+def dropped_notice(kept: Mask | None) -> list[Notice]:
+    if kept is None:
+        return []
+    return [Notice("rows_dropped", f"Rows left out for a missing cell: {np.count_nonzero(~kept):,}.")]
+
+
+def fill_value(values: Matrix, missing: Missing) -> float:
+    """The mean or the median of the cells that are present."""
+    present = values[~np.isnan(values)].astype(np.float64, copy=False)
+    if missing == "mean":
+        return float(np.sum(present / len(present)))
+    middle = len(present) // 2
+    present.partition(middle)
+    return float(present[middle] if len(present) % 2 else present[:middle].max() / 2 + present[middle] / 2)
+
+
+def category_positions(cells: pl.Series, column: EncodedColumn) -> Values:
+    """Each cell's place among the column's indicators, or -1."""
+    return map_distinct(as_texts(cells).fill_null(""), lambda text: float(column.positions.get(category_key(text), -1)))
+
+
+def assemble(columns: Sequence[EncodedColumn], values: Sequence[Values]) -> Values:
+    """The matrix, from each column's numbers or category positions."""
+    count, width = len(values[0]), sum(len(column.features) for column in columns)
+    if count * width > _MAX_CELLS:
+        raise TooLarge(
+            f"The table gives over {_MAX_CELLS:,} feature values. Choose fewer `columns`, or send a .npy file."
+        )
+    matrix = np.empty((count, width))
+    # Built feature by feature in a buffer that fits the cache, then turned.
+    step = max(_BLOCK_CELLS // width, 2048)
+    buffer = np.empty((width, min(step, count)))
+    for start in range(0, count, step):
+        block, first = buffer[:, : count - start], 0
+        for column, cells in zip(columns, values, strict=True):
+            part, last = cells[start : start + step], first + len(column.features)
+            if column.categories:
+                block[first:last] = np.arange(last - first)[:, None] == part
+            else:
+                block[first] = np.where(np.isnan(part), column.fill, part)
+            first = last
+        matrix[start : start + step] = block.T
+    return matrix
+
+
+def id_texts(table: Table, name: str | None) -> list[str | None] | None:
+    return None if name is None else as_texts(table.frame.get_column(name)).to_list()
+
+
+def truth_labels(table: Table, name: str | None) -> list[str | int | None] | None:
+    """A column of classes: whole numbers where all of them are, else text. -1 marks a true outlier either way."""
+    if name is None:
+        return None
+    texts = as_texts(table.frame.get_column(name)).str.strip_chars().replace("", None)
+    numbers = texts.cast(pl.Int64, strict=False)
+    if numbers.cast(pl.String).equals(texts):
+        return numbers.to_list()
+    return [-1 if text == "-1" else text for text in texts.to_list()]

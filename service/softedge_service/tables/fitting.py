@@ -1,0 +1,153 @@
+"""Choose the features of a table or matrix, and record how they were made."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from softedge_engine.errors import InvalidInput, Notice
+
+from . import features
+from .columns import Values
+from .encoding import Encoded, EncodedColumn, Encoding, Missing
+from .identifiers import named_like_id
+from .matrices import encode_matrix, matrix_encoding, refuse_names
+from .parallel import map_columns
+from .relevance import relevance_weights
+from .roles import FEATURE_ROLES, Column, assign_roles, commonest_categories
+from .table import Source, Table, quoted
+
+
+def fit_encoding(
+    source: Source,
+    *,
+    columns: Sequence[str] | None = None,
+    id_column: str | None = None,
+    truth_column: str | None = None,
+    missing: Missing | None = None,
+    scaled: bool = True,
+) -> Encoded:
+    """Turn training rows into features. Categories are weighed against the numbers only if those will be `scaled`."""
+    if isinstance(source, Table):
+        return _fit_table(source, columns, id_column, truth_column, missing or "median", scaled)
+    refuse_names(columns=columns, id_column=id_column, truth_column=truth_column)
+    missing = missing or "reject"
+    encoded = encode_matrix(matrix_encoding(source, missing), source, missing)
+    _check_some_kept(encoded.kept)
+    return encoded
+
+
+def _fit_table(
+    table: Table,
+    chosen: Sequence[str] | None,
+    id_column: str | None,
+    truth_column: str | None,
+    missing: Missing,
+    scaled: bool,
+) -> Encoded:
+    id_column = None if id_column is None else table.find(id_column, "id_column")
+    truth_column = None if truth_column is None else table.find(truth_column, "truth_column")
+    examined = examine(table, chosen, id_column, truth_column)
+    used = _feature_columns(examined)
+    values = [column.reading.checked(column.name) if column.reading else None for column in used]
+    kept = features.kept_rows([(column.cells, own) for column, own in zip(used, values, strict=True)], missing)
+    _check_some_kept(kept)
+    fitted = map_columns(
+        lambda pair: _fit_column(*pair, missing, kept), list(zip(used, values, strict=True)), table.count
+    )
+    plans, numbers = [plan for plan, _ in fitted], [own for _, own in fitted]
+    matrix = features.assemble(plans, numbers)
+    if scaled:
+        weights = relevance_weights(matrix, plans)
+        plans = [plan.model_copy(update={"weight": weight}) for plan, weight in zip(plans, weights, strict=True)]
+    roles = {column.name: column for column in examined}
+    for column, plan, own in zip(used, plans, numbers, strict=True):
+        roles[column.name] = replace(column, reason=column.reason + _treatment(plan, own, missing))
+    if id_column is None:
+        id_column = _best_id([column for column in roles.values() if column.role == "id"])
+    notices: list[Notice] = [*table.notices, *(column.notice for column in examined if column.notice)]
+    return Encoded(
+        matrix,
+        table.count,
+        Encoding(kind="table", width=matrix.shape[1], missing=missing, columns=plans, id_column=id_column),
+        kept,
+        features.id_texts(table, id_column),
+        features.truth_labels(table, truth_column),
+        tuple(roles[name].report() for name in table.names),
+        (*notices, *features.dropped_notice(kept)),
+    )
+
+
+def examine(
+    table: Table, chosen: Sequence[str] | None, id_column: str | None, truth_column: str | None
+) -> list[Column]:
+    """Every column with its role, the `chosen` ones first and in their order."""
+    given = {}
+    if id_column is not None:
+        given[id_column] = Column(table.frame.get_column(id_column), "id", "named as `id_column`")
+    if truth_column is not None:
+        given[truth_column] = Column(table.frame.get_column(truth_column), "truth", "named as `truth_column`")
+    wanted = dict.fromkeys(table.find(name, "columns") for name in chosen or ())
+    if clash := wanted.keys() & given.keys():
+        raise InvalidInput(f"Column {quoted(min(clash))} is the id or the truth, so it cannot be a feature.", "columns")
+    rest = assign_roles(table, [name for name in table.names if name not in given and name not in wanted])
+    if chosen is not None:
+        rest = [
+            column if column.role == "id" else Column(column.cells, "unused", "not in `columns`") for column in rest
+        ]
+    return [*assign_roles(table, list(wanted), chosen=True), *rest, *given.values()]
+
+
+def _feature_columns(examined: list[Column]) -> list[Column]:
+    used = [column for column in examined if column.role in FEATURE_ROLES]
+    # Identical rows are still one cluster.
+    used = used or [replace(column, role=column.reading.type) for column in examined if column.reading]
+    if not used:
+        reasons = "; ".join(f"{quoted(column.name)}: {column.reason}" for column in examined[:8])
+        raise InvalidInput(f"No column can be a feature ({reasons}). Name the features in `columns`.", "columns")
+    return used
+
+
+def _check_some_kept(kept: features.Mask | None) -> None:
+    if kept is not None and not kept.any():
+        raise InvalidInput("Every row has a missing cell, so dropping them leaves none. Use median or mean.", "missing")
+
+
+def _fit_column(
+    column: Column, values: Values | None, missing: Missing, kept: features.Mask | None
+) -> tuple[EncodedColumn, Values]:
+    if column.reading is None or values is None:
+        cells = column.cells if kept is None else column.cells.filter(kept)
+        plan = EncodedColumn(name=column.name, type="category", scaled=False, categories=commonest_categories(cells))
+        return plan, features.category_positions(cells, plan)
+    values = values if kept is None else values[kept]
+    plan = EncodedColumn(
+        name=column.name,
+        type=column.reading.type,
+        scaled=column.role != "boolean",
+        fill=features.fill_value(values, missing),
+        european=column.reading.european,
+    )
+    return plan, values
+
+
+def _treatment(plan: EncodedColumn, values: Values, missing: Missing) -> str:
+    """The end of a feature's reason: what was filled in, and why it counts for less."""
+    filled = np.count_nonzero(np.isnan(values))
+    text = f"; {filled:,} missing, filled with the {missing}" if filled else ""
+    if plan.weight < 1:
+        text += f"; weight {plan.weight}, since it has little to do with the other columns"
+    return text
+
+
+def _best_id(candidates: list[Column]) -> str | None:
+    """The column that best tells rows apart, with one that is called an id before others as good."""
+    if len(candidates) < 2:
+        return candidates[0].name if candidates else None
+
+    def merit(column: Column) -> tuple[bool, bool]:
+        return column.cells.n_unique() >= 0.9 * len(column.cells), named_like_id(column.name)
+
+    return max(candidates, key=merit).name

@@ -1,0 +1,26 @@
+"""Work on the columns of a large table side by side. Polars and NumPy release the interpreter lock."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from softedge_engine.pool import available_cpus
+from softedge_engine.progress import report
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_ROWS_WORTH_THREADS = 20_000
+
+
+def map_columns(work: Callable[[Item], Result], items: Sequence[Item], rows: int) -> list[Result]:
+    """`work` on each item, in order, giving the watcher a chance to stop between them."""
+    pool = ThreadPoolExecutor(available_cpus())
+    try:
+        results = []
+        for result in (pool.map if rows >= _ROWS_WORTH_THREADS else map)(work, items):
+            results.append(result)
+            report()
+        return results
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,111 @@
+"""Tables from JSON: inline records, and JSON and JSON Lines files."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from pydantic_core import from_json
+
+from softedge_engine.errors import InvalidInput, TooLarge
+
+from .cells import as_text
+from .lazy import pl
+from .table import Matrix, Source, Table, check_width, named_frame, quoted
+
+Records = Sequence[Mapping[str, Any]]
+
+_MAX_DEPTH = 10
+_CELLS_PER_VALUE = 50
+
+
+def table_from_records(records: Records) -> Table:
+    """A key that a record lacks is a missing cell. Nested objects become `a.b`, and lists of numbers `a[0]`."""
+    try:
+        columns = _columns(records, "", 0)
+        return Table(named_frame([name for name, _ in columns], [cells for _, cells in columns]))
+    except UnicodeEncodeError as error:
+        raise InvalidInput("The records hold text that is not valid Unicode.") from error
+
+
+def read_json(text: str) -> Source:
+    """An array of records or of number arrays, bare or inside one object; or an object of columns."""
+    try:
+        content = from_json(text)
+    except ValueError as error:
+        if "trailing characters" in str(error):
+            return read_json_lines(text)
+        raise InvalidInput(f"The file is not valid JSON: {error}.") from error
+    if isinstance(content, dict):
+        arrays = [value for value in content.values() if isinstance(value, list)]
+        nested = [array for array in arrays if array and isinstance(array[0], dict | list)]
+        if len(nested) == 1 and not isinstance(content.get("columns"), list):
+            return _from_rows(nested[0])
+        if not nested and len(arrays) == len(content) and len(set(map(len, arrays))) == 1:
+            content = [dict(zip(content, row, strict=True)) for row in zip(*arrays, strict=True)]
+    if not isinstance(content, list):
+        raise InvalidInput('The JSON file must hold one array of records, such as [{"age": 31, "spend": 9.5}].')
+    return _from_rows(content)
+
+
+def read_json_lines(text: str) -> Source:
+    rows = []
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            if line.strip():
+                rows.append(from_json(line))
+        except ValueError as error:
+            raise InvalidInput(f"Line {number} is not valid JSON. Each line must hold one whole record.") from error
+    return _from_rows(rows)
+
+
+def _from_rows(rows: list[Any]) -> Source:
+    if all(isinstance(row, dict) for row in rows):
+        return table_from_records(rows)
+    return _matrix([row if isinstance(row, list) else [row] for row in rows])
+
+
+def _matrix(rows: list[list[Any]]) -> Matrix:
+    for number, row in enumerate(rows):
+        if not row or len(row) != len(rows[0]) or not set(map(type, row)) <= {int, float, type(None)}:
+            message = f"Row {number} does not fit: the rows must all be records, or all equally long arrays of numbers."
+            raise InvalidInput(message, row=number)
+    try:
+        return np.array(rows, dtype=np.float64)
+    except OverflowError as error:
+        raise InvalidInput("The file holds a number that is too large.") from error
+
+
+def _columns(records: Records, prefix: str, depth: int) -> list[tuple[str, pl.Series]]:
+    keys = dict.fromkeys(chain.from_iterable(records))
+    check_width(len(keys))
+    if depth > _MAX_DEPTH or len(keys) * len(records) > 10**6 + _CELLS_PER_VALUE * sum(map(len, records)):
+        raise TooLarge(f"The records nest over {_MAX_DEPTH} deep, or share almost no keys. Give them the same columns.")
+    return [column for key in keys for column in _column(prefix + key, [row.get(key) for row in records], depth)]
+
+
+def _column(name: str, cells: list[Any], depth: int) -> list[tuple[str, pl.Series]]:
+    types = set(map(type, cells)) - {type(None)}
+    if types == {dict}:
+        return _columns([cell or {} for cell in cells], f"{name}.", depth + 1)
+    if types == {list} and (vectors := _vectors(name, cells)):
+        return vectors
+    if types == {bool}:
+        return [(name, pl.Series(cells, dtype=pl.Boolean))]
+    if types and types <= {int, float} and (int not in types or all(abs(cell or 0) < 2**53 for cell in cells)):
+        return [(name, pl.Series(cells, dtype=pl.Float64 if float in types else pl.Int64, strict=False))]
+    if types & {dict, list} and types & {int, float}:
+        row = next(row for row, cell in enumerate(cells) if isinstance(cell, dict | list))
+        raise InvalidInput(f"Row {row} of column {quoted(name)} is not a single value.", row=row, column=name[:80])
+    return [(name, pl.Series(cells if types == {str} else list(map(as_text, cells)), dtype=pl.String))]
+
+
+def _vectors(name: str, cells: list[Any]) -> list[tuple[str, pl.Series]]:
+    """Equally long lists of numbers, such as embeddings, as one column per position."""
+    lists = [cell for cell in cells if cell is not None]
+    if len(set(map(len, lists))) > 1 or not set(map(type, chain.from_iterable(lists))) <= {int, float}:
+        return []
+    records = [{f"[{position}]": value for position, value in enumerate(cell or ())} for cell in cells]
+    return _columns(records, name, _MAX_DEPTH)

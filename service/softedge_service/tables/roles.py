@@ -1,0 +1,150 @@
+"""What each column of a table is for, and why."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from softedge_engine.errors import Notice
+
+from . import identifiers
+from .cells import BLANKS, category_key
+from .columns import Reading, as_texts, guess_type, read_column, sample_of, settle
+from .encoding import MAX_CATEGORIES, MISSING_CATEGORY, ColumnRole, Role
+from .lazy import pl
+from .parallel import map_columns
+from .table import Table, quoted
+
+FEATURE_ROLES = ("number", "boolean", "date", "category")
+_FEW_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column with its role. `reading` is None where the cells are taken as text."""
+
+    cells: pl.Series
+    role: Role
+    reason: str
+    reading: Reading | None = None
+    notice: Notice | None = None
+
+    @property
+    def name(self) -> str:
+        return self.cells.name
+
+    def report(self) -> ColumnRole:
+        return ColumnRole(name=self.name, role=self.role, reason=self.reason)
+
+
+def assign_roles(table: Table, names: Sequence[str], chosen: bool = False) -> list[Column]:
+    """Examine the named columns. Those the user has `chosen` become features unless they are constant."""
+    columns = map_columns(lambda name: _examine(table.frame.get_column(name), chosen), names, table.count)
+    read = [(column, column.reading) for column in columns if column.reading]
+    settled = iter(settle([pair[1] for pair in read], [pair[0].cells for pair in read], table.semicolons, {}))
+    return [replace(column, reading=next(settled)) if column.reading else column for column in columns]
+
+
+def commonest_categories(cells: pl.Series) -> list[str]:
+    """The categories that get an indicator, commonest first, each in its commonest spelling."""
+    counted = as_texts(cells).fill_null("").rename("text").value_counts()
+    counts: Counter[str] = Counter()
+    spellings = {"": MISSING_CATEGORY}
+    for text, count in counted.sort("count", "text", descending=[True, False]).iter_rows():
+        key = category_key(text)
+        counts[key] += count
+        spellings.setdefault(key, text.strip())
+    return [spellings[key] for key in sorted(counts, key=lambda key: (-counts[key], key))[:MAX_CATEGORIES]]
+
+
+def _examine(cells: pl.Series, chosen: bool) -> Column:
+    if identifiers.named_like_id(cells.name) and not chosen and cells.dtype != pl.Boolean:
+        return _as_label(cells, identifiers.Label("id", "its name says that it is an id"))
+    value_type = guess_type(cells)
+    if value_type is None:
+        return _as_text(cells, chosen)
+    if value_type == "number" and identifiers.named_like_date(cells.name) and _holds_compact_dates(cells):
+        value_type = "date"
+    reading = read_column(cells, value_type)
+    present = reading.values[np.isfinite(reading.values)]
+    if value_type == "number":
+        label = identifiers.number_label(cells.name, present, sample_of(cells))
+        if label and not chosen:
+            return _as_label(cells, label)
+        if label and label.kind == "code" and len(np.unique(present)) <= len(present) / 2:
+            return _as_text(cells, chosen)
+    unreadable = np.flatnonzero(np.isinf(reading.values))
+    if len(unreadable) and value_type == "boolean":
+        return _as_text(cells, chosen)
+    if len(unreadable) > max(3, len(present) / 20) and cells.dtype == pl.String and not chosen:
+        message = f"Column {quoted(cells.name)} mixes {value_type}s with {len(unreadable):,} other cells, the first in "
+        message += f"row {unreadable[0]}, so it was read as text. Correct those cells to use it as {value_type}s."
+        return replace(_as_text(cells, chosen), notice=Notice("mixed_column", message))
+    return _as_values(cells, reading) if not len(unreadable) else Column(cells, value_type, f"{value_type}s", reading)
+
+
+def _holds_compact_dates(cells: pl.Series) -> bool:
+    sample = sample_of(cells)
+    return bool(sample) and all(len(text) == 8 and text.isdigit() and "1900" < text < "2200" for text in sample)
+
+
+def _as_values(cells: pl.Series, reading: Reading) -> Column:
+    present = reading.values[~np.isnan(reading.values)]
+    if not len(present):
+        return Column(cells, "constant", "every cell is missing")
+    low, high = float(present.min()), float(present.max())
+    if high - low <= 4 * np.finfo(float).eps * abs(high):
+        return Column(cells, "constant", "every filled cell holds the same value", reading)
+    if reading.type == "number" and len(present) >= _FEW_ROWS and ((present == 0) | (present == 1)).all():
+        return Column(cells, "boolean", "only 0 and 1", reading)
+    reasons = {"number": "numbers", "boolean": "yes or no, as 1 or 0", "date": "dates, as days since 1970-01-01"}
+    return Column(cells, reading.type, reasons[reading.type], reading)
+
+
+def _category_sizes(cells: pl.Series) -> pl.Series:
+    """How many filled cells each distinct value has, largest first."""
+    counted = as_texts(cells).rename("text").value_counts()
+    keys = counted.with_columns(pl.col("text").str.strip_chars().str.to_lowercase())
+    sizes = keys.filter(~pl.col("text").is_in(list(BLANKS))).group_by("text").agg(pl.col("count").sum())
+    return sizes["count"].sort(descending=True)
+
+
+def _as_label(cells: pl.Series, label: identifiers.Label) -> Column:
+    sizes = _category_sizes(cells)
+    filled = int(sizes.sum())
+    repeats = 2 if label.kind == "code" else 5
+    if 1 < len(sizes) <= min(MAX_CATEGORIES, filled / repeats):
+        return Column(cells, "category", f"{label.reason}, and its {len(sizes)} values group the rows")
+    if label.kind == "id" or len(sizes) == filled > 1:
+        return Column(cells, "id", label.reason)
+    return Column(cells, "code", f"{label.reason}, not a quantity")
+
+
+def _as_text(cells: pl.Series, chosen: bool) -> Column:
+    sizes = _category_sizes(cells)
+    distinct, filled = len(sizes), int(sizes.sum())
+    if distinct + (filled < len(cells)) <= 1:
+        return Column(cells, "constant", "every cell holds the same value" if filled else "every cell is missing")
+    if not chosen and (column := _as_free_text(cells, sizes)):
+        return column
+    if distinct + (filled < len(cells)) > MAX_CATEGORIES:
+        return Column(cells, "category", f"{distinct:,} values; the {MAX_CATEGORIES} commonest have an indicator each")
+    return Column(cells, "category", f"{distinct} values, with an indicator each")
+
+
+def _as_free_text(cells: pl.Series, sizes: pl.Series) -> Column | None:
+    distinct, filled, sample = len(sizes), int(sizes.sum()), sample_of(cells)
+    words = sum(len(text.split()) for text in sample) / max(len(sample), 1)
+    prose = identifiers.named_like_prose(cells.name)
+    if prose and (words > 1 or distinct == filled):
+        return Column(cells, "text", "free text")
+    if distinct == filled > 3 and filled > len(cells) / 2 and (words <= 1 or identifiers.named_like_name(cells.name)):
+        return Column(cells, "id", "every row has its own value")
+    if distinct > filled / 2 and (distinct > 5 or distinct == filled > 3):
+        return Column(cells, "text", "free text: few of its values repeat")
+    if int(sizes.head(MAX_CATEGORIES).sum()) < filled / 5:
+        return Column(cells, "text", f"{distinct:,} values, too many for categories and none of them common")
+    return None

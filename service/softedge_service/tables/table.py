@@ -1,0 +1,84 @@
+"""A table as its source gave it: text stays text until a column's role says how to read it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from softedge_engine.errors import InvalidInput, Notice, TooLarge
+
+from .lazy import pl
+
+MAX_COLUMNS = 20_000
+
+
+@dataclass(frozen=True)
+class Table:
+    """Named columns of cells, with what the reader noticed about the file."""
+
+    frame: pl.DataFrame
+    semicolons: bool = False
+    """Semicolons separated the cells, which hints at decimal commas."""
+    notices: tuple[Notice, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.frame.is_empty():
+            raise InvalidInput("The table has no rows of data.")
+
+    @property
+    def count(self) -> int:
+        return self.frame.height
+
+    @property
+    def names(self) -> list[str]:
+        return self.frame.columns
+
+    def find(self, name: str, field: str | None = None) -> str:
+        """The column called `name`, or else the only one that differs from it in letter case and spacing alone."""
+        if name in self.frame:
+            return name
+        similar = [own for own in self.names if folded(own) == folded(name)]
+        if len(similar) != 1:
+            known = ", ".join(map(quoted, self.names[:12])) + (", ..." if len(self.names) > 12 else "")
+            raise InvalidInput(f"There is no column {quoted(name)}. The columns are {known}.", field, column=name[:80])
+        return similar[0]
+
+
+Matrix = NDArray[np.floating[Any]]
+Source = Table | Matrix
+
+
+def quoted(name: str) -> str:
+    """A column's name, short enough for a message."""
+    return f"'{name[:60]}'"
+
+
+def check_width(width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise TooLarge(f"A table can have {MAX_COLUMNS:,} columns. Send wider data as a matrix or a .npy file.")
+
+
+def check_size(size: float, max_bytes: int) -> None:
+    if size > max_bytes:
+        raise TooLarge(f"The file unpacks to more than the limit of {max_bytes:,} bytes. Send fewer rows or columns.")
+
+
+def named_frame(names: Iterable[str], columns: Sequence[pl.Series]) -> pl.DataFrame:
+    """Put columns side by side. One with no name is called by its position, and a repeated name is numbered."""
+    check_width(len(columns))
+    named: dict[str, pl.Series] = {}
+    for position, (name, column) in enumerate(zip(names, columns, strict=True), 1):
+        name = " ".join(name.split()) or f"column_{position}"
+        while name in named:
+            name = f"{name}_{position}"
+        named[name] = column
+    return pl.DataFrame(named)
+
+
+def folded(name: str) -> str:
+    """A column's name without its letter case and spacing."""
+    return "".join(name.replace("_", "").replace("-", "").split()).casefold()

@@ -1,0 +1,93 @@
+"""Excel workbooks."""
+
+from __future__ import annotations
+
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from softedge_engine.errors import InvalidInput, Notice
+
+from .columns import as_texts
+from .layout import HEAD_ROWS, find_top, table_from_sheet
+from .lazy import pl
+from .table import Table, check_size, quoted
+
+if TYPE_CHECKING:
+    from fastexcel import ExcelReader
+
+_BYTES_PER_CELL = 32
+
+
+def read_xlsx(path: Path, max_bytes: int) -> Table:
+    """The first visible sheet that holds a table, passing over a cover sheet of one column."""
+    from fastexcel import read_excel
+
+    with _as_workbook():
+        _check_unpacked_size(path, max_bytes)
+        workbook = read_excel(path.read_bytes())
+        name, sheet = _choose_sheet(workbook)
+    head = sheet.head(HEAD_ROWS).rows()
+    top = find_top(head)
+    table = table_from_sheet(sheet.slice(top.start), top.has_header, head[: top.start])
+    if len(workbook.sheet_names) == 1:
+        return table
+    notice = Notice("sheet_chosen", f"The workbook has several sheets, and only {quoted(name)} was read.")
+    return replace(table, notices=(notice, *table.notices))
+
+
+def unpacked_bytes(path: Path) -> int:
+    with _as_workbook(), zipfile.ZipFile(path) as archive:
+        return sum(member.file_size for member in archive.infolist())
+
+
+@contextmanager
+def _as_workbook() -> Iterator[None]:
+    from fastexcel import FastExcelError
+
+    try:
+        yield
+    except (FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        message = "This is not a readable .xlsx workbook. Save it as .xlsx with no password, or as CSV."
+        raise InvalidInput(message) from error
+
+
+def _check_unpacked_size(path: Path, max_bytes: int) -> None:
+    check_size(unpacked_bytes(path), max_bytes)
+    with zipfile.ZipFile(path) as archive:
+        for member in archive.infolist():
+            # A sheet is held as a full rectangle, however few of its cells are filled.
+            content = archive.read(member)
+            width = max(map(_column_number, set(re.findall(rb' r="([A-Z]{2,7})[0-9]', content))), default=1)
+            height = max(map(int, re.findall(rb'row r="([0-9]{1,10})"', content)), default=0)
+            check_size(width * height * _BYTES_PER_CELL, max_bytes)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * int(26**place) for place, letter in enumerate(reversed(letters)))
+
+
+def _choose_sheet(workbook: ExcelReader) -> tuple[str, pl.DataFrame]:
+    best = "", pl.DataFrame()
+    for name in workbook.sheet_names:
+        sheet = workbook.load_sheet(name, header_row=None, dtypes="string")
+        if sheet.visible == "visible" and (sheet.width > 1, sheet.height) > (False, best[1].height):
+            best = name, sheet.to_polars()
+            if sheet.width > 1 and sheet.height > 1:
+                break
+    name, texts = best
+    if texts.is_empty():
+        return best
+    numbers = workbook.load_sheet(name, header_row=None, dtypes="float").to_polars()
+    return name, pl.DataFrame(list(map(_in_full, texts, numbers)))
+
+
+def _in_full(texts: pl.Series, numbers: pl.Series) -> pl.Series:
+    """The reader rounds numbers to nine decimals when it gives them as text. Put their digits back."""
+    error = (texts.cast(pl.Float64, strict=False) - numbers).abs()
+    return as_texts(numbers).zip_with((error > 0).fill_null(False), texts).fill_null("").str.strip_chars()

@@ -2,8 +2,16 @@
 
 from datetime import datetime
 
-from softedge_service.schemas.base import Reply
+from softedge_service.schemas.base import Name, Reply, Request, validate
 from softedge_service.tables import Description
+
+
+class _Named(Request):
+    name: Name
+
+
+def checked_name(name: str) -> str:
+    return validate(_Named, {"name": name}).name
 
 
 class DatasetInfo(Description, Reply):

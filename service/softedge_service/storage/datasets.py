@@ -4,6 +4,8 @@ import os
 import weakref
 from pathlib import Path
 
+import numpy as np
+
 from softedge_service import tables
 from softedge_service.errors import Conflict
 from softedge_service.schemas.stored import DatasetInfo
@@ -62,5 +64,9 @@ def _held_rows(entry: Entry) -> tables.Source:
     except BaseException:
         os.close(descriptor)
         raise
-    weakref.finalize(rows, os.close, descriptor)
+    # Every view of a matrix keeps the mapping at the end of its chain of bases alive.
+    owner: object = rows
+    while isinstance(owner, np.ndarray) and owner.base is not None:
+        owner = owner.base
+    weakref.finalize(owner, os.close, descriptor)
     return rows

@@ -43,9 +43,6 @@ class Models:
         """The model: the same object from call to call, until it is replaced."""
         return self.cached(name) or self.shelf.read(name, self._read_and_cache)
 
-    def export(self, name: str) -> bytes:
-        return self.shelf.read(name, lambda entry: entry.path.read_bytes())
-
     def describe(self, name: str) -> ModelInfo:
         return _info(self.shelf.get(name))
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from platformdirs import user_data_path
-from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 MB = 10**6
@@ -39,7 +39,7 @@ class Settings(BaseSettings):
     data_dir: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = Field(
         default_factory=lambda: user_data_path("softedge", appauthor=False)
     )
-    database_url: str | None = Field(default=None, repr=False)
+    database_url: SecretStr | None = None
 
     api_keys: CommaSeparated = Field(default=(), repr=False)
     allowed_hosts: CommaSeparated = ()
@@ -51,7 +51,7 @@ class Settings(BaseSettings):
     max_running: Annotated[int, Field(ge=2)] = 4
     max_queued: PositiveInt = 64
     time_limit: PositiveFloat = 3600
-    drain_seconds: PositiveFloat = 25
+    drain_seconds: PositiveInt = 25
 
     max_queued_jobs: PositiveInt = 1000
     job_lease_seconds: Annotated[float, Field(ge=1)] = 10

@@ -1,0 +1,1 @@
+"""Where and when work runs: on a thread if it is small, else in a worker process once its memory is free."""

@@ -1,0 +1,77 @@
+"""Bodies on their way in or out. A large one stays in a file, so only its path passes between processes."""
+
+import os
+import secrets
+import time
+from collections.abc import Container, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from softedge_service.errors import StorageFull
+from softedge_service.settings import Settings
+from softedge_service.storage.files import make_folder, reporting_full_disk
+
+Payload = bytes | Path
+
+IN_MEMORY = 512 * 1024
+"""The largest body that is not written to a file."""
+_ABANDONED_SECONDS = 15 * 60
+
+
+def size_of(payload: Payload) -> int:
+    return len(payload) if isinstance(payload, bytes) else payload.stat().st_size
+
+
+def read(payload: Payload) -> bytes:
+    return payload if isinstance(payload, bytes) else payload.read_bytes()
+
+
+def spilled(data: bytes, settings: Settings) -> Payload:
+    """`data` itself if it is small, else a scratch file that holds it. Whoever sends the file deletes it."""
+    if len(data) <= IN_MEMORY:
+        return data
+    path = _scratch_folder(settings) / secrets.token_hex(16)
+    try:
+        with reporting_full_disk():
+            path.write_bytes(data)
+    except StorageFull:
+        path.unlink(missing_ok=True)
+        raise
+    return path
+
+
+class Scratch:
+    """Temporary files. Replicas share the folder, so each keeps its own files fresh and deletes the stale."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._folder = _scratch_folder(settings)
+        self._in_use: set[Path] = set()
+
+    @contextmanager
+    def file(self) -> Iterator[Path]:
+        path = self._folder / secrets.token_hex(16)
+        self._in_use.add(path)
+        try:
+            yield path
+        finally:
+            self._in_use.remove(path)
+            path.unlink(missing_ok=True)
+
+    def sweep(self) -> None:
+        make_folder(self._folder)
+        for path in self._in_use.copy():
+            with suppress(FileNotFoundError):
+                os.utime(path)
+        delete_abandoned(self._folder)
+
+
+def delete_abandoned(folder: Path, wanted: Container[Path] = ()) -> None:
+    """Delete what a killed process left. A recent file may be one that another process is about to record."""
+    for path in folder.iterdir():
+        with suppress(FileNotFoundError):
+            if path not in wanted and time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
+                path.unlink()
+
+
+def _scratch_folder(settings: Settings) -> Path:
+    return settings.data_dir / "scratch"

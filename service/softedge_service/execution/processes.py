@@ -1,0 +1,33 @@
+"""Starting and ending processes. This imports little, so that the fork server can start before the app loads."""
+
+import multiprocessing
+import os
+import sys
+import threading
+
+# Forking is safe only on Linux. There a new worker costs milliseconds, and shares the loaded kernels' memory.
+if sys.platform == "linux":
+    from multiprocessing import forkserver
+    from multiprocessing.context import ForkServerProcess as Process
+else:
+    from multiprocessing.context import SpawnProcess as Process
+
+__all__ = ["Process", "die_with_parent", "start_fork_server"]
+
+
+def start_fork_server() -> None:
+    """Start the process that workers are forked from, unless it is running. This does not wait for it to load."""
+    if sys.platform == "linux":
+        forkserver.set_forkserver_preload(["softedge_service.execution.preload"])
+        forkserver.ensure_running()
+
+
+def die_with_parent() -> None:
+    """End this process when the one that started it ends, even by SIGKILL."""
+
+    def wait(parent: multiprocessing.process.BaseProcess) -> None:
+        parent.join()
+        os._exit(1)
+
+    if parent := multiprocessing.parent_process():
+        threading.Thread(target=wait, args=[parent], daemon=True).start()

@@ -1,0 +1,136 @@
+"""Runs each task in the cheapest place that keeps the server prompt.
+
+A task starts where its first estimate points, and moves up when it turns out larger or slower:
+from the event loop to a thread, and from a thread to a worker process.
+"""
+
+import asyncio
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import copy_context
+from functools import partial
+
+from softedge_engine.progress import Watcher, watching
+from softedge_engine.warmup import warm_up
+from softedge_service.errors import TooLarge
+from softedge_service.execution.admission import Admission, Grant, Places
+from softedge_service.execution.memory import SMALL_WORK, memory_budget
+from softedge_service.execution.workers import Result, Task, Worker, WorkerLost
+from softedge_service.logs import log_event
+from softedge_service.metrics import Metrics
+from softedge_service.settings import MB
+from softedge_service.workspace import Workspace
+
+_THREADS = 3
+_THREAD_CPU_SECONDS = 0.5
+_INSTANT_WORK = 1 * MB
+
+
+class Outgrown(BaseException):
+    """Stops a task that needs more than it has where it runs. No `except Exception` in the task may catch it."""
+
+    def __init__(self, memory: int) -> None:
+        self.memory = memory
+
+
+class Runner:
+    def __init__(self, workspace: Workspace, metrics: Metrics) -> None:
+        self._workspace = workspace
+        self._settings = settings = workspace.settings
+        self._metrics = metrics
+        self._threads = ThreadPoolExecutor(_THREADS, "softedge-small")
+        self._small_queue = Places(max(4 * settings.max_queued, 256))
+        self._large_queue = Places(settings.max_running + settings.max_queued)
+        self._idle: list[Worker] = []
+        self.admission = Admission(memory_budget(settings), settings.max_running, metrics)
+        self.warm = asyncio.Event()
+
+    def start(self) -> None:
+        """Load the kernels in the background. Until then, work waits."""
+        loop = asyncio.get_running_loop()
+
+        def load() -> None:
+            warm_up()
+            with suppress(RuntimeError):  # The server stopped meanwhile.
+                loop.call_soon_threadsafe(self.warm.set)
+                log_event("ready")
+
+        threading.Thread(target=load, daemon=True).start()
+
+    def close(self) -> None:
+        self._threads.shutdown()
+        while self._idle:
+            self._idle.pop().kill()
+
+    def run_instantly(self, task: Task[Result]) -> Result:
+        """Run a task of microseconds on the event loop, or raise `Outgrown`."""
+        return task(self._workspace, partial(_stay_within, _INSTANT_WORK))
+
+    async def run(self, task: Task[Result], memory: int) -> Result:
+        """Run a request's task, which needs `memory` bytes unless it reserves more."""
+        if memory <= SMALL_WORK:
+            with self._small_queue.taken():
+                await self.warm.wait()
+                try:
+                    return await asyncio.wrap_future(self._threads.submit(copy_context().run, self._briefly, task))
+                except Outgrown as outgrown:
+                    memory = outgrown.memory
+        self.admission.check(memory)
+        with self._large_queue.taken():
+            return await self.run_in_worker(task, memory)
+
+    async def run_in_worker(self, task: Task[Result], memory: int, watcher: Watcher = lambda *_: None) -> Result:
+        await self.warm.wait()
+        while True:
+            try:
+                async with self.admission.admitted(memory) as grant:
+                    return await self._in_worker(task, grant, watcher)
+            except Outgrown as outgrown:
+                memory = outgrown.memory
+
+    def _briefly(self, task: Task[Result]) -> Result:
+        deadline = time.thread_time() + min(_THREAD_CPU_SECONDS, self._settings.time_limit)
+
+        def stop_if_slow(_stage: str, _fraction: float) -> None:
+            if time.thread_time() > deadline:
+                raise Outgrown(SMALL_WORK)
+
+        with watching(stop_if_slow):
+            return task(self._workspace, partial(_stay_within, SMALL_WORK))
+
+    async def _in_worker(self, task: Task[Result], grant: Grant, watcher: Watcher) -> Result:
+        def reserve(memory: int) -> None:
+            if not self.admission.grow(grant, memory):
+                raise Outgrown(memory)
+
+        worker = await self._take_worker()
+        try:
+            async with asyncio.timeout(self._settings.time_limit):
+                return await worker.run(task, reserve, watcher)
+        except TimeoutError:
+            raise TooLarge(
+                f"The work passed the time limit of {self._settings.time_limit:g} s (SOFTEDGE_TIME_LIMIT). "
+                "Ask for fewer rows, restarts or iterations, or raise the limit."
+            ) from None
+        except WorkerLost:
+            self._metrics.workers_lost.inc()
+            raise
+        finally:
+            if worker.reusable:
+                self._idle.append(worker)
+            else:
+                worker.kill()
+
+    async def _take_worker(self) -> Worker:
+        while self._idle:
+            if (worker := self._idle.pop()).reusable:
+                return worker
+            worker.kill()
+        return await Worker.start(self._settings)
+
+
+def _stay_within(limit: int, memory: int) -> None:
+    if memory > limit:
+        raise Outgrown(memory)

@@ -1,0 +1,68 @@
+"""The parts of a running server, and how a route reaches them."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from softedge_service.execution.admission import Places
+from softedge_service.execution.payload import Scratch
+from softedge_service.execution.runner import Runner
+from softedge_service.jobs.dispatcher import Dispatcher
+from softedge_service.jobs.store import JobStore
+from softedge_service.logs import logging_failure
+from softedge_service.metrics import Metrics
+from softedge_service.settings import Settings
+from softedge_service.workspace import Workspace
+
+_SWEEP_SECONDS = 60
+
+
+class Service:
+    """Building one touches neither the disk nor the database."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.metrics = Metrics()
+        self.workspace = Workspace(settings)
+        self.scratch = Scratch(settings)
+        self.large_bodies = Places(settings.max_running + settings.max_queued)
+        self.runner = Runner(self.workspace, self.metrics)
+        self.jobs = JobStore(self.workspace)
+        self.dispatcher = Dispatcher(self.jobs, self.runner, settings, self.metrics)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        await asyncio.to_thread(self._sweep)
+        self.runner.start()
+        dispatching = asyncio.create_task(self.dispatcher.run())
+        sweeping = asyncio.create_task(self._keep_sweeping())
+        try:
+            yield
+        finally:
+            sweeping.cancel()
+            self.dispatcher.stop()
+            await dispatching
+            self.runner.close()
+            self.workspace.close()
+
+    def _sweep(self) -> None:
+        self.scratch.sweep()
+        self.workspace.sweep()
+        self.jobs.sweep()
+
+    async def _keep_sweeping(self) -> None:
+        while True:
+            await asyncio.sleep(_SWEEP_SECONDS)
+            with logging_failure("deleting old files"):
+                await asyncio.to_thread(self._sweep)
+
+
+async def _service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+Context = Annotated[Service, Depends(_service_of)]

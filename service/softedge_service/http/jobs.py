@@ -1,0 +1,108 @@
+"""Submitting, following and cancelling jobs."""
+
+import asyncio
+import hashlib
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Path, Query, Request, Response
+
+from softedge_service.errors import Conflict, NotFound
+from softedge_service.execution.calls import Call
+from softedge_service.http.bodies import file_reply, run_for
+from softedge_service.http.context import Context, Service
+from softedge_service.jobs.store import JobRow, Submission
+from softedge_service.logs import log_event
+from softedge_service.operations import OPERATIONS
+from softedge_service.problems import Refused
+from softedge_service.schemas.job import Job, JobList, Progress, Status
+from softedge_service.schemas.problem import Problem
+from softedge_service.settings import Settings
+
+router = APIRouter(prefix="/jobs", tags=["jobs"])
+
+JobId = Annotated[str, Path(alias="id", description="The `id` that the 202 reply gave.")]
+_ANY_RESULT: dict[str, Any] = {media_type: {} for operation in OPERATIONS for media_type in operation.media_types}
+
+
+async def submit(request: Request, service: Service, call: Call) -> Response:
+    """Check the request, record it as a job, and only then answer 202."""
+    prefix = request.scope.get("root_path", "")
+    key = request.headers.get("idempotency-key")
+    key = hashlib.sha256(key.encode()).hexdigest() if key else None
+    submission = Submission(call, key)
+    if not (job := await asyncio.to_thread(service.jobs.earlier, submission)):
+        memory = await run_for(request, service, call.estimate, call.parsing_memory())
+        service.runner.admission.check(memory)
+        job = await asyncio.to_thread(service.jobs.add, submission, memory)
+        log_event("job accepted", job=job.id)
+        service.dispatcher.wake()
+    headers = {"Location": f"{prefix}/jobs/{job.id}", "Preference-Applied": "respond-async"}
+    return Response(_shown(job, service.settings).model_dump_json(exclude_none=True), 202, headers, "application/json")
+
+
+@router.get("", summary="List jobs", operation_id="list_jobs", response_model_exclude_none=True)
+def list_jobs(
+    context: Context,
+    status: Annotated[Status | None, Query(description="Only jobs in this state.")] = None,
+    limit: Annotated[int, Query(ge=1, le=1000, description="The most jobs to return.")] = 100,
+    offset: Annotated[int, Query(ge=0, le=10**9, description="How many of the newest to skip.")] = 0,
+) -> JobList:
+    """Any fit, evaluation or plot becomes a job when it is sent with the header `Prefer: respond-async`."""
+    return JobList(jobs=[_shown(job, context.settings) for job in context.jobs.newest(status, limit, offset)])
+
+
+@router.get("/{id}", summary="Follow a job", operation_id="get_job", response_model_exclude_none=True)
+def get_job(identifier: JobId, context: Context) -> Job:
+    """Its status and progress."""
+    return _shown(context.jobs.get(identifier), context.settings)
+
+
+@router.get(
+    "/{id}/result",
+    summary="Fetch a job's result",
+    operation_id="get_job_result",
+    response_class=Response,
+    responses={200: {"description": "The plain call's reply.", "content": _ANY_RESULT}},
+)
+def get_job_result(identifier: JobId, context: Context) -> Response:
+    """What the plain call would have returned, be it a result or an error. 409 while there is neither."""
+    job = context.jobs.get(identifier)
+    if job.status == "failed":
+        raise Refused(Problem.model_validate_json(job.problem))
+    if job.status == "cancelled":
+        raise Conflict("The job was cancelled, and has no result.")
+    if job.status != "succeeded":
+        raise Conflict(f"The job is still {job.status}. Ask again when its status is `succeeded`.")
+    try:
+        return file_reply(context.jobs.result_file(job), job.media_type)
+    except FileNotFoundError:
+        raise NotFound("The job's result has been deleted.") from None
+
+
+@router.delete(
+    "/{id}",
+    summary="Cancel or remove a job",
+    operation_id="delete_job",
+    response_model=Job,
+    response_model_exclude_none=True,
+    responses={200: {"description": "The job, now cancelled."}, 204: {"description": "The job is removed."}},
+)
+def delete_job(identifier: JobId, context: Context) -> Job | Response:
+    """A queued or running job is cancelled. A finished one is removed, with its result."""
+    cancelled = context.jobs.cancel_or_remove(identifier)
+    return _shown(cancelled, context.settings) if cancelled else Response(status_code=204)
+
+
+def _shown(job: JobRow, settings: Settings) -> Job:
+    return Job(
+        id=job.id,
+        status=job.status,
+        progress=Progress(stage=job.stage, fraction=job.fraction),
+        path=job.operation.format(name=job.model),
+        attempts=job.attempts,
+        created_at=job.created_at,
+        started_at=job.started_at,
+        finished_at=job.finished_at,
+        expires_at=job.finished_at and job.finished_at + settings.job_expiry_seconds,
+        error=job.problem and Problem.model_validate_json(job.problem),
+    )

@@ -1,0 +1,77 @@
+"""One POST route for each operation."""
+
+import re
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+
+from softedge_service.execution.calls import Call
+from softedge_service.execution.runner import Outgrown
+from softedge_service.http.bodies import received, reply, run_for
+from softedge_service.http.context import Service
+from softedge_service.http.jobs import submit
+from softedge_service.http.openapi import describe
+from softedge_service.operations import OPERATIONS
+from softedge_service.operations.operation import Operation
+
+_INSTANT_BODY = 16 * 1024
+_RESPOND_ASYNC = re.compile(r"(^|,)\s*respond-async\s*($|[,;])", re.IGNORECASE)
+_QUALITY = re.compile(r";\s*q=([01](?:\.\d*)?)")
+
+
+def add_operation_routes(app: FastAPI, service: Service) -> None:
+    # Routes are tried in order, and predict is the one whose microseconds count.
+    for operation in sorted(OPERATIONS, key=lambda operation: "{name}" not in operation.path):
+        _add_route(app, service, operation)
+
+
+def _add_route(app: FastAPI, service: Service, operation: Operation[Any, Any]) -> None:
+    @app.post(
+        operation.path,
+        operation_id=operation.name,
+        tags=[operation.tag],
+        summary=operation.summary,
+        description=operation.description,
+        response_class=Response,
+        openapi_extra=describe(operation),
+    )
+    async def route(request: Request) -> Response:
+        media_type = preferred(request.headers.get("accept", ""), operation.media_types)
+        async with received(request, service) as body:
+            call = Call(operation.path, request.path_params.get("name"), media_type, body)
+            if any(map(_RESPOND_ASYNC.search, request.headers.getlist("prefer"))):
+                return await submit(request, service, call)
+            if _may_be_instant(call, service):
+                with suppress(Outgrown):
+                    return reply(service.runner.run_instantly(call.answer), media_type)
+            return reply(await run_for(request, service, call.answer, call.parsing_memory()), media_type)
+
+
+def _may_be_instant(call: Call, service: Service) -> bool:
+    """Predicting a few rows with a model that is in memory takes less time than a hand-over to a thread."""
+    return (
+        call.model is not None
+        and isinstance(call.body, bytes)
+        and len(call.body) <= _INSTANT_BODY
+        and b'"dataset"' not in call.body
+        and service.runner.warm.is_set()
+        and service.workspace.models.cached(call.model) is not None
+    )
+
+
+@lru_cache(maxsize=256)
+def preferred(accept: str, offered: tuple[str, ...]) -> str:
+    """The media type that `accept` ranks highest. Where it names none of them, the first."""
+    qualities = {}
+    for entry in accept.lower().split(","):
+        quality = _QUALITY.search(entry)
+        qualities[entry.partition(";")[0].strip()] = float(quality[1]) if quality else 1.0
+
+    def rank(media_type: str) -> tuple[float, bool]:
+        patterns = (media_type, media_type.partition("/")[0] + "/*", "*/*")
+        quality = next((qualities[pattern] for pattern in patterns if pattern in qualities), 0)
+        return quality, quality > 0 and media_type in qualities
+
+    return max(offered, key=rank)

@@ -1,0 +1,44 @@
+"""The routes for orchestrators and monitoring."""
+
+import asyncio
+from contextlib import suppress
+from typing import Literal
+
+from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from softedge_service.errors import Unavailable
+from softedge_service.http.context import Context
+from softedge_service.schemas.base import Reply
+
+router = APIRouter(tags=["service"])
+
+
+class State(Reply):
+    """The service is up."""
+
+    status: Literal["ok", "ready"]
+
+
+@router.get("/health", summary="Is the server alive?", operation_id="health")
+async def health() -> State:
+    """200 as long as the process answers at all."""
+    return State(status="ok")
+
+
+@router.get("/ready", summary="Can it take work?", operation_id="ready")
+async def ready(context: Context) -> State:
+    """200 once the kernels are warm, and while the database answers. Otherwise 503."""
+    if not context.runner.warm.is_set():
+        raise Unavailable("The kernels are loading. On a machine's first start they are compiled, which takes longer.")
+    await asyncio.to_thread(context.workspace.database.ping)
+    return State(status="ready")
+
+
+@router.get("/metrics", summary="Prometheus metrics", operation_id="metrics", response_class=PlainTextResponse)
+def metrics(context: Context) -> Response:
+    """Requests, latency, the queue, jobs and admitted memory."""
+    with suppress(Unavailable):  # The other metrics matter most when the database is away.
+        context.metrics.jobs_queued.set(context.jobs.count_queued())
+    return Response(context.metrics.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,0 +1,118 @@
+"""Claims jobs, runs each in a worker process, and keeps its lease meanwhile."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from softedge_engine.progress import Watcher
+from softedge_service.errors import StorageFull, Unavailable
+from softedge_service.execution.payload import Payload
+from softedge_service.execution.runner import Runner
+from softedge_service.execution.workers import WorkerLost
+from softedge_service.jobs.store import JobRow, JobStore
+from softedge_service.logs import log_event, logging_failure, request_id
+from softedge_service.metrics import Metrics
+from softedge_service.problems import problem, problem_of
+from softedge_service.schemas.problem import Problem
+from softedge_service.settings import Settings
+
+_POLL_SECONDS = 0.5
+_RENEW_SECONDS = 0.25  # Also how soon a cancellation is seen, whichever replica took it.
+_TRIES = 3
+
+
+class Dispatcher:
+    def __init__(self, store: JobStore, runner: Runner, settings: Settings, metrics: Metrics) -> None:
+        self._store = store
+        self._runner = runner
+        self._settings = settings
+        self._metrics = metrics
+        self._running: set[asyncio.Task[None]] = set()
+        self._news = asyncio.Event()
+        self._stopping = False
+
+    def wake(self) -> None:
+        """Look for a job now, and not at the next poll."""
+        self._news.set()
+
+    def stop(self) -> None:
+        self._stopping = True
+        self.wake()
+
+    async def run(self) -> None:
+        """Run jobs until `stop`, then hand the unfinished ones back to the queue."""
+        # Jobs take at most half of the workers, so that plain requests never wait behind a backlog of them.
+        slots = self._settings.max_running // 2
+        while not self._stopping:
+            self._news.clear()
+            if self._runner.warm.is_set() and len(self._running) < slots and await self._start_next():
+                continue
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._news.wait(), _POLL_SECONDS)
+        await asyncio.gather(*self._running)
+
+    async def _start_next(self) -> bool:
+        with logging_failure("claiming a job"):
+            if job := await asyncio.to_thread(self._store.claim):
+                task = asyncio.create_task(self._see_through(job))
+                self._running.add(task)
+                task.add_done_callback(self._running.remove)
+                task.add_done_callback(lambda _: self.wake())
+                return True
+        return False
+
+    async def _see_through(self, job: JobRow) -> None:
+        """If this fails, the lease runs out and the job is claimed again."""
+        request_id.set(job.id)
+        log_event("job started", route=job.operation, attempt=job.attempts)
+        with logging_failure("running a job"), self._metrics.jobs_running.track_inprogress():
+            if (outcome := await self._run_under_lease(job)) is None:
+                await asyncio.to_thread(self._store.hand_back, job)
+                log_event("job stopped")
+                return
+            try:
+                status = await asyncio.to_thread(self._store.finish, job, outcome)
+            except StorageFull as full:
+                status = await asyncio.to_thread(self._store.finish, job, problem_of(full))
+            if status:
+                self._metrics.jobs_finished.labels(status).inc()
+                log_event("job finished", status=status)
+
+    async def _run_under_lease(self, job: JobRow) -> Payload | Problem | None:
+        """The outcome, or None if the lease was lost or the server is stopping."""
+        progress = (job.stage, job.fraction)
+
+        def watch(stage: str, fraction: float) -> None:
+            nonlocal progress
+            progress = (stage, fraction)
+
+        work = asyncio.create_task(self._outcome(job, watch))
+        try:
+            while not self._stopping:
+                await asyncio.wait([work], timeout=_RENEW_SECONDS)
+                if work.done():
+                    return work.result()
+                # While the database is away, no other replica can claim the job either.
+                with suppress(Unavailable):
+                    if not await asyncio.to_thread(self._store.renew, job, *progress):
+                        break
+            return None
+        finally:
+            work.cancel()
+            await asyncio.wait([work])
+
+    async def _outcome(self, job: JobRow, watcher: Watcher) -> Payload | Problem:
+        if job.attempts > self._settings.job_attempts:
+            return _given_up(f"The server died {job.attempts - 1} times while it held this job")
+        for _ in range(_TRIES):
+            try:
+                return await self._runner.run_in_worker(self._store.call_of(job).answer, job.memory, watcher)
+            except WorkerLost:
+                log_event("a job's worker died", logging.WARNING)
+            except Exception as error:
+                return problem_of(error)
+        return _given_up(f"The process running this job died {_TRIES} times")
+
+
+def _given_up(what_happened: str) -> Problem:
+    return problem(422, f"{what_happened}, most likely for lack of memory. Send less, or give the service more.")

@@ -1,20 +1,5 @@
-"""Clustering on NumPy arrays."""
+"""Clustering on NumPy arrays. The public names are in `__init__.pyi`, and load when first used."""
 
-from softedge_engine.errors import InvalidInput, Notice, TooLarge
-from softedge_engine.points import Points, prepare
-from softedge_engine.pool import set_threads
-from softedge_engine.progress import report, stage, watching
-from softedge_engine.space import Space
+import lazy_loader
 
-__all__ = [
-    "InvalidInput",
-    "Notice",
-    "Points",
-    "Space",
-    "TooLarge",
-    "prepare",
-    "report",
-    "set_threads",
-    "stage",
-    "watching",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

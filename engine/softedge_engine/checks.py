@@ -42,7 +42,8 @@ def matrix(values: ArrayLike, field: str) -> Floats:
     if array.size == 0:
         raise InvalidInput(f"{field} needs at least one row and one column.", field)
     single = array.dtype.kind == "f" and array.itemsize <= 4
-    return np.asarray(array, np.float32 if single else np.float64).reshape(len(array), -1)
+    floats: Floats = np.asarray(array, np.float32 if single else np.float64)
+    return floats.reshape(len(array), -1)
 
 
 def magnitude(rows: Floats, field: str, first_row: int = 0) -> float:

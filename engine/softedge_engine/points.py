@@ -13,7 +13,7 @@ from softedge_engine.arrays import Flags, Floats, Integers, frozen
 from softedge_engine.blocks import Block, Blocks, LocalBlocks
 from softedge_engine.errors import InvalidInput
 from softedge_engine.sampling import Sample, count_weighted, draw, take
-from softedge_engine.space import Scale, Space, fit_space
+from softedge_engine.space import Frame, Scale, Scaling, Space
 from softedge_engine.tiles import View, scaled_rows
 
 Metric = Literal["euclidean", "cosine", "manhattan"]
@@ -32,6 +32,8 @@ class SpaceOptions(TypedDict, total=False):
     """One per row. A row of weight 0 takes no part, but still gets its results."""
     scaled_columns: Flags | None
     """The columns that `scale` applies to; by default all."""
+    column_weights: Floats | None
+    """A factor above 0 for each column, applied after the scaling."""
     space: Space | None
     """A model's space, used as it is in place of a fitted one."""
 
@@ -43,9 +45,12 @@ class Points:
     blocks: Blocks
     space: Space
     metric: Metric
-    scale: Scale | None
+    scaling: Scaling | None
     """None if the space was given."""
-    scaled_columns: Flags | None
+
+    @property
+    def scale(self) -> Scale | None:
+        return self.scaling.method if self.scaling else None
 
     @property
     def count(self) -> int:
@@ -60,7 +65,7 @@ class Points:
         return self.blocks.dtype
 
     @cached_property
-    def frame(self) -> tuple[Floats, Floats, bool]:
+    def frame(self) -> Frame:
         return self.space.frame(self.dtype)
 
     @cached_property
@@ -85,15 +90,12 @@ class Points:
 
     def without(self, left_out: Flags) -> "Points":
         """The same rows with these at weight 0, and the scaling fitted to the rest."""
-        return self.refitted(self.blocks.derive(_leave_out, self.blocks.split(left_out))) if left_out.any() else self
-
-    def refitted(self, blocks: Blocks) -> "Points":
-        """Other blocks, prepared in the same way."""
-        if not any(blocks.map(count_weighted)):
+        if not left_out.any():
+            return self
+        rest = replace(self, blocks=self.blocks.derive(_leave_out, self.blocks.split(left_out)))
+        if not any(rest.blocks.map(count_weighted)):
             raise InvalidInput("Every row is left out or has weight 0, so none remain.", "data")
-        if self.scale is None:
-            return replace(self, blocks=blocks)
-        return replace(self, blocks=blocks, space=fit_space(blocks, self.scale, self.space.cosine, self.scaled_columns))
+        return replace(rest, space=self.scaling.fit(rest.blocks, self.space.cosine)) if self.scaling else rest
 
 
 Rows: TypeAlias = ArrayLike | Blocks | Points
@@ -107,7 +109,7 @@ def prepare(rows: Rows, **options: Unpack[SpaceOptions]) -> Points:
         if options:
             raise InvalidInput(f"These rows are already prepared: give {min(options)} to prepare.", min(options))
         return rows
-    space, scale, columns = options.get("space"), options.get("scale", "none"), options.get("scaled_columns")
+    space, scale = options.get("space"), options.get("scale", "none")
     metric = options.get("metric", "cosine" if space and space.cosine else "euclidean")
     checks.one_of(scale, "scale", get_args(Scale))
     checks.one_of(metric, "metric", get_args(Metric))
@@ -115,9 +117,11 @@ def prepare(rows: Rows, **options: Unpack[SpaceOptions]) -> Points:
     if (weights := options.get("weights")) is not None:
         blocks = blocks.derive(_weigh, blocks.split(checks.row_weights(weights, blocks.count)))
     if space is None:
-        points = Points(blocks, fit_space(blocks, scale, metric == "cosine", columns), metric, scale, columns)
+        columns, factors = options.get("scaled_columns"), options.get("column_weights")
+        scaling = Scaling(scale, True if columns is None else columns, 1.0 if factors is None else factors)
+        points = Points(blocks, scaling.fit(blocks, metric == "cosine"), metric, scaling)
     elif len(space.offset) == blocks.features:
-        points = Points(blocks, space, metric, None, None)
+        points = Points(blocks, space, metric, None)
     else:
         raise InvalidInput(f"The model has {len(space.offset)} features, but the rows have {blocks.features}.", "data")
     if points.space.cosine:
@@ -125,16 +129,26 @@ def prepare(rows: Rows, **options: Unpack[SpaceOptions]) -> Points:
     return points
 
 
-def view_of(block: Block, frame: tuple[Floats, Floats, bool]) -> View:
+def already_scaled(rows: Floats, weights: Floats | None = None) -> Points:
+    """Rows that came from other points, such as a sample, as points of their own."""
+    blocks: Blocks = LocalBlocks.of(rows)
+    if weights is not None:
+        blocks = blocks.derive(_weigh, blocks.split(weights))
+    return Points(blocks, Space(np.zeros(blocks.features), np.ones(blocks.features), False), "euclidean", None)
+
+
+def view_of(block: Block, frame: Frame) -> View:
     return View(block.rows, block.weights, *frame)
 
 
-def _on_view(block: Block, task: Callable[..., Result], frame: tuple[Floats, Floats, bool], *arguments: Any) -> Result:
+def _on_view(block: Block, task: Callable[..., Result], frame: Frame, *arguments: Any) -> Result:
     return task(view_of(block, frame), *arguments)
 
 
 def _checked(blocks: Blocks) -> Blocks:
     largest = max(blocks.map(_magnitude))
+    if 0 < largest < 1 / checks.LARGEST_VALUE:
+        raise InvalidInput(f"Every value is below {1 / checks.LARGEST_VALUE:g} in size. Use a larger unit.", "data")
     if blocks.dtype == np.float32 and largest and not _SINGLE_RANGE[0] <= largest <= _SINGLE_RANGE[1]:
         return blocks.derive(in_precision, np.float64)
     return blocks

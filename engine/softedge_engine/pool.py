@@ -3,12 +3,12 @@
 import math
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from softedge_engine.progress import report
+from softedge_engine.progress import report, watching
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -41,20 +41,33 @@ def thread_count() -> int:
 
 def parallel_map(task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`task` of each item, in order. The caller works too, so it never waits behind another caller's items."""
+    if len(items) == 1:
+        report()
+        return [task(items[0])]
     results: dict[int, Result] = {}
     waiting = iter(range(len(items)))
+    abandoned = False
 
     def work() -> None:
         for position in waiting:
-            results[position] = task(items[position])
             report()
+            results[position] = task(items[position])
 
-    helpers = [_helpers.submit(work) for _ in range(min(_threads, len(items)) - 1)]
+    def stop_if_abandoned(_stage: str, _fraction: float) -> None:
+        if abandoned:
+            raise CancelledError
+
+    def help_out() -> None:
+        with suppress(CancelledError), watching(stop_if_abandoned):
+            work()
+
+    helpers = [_helpers.submit(help_out) for _ in range(min(_threads, len(items)) - 1)]
     try:
         work()
+    except BaseException:
+        abandoned = True
+        raise
     finally:
-        for _ in waiting:  # After an error, leave the helpers nothing to start.
-            pass
         for helper in helpers:
             if not helper.cancel():
                 helper.result()

@@ -12,6 +12,8 @@ from softedge_engine.sampling import draw
 from softedge_engine.tiles import View, scaled_rows
 
 Scale = Literal["none", "standard", "robust", "minmax"]
+Frame = tuple[Floats, Floats, bool]
+"""The fields of a `View` that describe the space."""
 
 _PIVOT_ROWS = 63
 _QUANTILE_VALUES = 1 << 23
@@ -29,8 +31,7 @@ class Space:
     spread: Floats
     cosine: bool
 
-    def frame(self, dtype: np.dtype[Any]) -> tuple[Floats, Floats, bool]:
-        """The fields of a `View` that describe the space."""
+    def frame(self, dtype: np.dtype[Any]) -> Frame:
         return self.offset.astype(dtype), (1 / self.spread).astype(dtype), self.cosine
 
     def apply(self, rows: Floats) -> Floats:
@@ -38,24 +39,41 @@ class Space:
 
     def restore(self, centers: Floats) -> Floats:
         """Points of the scaled space in the data's own units."""
-        return np.asarray(centers * self.spread + self.offset, centers.dtype)
+        restored: Floats = centers * self.spread + self.offset
+        return restored.astype(centers.dtype)
 
 
-def fit_space(blocks: Blocks, scale: Scale, cosine: bool, scaled_columns: Flags | None) -> Space:
-    """Rows count by their weight, so those of weight 0 take no part."""
-    pivot = median_row(draw(blocks, _PIVOT_ROWS).rows).astype(np.float64)
-    offset, spread = np.zeros_like(pivot) if cosine else pivot, np.ones_like(pivot)
-    if scale != "none":
-        middle, width = _middle_and_width(blocks, scale, pivot)
-        chosen = True if scaled_columns is None else scaled_columns
-        offset, spread = np.where(chosen, middle, offset), np.where(chosen, width, spread)
-    # Kernels subtract the offset in the rows' precision, so `restore` must add back that same number.
-    return Space(offset.astype(blocks.dtype).astype(np.float64), spread, cosine)
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """The recipe for a space. See `SpaceOptions`."""
+
+    method: Scale
+    columns: Flags | bool = True
+    column_weights: Floats | float = 1.0
+
+    def fit(self, blocks: Blocks, cosine: bool) -> Space:
+        """Rows count by their weight, so those of weight 0 take no part."""
+        pivot = median_row(draw(blocks, _PIVOT_ROWS).rows).astype(np.float64)
+        offset, spread = np.zeros_like(pivot) if cosine else pivot, np.ones_like(pivot)
+        if self.method != "none":
+            middle, width = _middle_and_width(blocks, self.method, pivot)
+            offset, spread = np.where(self.columns, middle, offset), np.where(self.columns, width, spread)
+        # Kernels subtract the offset in the rows' precision, so `restore` must add back that same number.
+        return Space(offset.astype(blocks.dtype).astype(np.float64), spread / self.column_weights, cosine)
 
 
 def median_row(rows: Floats) -> Floats:
     """Each column's lower median, which is one of its own values."""
-    return np.partition(rows, (len(rows) - 1) // 2, axis=0)[(len(rows) - 1) // 2]
+    middle = (len(rows) - 1) // 2
+    return np.asarray(np.partition(rows, middle, axis=0)[middle])
+
+
+def typical_distance(rows: Floats) -> float:
+    """The median distance to the median row, among rows that differ from it: a spread that outliers leave alone."""
+    differences = (rows - median_row(rows)).astype(np.float64)
+    squares = np.einsum("ij,ij->i", differences, differences)
+    squares = squares[squares > 0]
+    return float(np.sqrt(median_row(squares))) if len(squares) else 1.0
 
 
 def _middle_and_width(blocks: Blocks, scale: Scale, pivot: Floats) -> tuple[Floats, Floats]:

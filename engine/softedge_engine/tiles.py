@@ -5,16 +5,18 @@ A strip is `lanes` rows in the scaled space, one pack per feature; a tile is an 
 digits far from the origin and depend on nothing but the two rows.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from softedge_engine.arrays import Floats, Integers
+from softedge_engine.arrays import Floats, Integers, frozen
 from softedge_engine.compiled import inlined, kernel, routine
 from softedge_engine.elementary import is_single
 from softedge_engine.simd import Pack, lanes, load, maximum, minimum, splat, sqrt, store, where
 from softedge_engine.transpose import transpose
 
+EUCLIDEAN = cast(bool, np.False_)
+"""For the `manhattan` flag. Numba would compile the callee again for a literal False."""
 _CACHE_LINE = 64
 
 
@@ -26,6 +28,9 @@ class View(NamedTuple):
     offset: Floats
     factor: Floats
     cosine: bool
+
+    def subset(self, places: Integers | slice) -> "View":
+        return self._replace(rows=frozen(self.rows[places]), weights=self.weights[places])
 
 
 @kernel
@@ -109,6 +114,14 @@ def measure(tile: Floats, strip: int, points: Floats, first: int, stop: int, man
         _measure(tile, strip, points, first, stop, False, out)
 
 
+@routine
+def copy_lanes(tile: Floats, strip: int, out: Floats, first: int) -> None:
+    """Write a strip's lanes to the rows of `out` from `first` on, as far as `out` goes."""
+    for lane in range(min(lanes(tile), len(out) - first)):
+        for column in range(out.shape[1]):
+            out[first + lane, column] = tile[strip, column, lane]
+
+
 @kernel
 def scaled_rows(view: View) -> Floats:
     """A block in the scaled space, row-major, digit for digit as the other kernels see it."""
@@ -117,7 +130,5 @@ def scaled_rows(view: View) -> Floats:
     tile = new_tile(view.offset, 1, features)
     for first in range(0, count, lanes(tile)):
         load_strip(view, None, first, count, tile, 0)
-        for lane in range(min(lanes(tile), count - first)):
-            for feature in range(features):
-                result[first + lane, feature] = tile[0, feature, lane]
+        copy_lanes(tile, 0, result, first)
     return result

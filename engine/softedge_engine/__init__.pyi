@@ -1,0 +1,45 @@
+from .catalog import CENTER_FITS
+from .centers.crisp import kmeans, kmedians
+from .centers.fitting import Fit, FitOptions
+from .centers.model import Assignment, Model, predict
+from .errors import InvalidInput, Notice, TooLarge
+from .fuzzy.family import Kernel, dbkifcm, dofcm, fcm, ifcm, kifcm
+from .fuzzy.memberships import Fuzziness
+from .outliers.filter import DensityRule, DistanceRule, OutlierFilter
+from .outliers.neighbors import Reference
+from .points import Points, prepare
+from .pool import set_threads
+from .progress import report, stage, watching
+from .space import Space
+
+__all__ = [
+    "CENTER_FITS",
+    "Assignment",
+    "DensityRule",
+    "DistanceRule",
+    "Fit",
+    "FitOptions",
+    "Fuzziness",
+    "InvalidInput",
+    "Kernel",
+    "Model",
+    "Notice",
+    "OutlierFilter",
+    "Points",
+    "Reference",
+    "Space",
+    "TooLarge",
+    "dbkifcm",
+    "dofcm",
+    "fcm",
+    "ifcm",
+    "kifcm",
+    "kmeans",
+    "kmedians",
+    "predict",
+    "prepare",
+    "report",
+    "set_threads",
+    "stage",
+    "watching",
+]

@@ -1,0 +1,1 @@
+"""What all centre-based fits share, and the two crisp ones."""

@@ -1,0 +1,42 @@
+"""k-means and k-medians."""
+
+from dataclasses import replace
+from typing import Unpack
+
+import numpy as np
+
+from softedge_engine.arrays import Floats
+from softedge_engine.centers.fitting import Fit, FitOptions, Plan, objective
+from softedge_engine.centers.lloyd import lloyd_step
+from softedge_engine.centers.loop import iterate
+from softedge_engine.centers.medians import medians_step
+from softedge_engine.centers.model import Model
+from softedge_engine.points import Rows, already_scaled
+
+_TRIAL_STEPS = 10
+
+
+def kmeans(rows: Rows, k: int, **options: Unpack[FitOptions]) -> Fit:
+    """Minimise the sum of squared distances to k means. Under the cosine metric the means have unit length."""
+    plan = Plan.of(rows, k, options)
+    model = Model("kmeans", plan.points.space, np.empty(0))
+    return plan.finish(model, plan.run(lloyd_step, model, list(plan.starts()))[1])
+
+
+def kmedians(rows: Rows, k: int, **options: Unpack[FitOptions]) -> Fit:
+    """Minimise the sum of Manhattan distances to k medians."""
+    plan = Plan.of(rows, k, options, metrics=("euclidean", "manhattan"))
+    plan = replace(plan, points=replace(plan.points, metric="manhattan"))
+    model = Model("kmedians", plan.points.space, np.empty(0))
+    starts = [_medians_start(plan, model)] if plan.is_automatic else list(plan.starts())
+    return plan.finish(model, plan.run(medians_step, model, starts)[1])
+
+
+def _medians_start(plan: Plan, model: Model) -> Floats:
+    """The k-means start finds every cluster but gives far rows a centre too readily, so Manhattan seedings compete."""
+    sample = replace(already_scaled(plan.sample.rows, plan.sample.weights), metric="manhattan")
+    step = medians_step(sample)
+    tries = (plan.restarts or plan.search.restarts(plan.k)) // 3 + 1
+    starts = [plan.automatic_start, *(plan.search.seeding(plan.k, manhattan=True) for _ in range(tries))]
+    ends = [iterate(sample, step, start, _TRIAL_STEPS, 0.01 * plan.spread).centers for start in starts]
+    return min(ends, key=lambda centers: objective(replace(model, centers=centers), sample))

@@ -1,0 +1,210 @@
+"""What surrounds the loop in every centre-based fit: the options, the starts, the numbering and the record."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from softedge_engine import checks
+from softedge_engine.arrays import Floats, Integers
+from softedge_engine.centers.loop import Run, Step, iterate
+from softedge_engine.centers.model import Assignment, Model, Output, assign
+from softedge_engine.centers.nearest import distances_between
+from softedge_engine.errors import InvalidInput, Notice
+from softedge_engine.points import Points, Rows, SpaceOptions, prepare
+from softedge_engine.progress import stage
+from softedge_engine.sampling import Sample
+from softedge_engine.space import typical_distance
+from softedge_engine.start.coreset import coreset, distinct_rows
+from softedge_engine.start.search import Search
+
+_DOMINANT_SHARE = 0.98
+
+
+class FitOptions(SpaceOptions, total=False):
+    """The keywords of every centre-based fit. `Plan` has their defaults."""
+
+    init: Literal["auto", "kmeans++", "random"] | ArrayLike
+    """Or k centres in the data's own units, which keep their order and mean one run."""
+    seed: int
+    restarts: int | None
+    max_iterations: int
+    tolerance: float
+    """The fit ends when no centre moves further than this times the rows' typical distance from their middle."""
+    outputs: Collection[Output] | None
+    match: ArrayLike | None
+    """Another model's centres, in the data's own units, by which to number the clusters."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Fit(Assignment):
+    algorithm: str
+    k: int
+    centers: Floats
+    """In the data's own units."""
+    sizes: Integers
+    objective: float
+    sse: float
+    iterations: int
+    converged: bool
+    parameters: dict[str, Any]
+    model: Model
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """One fit's points and checked options."""
+
+    points: Points
+    k: int
+    init: Any = "auto"
+    seed: int = 0
+    restarts: int | None = None
+    max_iterations: int = 300
+    tolerance: float = 1e-4
+    outputs: Collection[Output] | None = None
+    match: ArrayLike | None = None
+
+    @classmethod
+    def of(cls, rows: Rows, k: int, options: FitOptions, metrics: tuple[str, ...] = ("euclidean", "cosine")) -> "Plan":
+        given: dict[str, Any] = dict(options)
+        space_options = {name: given.pop(name) for name in SpaceOptions.__annotations__ if name in given}
+        plan = cls(prepare(rows, **cast(SpaceOptions, space_options)), checks.whole_number(k, "k", 1), **given)
+        checks.one_of(plan.points.metric, "metric", metrics)
+        checks.whole_number(plan.seed, "seed", 0)
+        checks.whole_number(plan.max_iterations, "max_iterations", 1)
+        if plan.restarts is not None:
+            checks.whole_number(plan.restarts, "restarts", 1)
+        if plan.tolerance != 0:
+            checks.number(plan.tolerance, "tolerance", 0)
+        if isinstance(plan.init, str):
+            checks.one_of(plan.init, "init", ("auto", "kmeans++", "random"))
+        elif len(plan._centers(plan.init, "init")) != k:
+            raise InvalidInput(f"init must hold k = {k} centres.", "init")
+        if k > plan.points.weighted_count:
+            raise InvalidInput(f"k is {k}, but there are only {plan.points.weighted_count} rows to cluster.", "k")
+        distinct_rows(plan.points, k)
+        return plan
+
+    @property
+    def is_automatic(self) -> bool:
+        return isinstance(self.init, str) and self.init == "auto"
+
+    @cached_property
+    def glance(self) -> Floats:
+        """A few scaled rows, enough to tell the data's spread."""
+        return self.points.sample(256).rows
+
+    @cached_property
+    def spread(self) -> float:
+        return typical_distance(self.glance)
+
+    @cached_property
+    def sample(self) -> Sample:
+        return coreset(self.points, self.k, self.seed)
+
+    @cached_property
+    def search(self) -> Search:
+        return Search(self.sample.rows, self.sample.weights, np.random.default_rng(self.seed))
+
+    @cached_property
+    def automatic_start(self) -> Floats:
+        with stage("choosing a start", 0, 0.3):
+            return self.search.best(self.k, self.restarts if self.is_automatic else None)
+
+    def starts(self) -> Iterator[Floats]:
+        if self.is_automatic:
+            yield self.automatic_start
+        elif isinstance(self.init, str):
+            for _ in range(self.restarts or 1):
+                yield self.search.random_rows(self.k) if self.init == "random" else self.search.seeding(self.k)
+        else:
+            yield self._centers(self.init, "init")
+
+    def run(self, new_step: Callable[[Points], Step], model: Model, starts: list[Floats]) -> tuple[Floats, Run]:
+        """The start whose run ends with the least objective, and that run."""
+        runs = []
+        for number, start in enumerate(starts):
+            with stage("fitting", 0.4 + 0.5 * number / len(starts), 0.4 + 0.5 * (number + 1) / len(starts)):
+                threshold = self.tolerance * self.spread
+                runs.append((start, iterate(self.points, new_step(self.points), start, self.max_iterations, threshold)))
+        if len(runs) == 1:
+            return runs[0]
+        return min(runs, key=lambda run: objective(replace(model, centers=run[1].centers), self.points))
+
+    def finish(self, model: Model, run: Run, scores: Floats | None = None, **parameters: Any) -> Fit:
+        model = replace(model, centers=run.centers[self._numbering(run.centers)])
+        with stage("assigning rows", 0.9, 1):
+            assignment, totals = assign(model, self.points, scores, self.outputs)
+        labels = assignment.labels
+        sizes = np.bincount(labels + 1, minlength=self.k + 1)[1:]
+        return Fit(
+            **vars(replace(assignment, warnings=(*self._warnings(run), *assignment.warnings))),
+            algorithm=model.algorithm,
+            k=self.k,
+            centers=model.space.restore(model.centers),
+            sizes=sizes,
+            objective=totals.objective,
+            sse=totals.sse,
+            iterations=run.iterations,
+            converged=run.converged,
+            parameters=self._parameters(model) | parameters,
+            model=model,
+        )
+
+    def _centers(self, values: ArrayLike, field: str) -> Floats:
+        centers = checks.matrix(values, field)
+        checks.magnitude(centers, field)
+        if centers.shape[1] != self.points.features:
+            message = (
+                f"The centres of {field} have {centers.shape[1]} features, but the rows have {self.points.features}."
+            )
+            raise InvalidInput(message, field)
+        largest = np.finfo(self.points.dtype).max
+        return self.points.space.apply(centers.astype(np.float64).clip(-largest, largest).astype(self.points.dtype))
+
+    def _numbering(self, centers: Floats) -> Integers:
+        """Which centre gets each number. By default they ascend, so row order and seed do not show."""
+        if self.match is not None:
+            return _matched(centers, self._centers(self.match, "match")[: self.k])
+        if isinstance(self.init, str):
+            return np.lexsort(np.round(centers[:, :16].T[::-1] / np.float64(self.spread), 5))
+        return np.arange(self.k)
+
+    def _parameters(self, model: Model) -> dict[str, Any]:
+        restarts = self.restarts or (self.search.restarts(self.k) if self.is_automatic else 1)
+        return {
+            "k": self.k,
+            "scale": self.points.scale or "given",
+            "metric": "manhattan" if model.manhattan else self.points.metric,
+            "init": self.init if isinstance(self.init, str) else "given",
+            "seed": int(self.seed),
+            "restarts": int(restarts) if isinstance(self.init, str) else 1,
+            "max_iterations": int(self.max_iterations),
+            "tolerance": float(self.tolerance),
+        }
+
+    def _warnings(self, run: Run) -> Iterator[Notice]:
+        if not run.converged:
+            message = f"The centres were still moving after {run.iterations} iterations. Raise max_iterations."
+            yield Notice("not_converged", message)
+        if self.points.scale == "none" and not self.points.space.cosine:
+            variances = self.glance.var(axis=0, dtype=np.float64)
+            if _DOMINANT_SHARE * variances.sum() < variances.max() and np.count_nonzero(variances) > 1:
+                message = f"Column {variances.argmax()} holds nearly all the variance, so it decides the clusters."
+                yield Notice("uneven_scales", f'{message} If the units differ, set scale to "standard".')
+
+
+def objective(model: Model, points: Points) -> float:
+    return assign(model, points, None, ())[1].objective
+
+
+def _matched(centers: Floats, earlier: Floats) -> Integers:
+    """Each earlier centre's number goes to its partner in the closest pairing; new clusters come last."""
+    from scipy.optimize import linear_sum_assignment
+
+    _, partners = linear_sum_assignment(distances_between(earlier, centers) ** 2)
+    return np.concatenate([partners, np.setdiff1d(np.arange(len(centers)), partners)])

@@ -1,0 +1,141 @@
+"""Lloyd's k-means step, skipping the rows that cannot change cluster (after Hamerly, 2010).
+
+Each row keeps a margin: how much nearer its centre is than any other. Moving centres use the margin up, and
+only rows with none left are measured again. The sums change only by the rows that switch.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from softedge_engine.arrays import Floats, Integers
+from softedge_engine.blocks import Block, added
+from softedge_engine.centers.loop import Step
+from softedge_engine.centers.nearest import BEST, CHUNK, LABEL, SECOND, two_nearest
+from softedge_engine.compiled import kernel, routine
+from softedge_engine.points import Points, view_of
+from softedge_engine.simd import lanes, load, sqrt, store
+from softedge_engine.space import Frame
+from softedge_engine.tiles import View, load_strip, new_tile
+
+_BATCH = 2048
+
+
+class Ledger(NamedTuple):
+    """One block's assignment, kept between steps."""
+
+    centers: Floats
+    labels: Integers
+    """The number of centres stands for no cluster yet."""
+    margins: Floats
+    sums: Floats
+    """Per cluster: the weighted sum of its rows, their weight, and their number."""
+
+
+def lloyd_step(points: Points) -> Step:
+    blocks = points.blocks.derive(_with_empty_memo)
+    return lambda centers: added(blocks.map(_block_sums, points.frame, centers))
+
+
+def _with_empty_memo(block: Block) -> Block:
+    return block._replace(memo={})
+
+
+def _block_sums(block: Block, frame: Frame, centers: Floats) -> Floats:
+    return updated_ledger(block, frame, centers, False).sums
+
+
+def updated_ledger(block: Block, frame: Frame, centers: Floats, manhattan: bool) -> Ledger:
+    ledger = block.memo["ledger"] = block.memo.get("ledger") or new_ledger(len(block.rows), centers)
+    reassign(view_of(block, frame), centers, manhattan, ledger)
+    return ledger
+
+
+@kernel
+def new_ledger(count: int, centers: Floats) -> Ledger:
+    k, features = centers.shape
+    return Ledger(centers.copy(), np.full(count, k, np.int32), np.zeros(count), np.zeros((k, features + 2)))
+
+
+@kernel
+def reassign(view: View, centers: Floats, manhattan: bool, ledger: Ledger) -> None:
+    """Bring the ledger up to date with `centers`."""
+    count, features = view.rows.shape
+    labels, margins = ledger.labels, ledger.margins
+    losses = np.zeros(len(centers) + 1)
+    _charge_moves(centers, manhattan, ledger, losses)
+    tile, scratch = new_tile(centers, 1, features), new_tile(centers, 1, CHUNK)
+    picks = np.empty(_BATCH + lanes(tile), np.int64)
+    # Rounding must never make a margin look safer than it is.
+    safety = 1 - (features + 8) * np.finfo(centers.dtype).eps
+    row = 0
+    while row < count:
+        picked = 0
+        while row < count and picked < _BATCH:
+            margin = margins[np.uint64(row)] - losses[np.uint32(labels[np.uint64(row)])]
+            margins[np.uint64(row)] = margin
+            picks[np.uint64(picked)] = row
+            picked += margin <= 0
+            row += 1
+        for first in range(0, picked, lanes(tile)):
+            load_strip(view, picks, first, picked, tile, 0)
+            two_nearest(tile, centers, manhattan, scratch)
+            best, second = load(scratch, 0, BEST), load(scratch, 0, SECOND)
+            store(second * safety - best if manhattan else sqrt(second) * safety - sqrt(best), scratch, 0, BEST)
+            for lane in range(min(lanes(tile), picked - first)):
+                place, label = np.uint64(picks[first + lane]), int(scratch[0, LABEL, lane])
+                margins[place] = scratch[0, BEST, lane]
+                if label != labels[place]:
+                    if view.weights[place] > 0:
+                        _switch(tile, lane, view.weights[place], labels[place], label, ledger.sums)
+                    labels[place] = label
+
+
+@routine
+def _charge_moves(centers: Floats, manhattan: bool, ledger: Ledger, losses: Floats) -> None:
+    """The most that the centres' moves can have taken from the margins of each cluster's rows."""
+    longest = runner_up = 0.0
+    sums_spoilt = False
+    for center in range(len(centers)):
+        move = old_size = new_size = 0.0
+        for feature in range(centers.shape[1]):
+            old, new = np.float64(ledger.centers[center, feature]), np.float64(centers[center, feature])
+            move += abs(new - old) if manhattan else (new - old) ** 2
+            old_size += abs(old)
+            new_size += abs(new)
+            ledger.centers[center, feature] = new
+        losses[center] = move = move if manhattan else math.sqrt(move)
+        runner_up = max(runner_up, min(longest, move))
+        longest = max(longest, move)
+        # A huge row has left, and its rounding error is still in the sum.
+        sums_spoilt |= old_size > 1e4 * new_size
+    for center in range(len(centers)):
+        losses[center] += runner_up if losses[center] == longest else longest
+    if sums_spoilt:
+        for row in range(len(ledger.labels)):
+            ledger.labels[row], ledger.margins[row] = len(centers), 0
+        for center in range(len(centers)):
+            _clear(ledger.sums, center)
+
+
+@routine
+def _switch(tile: Floats, lane: int, weight: float, old: int, new: int, sums: Floats) -> None:
+    features = tile.shape[1]
+    for feature in range(features):
+        sums[new, feature] += weight * tile[0, feature, lane]
+    sums[new, features] += weight
+    sums[new, features + 1] += 1
+    if old < len(sums):
+        for feature in range(features):
+            sums[old, feature] -= weight * tile[0, feature, lane]
+        sums[old, features] -= weight
+        sums[old, features + 1] -= 1
+        if sums[old, features + 1] == 0:
+            _clear(sums, old)
+
+
+@routine
+def _clear(sums: Floats, center: int) -> None:
+    for column in range(sums.shape[1]):
+        sums[center, column] = 0

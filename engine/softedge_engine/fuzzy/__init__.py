@@ -1,0 +1,1 @@
+"""FCM, IFCM, KIFCM, DOFCM and DBKIFCM: five choices of the parts of one loop."""

@@ -1,0 +1,69 @@
+"""The automatic fuzzifier and kernel width.
+
+The textbook m = 2 pulls all centres to the middle of wide data. We take the softest m that leaves the
+clusters of the start where they are.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from softedge_engine.arrays import Floats
+from softedge_engine.blocks import added
+from softedge_engine.centers.fitting import Plan
+from softedge_engine.centers.loop import Step, advance
+from softedge_engine.centers.nearest import gaps
+from softedge_engine.errors import InvalidInput
+from softedge_engine.fuzzy.memberships import Fuzziness, fuzzy_pass
+from softedge_engine.points import Points, already_scaled
+
+FUZZIFIERS = (2.0, 1.8, 1.6, 1.5, 1.4, 1.3, 1.2, 1.15, 1.1, 1.05, 1.02)
+_PROBE_STEPS = 30
+_KEPT_GAP = 0.75
+
+
+def fuzzy_step(points: Points, parts: Fuzziness) -> Step:
+    no_memberships = np.empty((0, 0), points.dtype)
+    return lambda centers: added(points.map(fuzzy_pass, centers, parts, True, no_memberships))
+
+
+def automatic_width(plan: Plan, a: float, b: float) -> float:
+    """h^2 is four times the mean of the kernel's distance to the mean row: for a = 1 and b = 2, the variance."""
+    rows, weights, _ = plan.points.sample(2048)
+    with np.errstate(over="ignore", invalid="ignore"):
+        raised = rows.astype(np.float64) ** a
+        distances = (np.abs(raised - np.average(raised, axis=0, weights=weights)) ** b).sum(axis=1)
+        width = 2 * math.sqrt(np.average(distances, weights=weights))
+    if not math.isfinite(width):
+        raise InvalidInput("The kernel's a and b overflow on these values. Lower them, or scale the data.", "kernel")
+    return width or 1.0
+
+
+def automatic_fuzzifier(plan: Plan, parts: Fuzziness) -> float:
+    """Bisect the candidates on the start's sample, trying 2 first since narrow data mostly takes it."""
+    sample = already_scaled(plan.sample.rows, plan.sample.weights)
+    start = plan.automatic_start
+    if plan.points.space.cosine:
+        start = replace(sample.space, cosine=True).apply(start)
+    low, high, middle = 0, len(FUZZIFIERS) - 1, 0
+    while low < high and plan.k > 1:
+        step = fuzzy_step(sample, parts._replace(fuzzifier=FUZZIFIERS[middle]))
+        low, high = (low, middle) if _holds(step, start, plan.points.space.cosine) else (middle + 1, high)
+        middle = (low + high) // 2
+    return FUZZIFIERS[low]
+
+
+def _holds(step: Step, start: Floats, cosine: bool) -> bool:
+    centers, room = start, gaps(start)
+    for _ in range(_PROBE_STEPS):
+        centers, shift, _empty = advance(step(centers), centers, cosine, True)
+        if (np.linalg.norm(centers - start, axis=1) > (1 - _KEPT_GAP) * room).any():
+            return False
+        if shift <= 0.003 * room.min():
+            break
+    return keeps_gaps(centers, room, _KEPT_GAP)
+
+
+def keeps_gaps(centers: Floats, room: Floats, share: float) -> bool:
+    return bool((gaps(centers) >= share * room).all())

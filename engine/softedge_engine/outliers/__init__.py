@@ -1,0 +1,1 @@
+"""The filters that DOFCM and DBKIFCM run before they fit."""

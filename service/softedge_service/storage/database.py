@@ -25,7 +25,7 @@ class Database:
     def __init__(self, settings: Settings) -> None:
         self._data_dir = settings.data_dir
         url = settings.database_url
-        self._engine = _postgres(url) if url else _sqlite(settings.data_dir)
+        self._engine = _postgres(url.get_secret_value()) if url else _sqlite(settings.data_dir)
 
     @cached_property
     def folder(self) -> Path:

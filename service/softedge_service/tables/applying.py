@@ -11,7 +11,7 @@ from softedge_engine.errors import InvalidInput, Notice
 
 from . import features
 from .cells import as_text, category_key
-from .columns import READERS, Values, read_column, settle
+from .columns import READERS, Reading, read_column, settle
 from .encoding import Encoded, EncodedColumn, Encoding, Missing
 from .lazy import pl
 from .matrices import encode_matrix, refuse_names
@@ -53,9 +53,11 @@ def _encode_table(
     encoding: Encoding, table: Table, id_column: str | None, truth_column: str | None, missing: Missing
 ) -> Encoded:
     columns = [table.frame.get_column(table.find(plan.name)) for plan in encoding.columns]
-    read = _read_values(table, encoding.columns, columns)
+    readings = _read_columns(table, encoding.columns, columns)
+    read = {position: reading.checked(columns[position].name) for position, reading in readings.items()}
     kept = features.kept_rows([(cells, read.get(position)) for position, cells in enumerate(columns)], missing)
     numbers, notices = [], [*table.notices, *features.dropped_notice(kept)]
+    notices += [notice for position, reading in readings.items() for notice in reading.notices(columns[position].name)]
     for position, (plan, cells) in enumerate(zip(encoding.columns, columns, strict=True)):
         values = features.category_positions(cells, plan) if plan.categories else read[position]
         numbers.append(values if kept is None else values[kept])
@@ -72,16 +74,12 @@ def _encode_table(
     )
 
 
-def _read_values(table: Table, plans: Sequence[EncodedColumn], columns: Sequence[pl.Series]) -> dict[int, Values]:
+def _read_columns(table: Table, plans: Sequence[EncodedColumn], columns: Sequence[pl.Series]) -> dict[int, Reading]:
     """The number, boolean and date columns, by position."""
-    typed = [(position, plan.type) for position, plan in enumerate(plans) if plan.type != "category"]
-    readings = map_columns(lambda pair: read_column(columns[pair[0]], pair[1]), typed, table.count)
-    known = {index: plans[position].european for index, (position, _) in enumerate(typed)}
-    readings = settle(readings, [columns[position] for position, _ in typed], table.semicolons, known)
-    return {
-        position: reading.checked(columns[position].name)
-        for (position, _), reading in zip(typed, readings, strict=True)
-    }
+    types = {position: plan.type for position, plan in enumerate(plans) if plan.type != "category"}
+    readings = map_columns(lambda position: read_column(columns[position], types[position]), list(types), table.count)
+    known = [plans[position].european for position in types]
+    return dict(zip(types, settle(readings, known, table.semicolons), strict=True))
 
 
 def _id_name(table: Table, given: str | None, encoding: Encoding) -> str | None:

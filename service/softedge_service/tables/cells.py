@@ -6,6 +6,7 @@ The patterns mean the same to Python and to Polars, which applies them to whole 
 import re
 from datetime import date
 from math import floor, inf, nan
+from unicodedata import normalize
 
 BLANKS = frozenset(
     {"", "-", "--", "\u2013", "\u2014", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "missing"}
@@ -68,7 +69,10 @@ def as_text(cell: object) -> str | None:
 def category_key(text: str | None) -> str:
     """What makes two cells the same category. Missing cells share the empty key."""
     key = (text or "").strip().lower()
-    return "" if key in BLANKS else key
+    if key in BLANKS:
+        return ""
+    key = normalize("NFKC", key).rstrip(".") or key
+    return key[:-2] if key.endswith(".0") and key[:-2].isdigit() else key
 
 
 def currencies(text: str) -> set[str]:

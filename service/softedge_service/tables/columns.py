@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from softedge_engine.errors import InvalidInput
+from softedge_engine.errors import InvalidInput, Notice
 
 from . import cells as one
 from .lazy import pl
@@ -37,11 +37,22 @@ class Reading:
     """Decimal commas, or the day before the month. None if the cells do not say."""
     alternative: Values | None = None
     """The European reading, where it is as good as `values` and differs."""
-    problem: str | None = None
+    sample: Sequence[str] = ()
+    """Some filled cells, if the column is text."""
+    assumed: bool = False
 
-    def settled(self, european: bool) -> Reading:
+    def settled(self, european: bool, assumed: bool = False) -> Reading:
         values = self.alternative if european and self.alternative is not None else self.values
-        return replace(self, values=values, european=european, alternative=None)
+        return replace(self, values=values, european=european, alternative=None, assumed=assumed)
+
+    def notices(self, name: str) -> list[Notice]:
+        if not self.assumed:
+            return []
+        mark = "comma" if self.european else "point"
+        message = (
+            f"Column {quoted(name)} has numbers such as 1,234 or 1.234, and the {mark} was taken as the decimal mark."
+        )
+        return [Notice("notation_assumed", f"{message} If that is wrong, save them ungrouped with a decimal point.")]
 
     def checked(self, name: str) -> Values:
         """The values, or an error that names the first cell in doubt."""
@@ -58,8 +69,9 @@ class Reading:
             }[self.type]
             message = f"Row {row} of column {quoted(name)} is ambiguous: {doubt}, {advice}"
             raise InvalidInput(message, row=row, column=name[:80])
-        if self.problem:
-            raise InvalidInput(f"Column {quoted(name)} {self.problem}, {advice}", column=name[:80])
+        if self.type == "number" and len(one.currencies(" ".join(self.sample))) > 1:
+            message = f"Column {quoted(name)} holds amounts in several currencies. Convert them to one, {advice}"
+            raise InvalidInput(message, column=name[:80])
         return self.values
 
 
@@ -72,10 +84,14 @@ def as_texts(cells: pl.Series) -> pl.Series:
 
 def sample_of(cells: pl.Series) -> list[str]:
     """Filled cells, as text, from all along the column."""
-    if len(cells) > _SAMPLE and cells.dtype == pl.String:
-        cells = cells.filter(cells != "")
-    texts = as_texts(cells.gather_every(len(cells) // _SAMPLE + 1)).to_list()
-    return [text for text in texts if text and text.strip().lower() not in one.NO_VALUE]
+    sample = _filled(cells.gather_every(len(cells) // _SAMPLE + 1))
+    if len(sample) < _SAMPLE / 10 and len(cells) >= _SAMPLE:
+        return _filled(cells.unique(maintain_order=True).head(_SAMPLE))
+    return sample
+
+
+def _filled(cells: pl.Series) -> list[str]:
+    return [text for text in as_texts(cells).to_list() if text and text.strip().lower() not in one.NO_VALUE]
 
 
 def guess_type(cells: pl.Series) -> ValueType | None:
@@ -103,36 +119,30 @@ def read_column(cells: pl.Series, value_type: ValueType) -> Reading:
     texts = as_texts(cells).fill_null("")
     if value_type == "boolean":
         return Reading("boolean", map_distinct(texts, one.read_boolean))
-    read = partial(_numbers if value_type == "number" else _dates, texts)
-    sample = sample_of(texts)
-    problem = _mixed_currencies(sample)
+    read, sample = partial(_numbers if value_type == "number" else _dates, texts), sample_of(texts)
     usual, european = (_unreadable(sample, value_type, notation) for notation in (False, True))
     if usual != european:
-        return Reading(value_type, read(european < usual), european < usual, problem=problem)
+        return Reading(value_type, read(european < usual), european < usual, sample=sample)
     values = read(False)
     if not texts.str.contains("[.,]" if value_type == "number" else rf"^\s*{one.NUMERIC_DATE}").any():
-        return Reading(value_type, values, problem=problem)
+        return Reading(value_type, values, sample=sample)
     other = read(True)
     usual, european = int(np.isinf(values).sum()), int(np.isinf(other).sum())
     if usual != european:
-        return Reading(value_type, other if european < usual else values, european < usual, problem=problem)
+        return Reading(value_type, other if european < usual else values, european < usual, sample=sample)
     same = np.array_equal(values, other, equal_nan=True)
-    return Reading(value_type, values, alternative=None if same else other, problem=problem)
+    return Reading(value_type, values, alternative=None if same else other, sample=sample)
 
 
-def settle(
-    readings: Sequence[Reading], columns: Sequence[pl.Series], semicolons: bool, known: Mapping[int, bool | None]
-) -> list[Reading]:
+def settle(readings: Sequence[Reading], known: Sequence[bool | None], semicolons: bool) -> list[Reading]:
     """Decide the notation of columns such as 1.234 or 01/02/2024: by the other columns, then by what is `known`."""
     shown = {kind: {reading.european for reading in readings if reading.type == kind} - {None} for kind in READERS}
     settled = []
-    for position, (reading, cells) in enumerate(zip(readings, columns, strict=True)):
+    for reading, before in zip(readings, known, strict=True):
         european = reading.european
         if european is None:
-            european = next(iter(shown[reading.type])) if len(shown[reading.type]) == 1 else known.get(position)
-        if european is None and reading.alternative is not None:
-            european = _customary_notation(reading.type, sample_of(cells), semicolons)
-        settled.append(reading if european is None else reading.settled(european))
+            european = next(iter(shown[reading.type])) if len(shown[reading.type]) == 1 else before
+        settled.append(_by_custom(reading, semicolons) if european is None else reading.settled(european))
     return settled
 
 
@@ -153,19 +163,22 @@ def _unreadable(texts: list[str], value_type: ValueType, european: bool) -> int:
     return [READERS[value_type](text, european) for text in texts].count(np.inf)
 
 
-def _customary_notation(value_type: ValueType, sample: list[str], semicolons: bool) -> bool | None:
-    if value_type == "date":
-        return True if all(text.count(".") >= 2 for text in sample) else None
+def _by_custom(reading: Reading, semicolons: bool) -> Reading:
+    """Settle what custom makes all but certain, and leave the rest in doubt."""
+    if reading.alternative is None:
+        return reading
+    if reading.type == "date":
+        return reading.settled(True) if all(text.count(".") >= 2 for text in reading.sample) else reading
+    texts = " ".join(reading.sample)
+    if one.currencies(texts) & {"$", "£"}:
+        return reading.settled(False)
     if not semicolons:
-        return False
+        return reading.settled(False, assumed="," in texts)
     # Were the mark grouping thousands, some numbers would be too small to have one.
-    return True if all("," in text for text in sample) else False if all("." in text for text in sample) else None
-
-
-def _mixed_currencies(sample: list[str]) -> str | None:
-    if len(one.currencies(" ".join(sample))) > 1:
-        return "holds amounts in several currencies. Convert them to one"
-    return None
+    for mark in ",.":
+        if all(mark in text for text in reading.sample):
+            return reading.settled(mark == ",", assumed=True)
+    return reading
 
 
 def _numbers(texts: pl.Series, decimal_comma: bool) -> Values:

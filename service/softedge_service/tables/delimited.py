@@ -7,7 +7,7 @@ import io
 import re
 from collections.abc import Iterator
 from itertools import islice
-from math import isfinite
+from math import isinf
 
 from softedge_engine.errors import InvalidInput
 from softedge_engine.progress import report
@@ -53,7 +53,7 @@ def _separator(sample: str) -> str:
 
 
 def _is_decimal(line: str) -> bool:
-    return isfinite(read_number(line, True))
+    return not isinf(read_number(line, True))
 
 
 def _rows(text: str, separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
@@ -123,7 +123,7 @@ def _even_rows(text: str, separator: str, width: int, skipped: int) -> Iterator[
             yield row[:width]
             continue
         advice = "Give every row the same number of cells, and quote any cell that holds the separator."
-        ragged = InvalidInput(f"Line {line + 1} has {len(row)} cells, but the table has {width} columns. {advice}")
+        ragged = InvalidInput(f"The table has {width} columns, but line {line + 1} has {len(row)}. {advice}")
         if len(row) > 1 or not re.search(r"[^\W\d]{2}.* |^#", row[0]):
             raise ragged
         note = note or ragged  # Words alone on a line are a note, if no rows follow.

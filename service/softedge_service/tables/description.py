@@ -22,10 +22,12 @@ class ColumnDescription(ColumnRole):
 
     type: Literal["number", "boolean", "date", "text"] = Field(description="How its cells are read.")
     missing: int = Field(description="The number of missing cells.")
-    minimum: float | str | None = Field(None, description="The lowest number, or the earliest date.")
-    maximum: float | str | None = Field(None, description="The highest number, or the latest date.")
-    categories: list[str] | None = Field(None, description="The commonest categories, which get an indicator each.")
-    problem: str | None = Field(None, description="Why a fit that uses this column will be refused.")
+    minimum: float | str | None = Field(default=None, description="The lowest number, or the earliest date.")
+    maximum: float | str | None = Field(default=None, description="The highest number, or the latest date.")
+    categories: list[str] | None = Field(
+        default=None, description="The commonest categories, which get an indicator each."
+    )
+    problem: str | None = Field(default=None, description="Why a fit that uses this column will be refused.")
 
 
 class Description(Record):
@@ -36,8 +38,8 @@ class Description(Record):
     width: int = Field(description="The number of columns.")
     features: int = Field(description="The number of features that the columns give by default.")
     memory_bytes: int = Field(description="About how much memory it takes to load the rows and make their features.")
-    columns: list[ColumnDescription] = Field([], description="A table's columns.")
-    notes: list[str] = Field([], description="What was noticed on reading the file, such as title rows.")
+    columns: list[ColumnDescription] = Field(default=[], description="A table's columns.")
+    notes: list[str] = Field(default=[], description="What was noticed on reading the file, such as title rows.")
 
 
 def describe(source: Source, truth_column: str | None = None) -> Description:
@@ -48,7 +50,7 @@ def describe(source: Source, truth_column: str | None = None) -> Description:
     columns = [_describe_column(examined[name]) for name in source.names]
     features = sum(len(column.categories or [column.name]) for column in columns if column.role in FEATURE_ROLES)
     memory = source.frame.estimated_size() + source.count * (_BYTES_PER_CELL * len(columns) + 8 * features)
-    notices = [*source.notices, *(column.notice for column in examined.values() if column.notice)]
+    notices = [*source.notices, *(notice for column in examined.values() for notice in column.notices)]
     return Description(
         kind="table",
         rows=source.count,

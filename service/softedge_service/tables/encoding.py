@@ -39,12 +39,14 @@ class EncodedColumn(Record):
     name: str = Field(description="The column's name, by which new rows are matched.")
     type: FeatureRole = Field(description="How its cells are read. A date becomes days since 1970-01-01.")
     scaled: bool = Field(description="Whether `scale` applies to it.")
-    fill: float = Field(0.0, description="What stands in for a missing number, boolean or date.")
+    fill: float = Field(default=0.0, description="What stands in for a missing number, boolean or date.")
     european: bool | None = Field(
-        None, description="Whether `1,234` has a decimal comma, or `01/02/2024` the day first. Null if unknown."
+        default=None, description="Whether `1,234` has a decimal comma, or `01/02/2024` the day first. Null if unknown."
     )
-    categories: list[str] = Field([], max_length=MAX_CATEGORIES, description="The values that have an indicator.")
-    weight: float = Field(1.0, ge=0.01, le=1, description="How much it counts in distances.")
+    categories: list[str] = Field(
+        default=[], max_length=MAX_CATEGORIES, description="The values that have an indicator."
+    )
+    weight: float = Field(default=1.0, ge=0.01, le=1, description="How much it counts in distances.")
 
     @model_validator(mode="after")
     def _check_categories(self) -> Self:
@@ -68,9 +70,11 @@ class Encoding(Record):
     kind: Literal["table", "matrix"] = Field(description="What the training rows were.")
     width: int = Field(ge=1, description="The number of features.")
     missing: Missing = Field(description="What is done with missing cells.")
-    columns: list[EncodedColumn] = Field([], max_length=MAX_COLUMNS, description="A table's feature columns, in order.")
-    id_column: str | None = Field(None, description="The column whose cells come back as `ids`.")
-    fills: list[float] = Field([], description="What stands in for a missing cell in each column of a matrix.")
+    columns: list[EncodedColumn] = Field(
+        default=[], max_length=MAX_COLUMNS, description="A table's feature columns, in order."
+    )
+    id_column: str | None = Field(default=None, description="The column whose cells come back as `ids`.")
+    fills: list[float] = Field(default=[], description="What stands in for a missing cell in each column of a matrix.")
 
     @model_validator(mode="after")
     def _check_width(self) -> Self:

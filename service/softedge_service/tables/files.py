@@ -1,6 +1,7 @@
 """Files in every format, and the normal form in which a dataset is stored: Parquet for a table, .npy for a matrix."""
 
 import shutil
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from pathlib import Path
 from typing import Literal
 
@@ -122,7 +123,7 @@ def _text(path: Path) -> str:
     content = path.read_bytes()
     if content.startswith(_BINARY_STARTS):
         raise InvalidInput("The file is not text. Unpack it, or give it the extension of its real format.")
-    wide = b"\0" in content[:4096]
+    wide = content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or content.count(0, 0, 4096) > min(len(content), 4096) / 4
     try:
         if not wide:
             return content.decode("utf-8-sig")

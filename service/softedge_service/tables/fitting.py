@@ -12,7 +12,7 @@ from softedge_engine.errors import InvalidInput, Notice
 from . import features
 from .columns import Values
 from .encoding import Encoded, EncodedColumn, Encoding, Missing
-from .identifiers import named_like_id
+from .identifiers import id_label
 from .matrices import encode_matrix, matrix_encoding, refuse_names
 from .parallel import map_columns
 from .relevance import relevance_weights
@@ -67,7 +67,7 @@ def _fit_table(
         roles[column.name] = replace(column, reason=column.reason + _treatment(plan, own, missing))
     if id_column is None:
         id_column = _best_id([column for column in roles.values() if column.role == "id"])
-    notices: list[Notice] = [*table.notices, *(column.notice for column in examined if column.notice)]
+    notices: list[Notice] = [*table.notices, *(notice for column in examined for notice in column.notices)]
     return Encoded(
         matrix,
         table.count,
@@ -92,12 +92,14 @@ def examine(
     wanted = dict.fromkeys(table.find(name, "columns") for name in chosen or ())
     if clash := wanted.keys() & given.keys():
         raise InvalidInput(f"Column {quoted(min(clash))} is the id or the truth, so it cannot be a feature.", "columns")
-    rest = assign_roles(table, [name for name in table.names if name not in given and name not in wanted])
+    others = [name for name in table.names if name not in given and name not in wanted]
+    columns = assign_roles(table, [*wanted, *others], wanted)
     if chosen is not None:
-        rest = [
-            column if column.role == "id" else Column(column.cells, "unused", "not in `columns`") for column in rest
+        columns[len(wanted) :] = [
+            column if column.role == "id" else Column(column.cells, "unused", "not in `columns`")
+            for column in columns[len(wanted) :]
         ]
-    return [*assign_roles(table, list(wanted), chosen=True), *rest, *given.values()]
+    return [*columns, *given.values()]
 
 
 def _feature_columns(examined: list[Column]) -> list[Column]:
@@ -148,6 +150,6 @@ def _best_id(candidates: list[Column]) -> str | None:
         return candidates[0].name if candidates else None
 
     def merit(column: Column) -> tuple[bool, bool]:
-        return column.cells.n_unique() >= 0.9 * len(column.cells), named_like_id(column.name)
+        return column.cells.n_unique() >= 0.9 * len(column.cells), bool(id_label(column.name))
 
     return max(candidates, key=merit).name

@@ -9,25 +9,29 @@ from .columns import Values
 
 
 class Label(NamedTuple):
-    """An id should differ on every row; a code may group rows."""
+    """An id names the row itself. A code may name the row or a group of rows. An address only ever groups them."""
 
-    kind: Literal["id", "code"]
+    kind: Literal["id", "code", "address"]
     reason: str
 
 
-_THINGS = "customer|cust|client|user|member|account|acct|order|invoice|transaction|ticket|patient|student|employee"
-_THINGS += "|person|subject|participant|respondent|contact|record|row|case|session|product|item|store|device|sample"
+_ROWS = "customer|cust|client|user|member|account|acct|order|invoice|transaction|ticket|patient|student|employee"
+_ROWS += "|person|subject|participant|respondent|contact|record|row|case|session|sample|passenger"
+_THINGS = f"{_ROWS}|product|item|store|device|movie|vendor"
 _ID = re.compile(rf"^id\b(?! (count|score))|\b({_THINGS})?(id|uuid|guid|identifier|pk)$")
-_CODE = re.compile(
-    r"^(?!.*\b(of|per|by|num|n)\b.)(.*\b)?(zip|zip ?code|postal|post ?code|plz|postleitzahl|cep|pin ?code|fips"
-    r"|code|(tele)?phone|telefon|tel|fax|ssn|iban|ean|upc|gtin|isbn|sku|barcode|naics|mcc)( ?(number|no|nr|\d))?$"
-    r"|^(mobile|cell)( number| no)?$"
+_ROW_ID = re.compile(rf"(id )?({_ROWS})? ?(id|uuid|guid|identifier|pk)?")
+_NOT_COUNTED = r"^(?!.*\b(of|per|by|num|n)\b.)(.*\b)?"
+_SUFFIX = r"( ?(code|number|no|nr|\d))?$"
+_POSTCODE = re.compile(
+    rf"{_NOT_COUNTED}(zip|postal|post ?code|plz|postleitzahl|cep|pin ?code|fips){_SUFFIX}|^code postal$"
 )
+_PHONE = re.compile(rf"{_NOT_COUNTED}((tele)?phone|telefon|tel|fax|mobile|cell){_SUFFIX}")
+_CODE = re.compile(rf"{_NOT_COUNTED}(code|ssn|iban|ean|upc|gtin|isbn|sku|barcode|naics|mcc){_SUFFIX}")
 _NUMBERED = re.compile(
-    rf"^({_THINGS}|index|idx|unnamed \d+|column 1|index level 0|#|)$|\b(number|num|no|nr|key|ref|#)$|nummer$"
+    rf"^({_THINGS}|index|idx|unnamed \d+|index level 0|)$|\b(number|num|no|nr|key|ref)$|#$|nummer$|^({_ROWS})(no|nr|num)"
 )
 _MEASURED = re.compile(
-    r"^[a-z] ?\d*$|\b(age|year|day|week|month|time|timestamp|ts|at|date|value|score|amount|spend|price"
+    r"^[a-hj-mo-z] ?\d*$|\b(age|year|day|week|month|time|timestamp|ts|at|date|value|score|amount|spend|price"
     r"|income|revenue|sales|total|cost|balance|salary|count|size|bytes|population)\b"
 )
 _DATED = re.compile(r"date\b|\b(datum|dob|dt|day|at|on|since)$")
@@ -40,8 +44,12 @@ def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W\d_]+|\d+|#", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower()))
 
 
-def named_like_id(name: str) -> bool:
-    return bool(_ID.search(_words(name)))
+def id_label(name: str) -> Label | None:
+    """What a name alone says: customer_id names the row, while store_id may group rows."""
+    words = _words(name)
+    if not _ID.search(words):
+        return None
+    return Label("id" if _ROW_ID.fullmatch(words) else "code", "its name says that it is an id")
 
 
 def named_like_date(name: str) -> bool:
@@ -58,29 +66,29 @@ def named_like_name(name: str) -> bool:
 
 def number_label(name: str, values: Values, sample: list[str]) -> Label | None:
     """Whether a column of numbers, given without its missing cells, is no quantity at all."""
-    if not len(values) or not all(re.fullmatch(r"\+?[0-9][0-9 ]*", text.strip()) for text in sample):
+    digits = [text.strip().removesuffix(".0") for text in sample]
+    digits = [text for text in digits if re.fullmatch(r"\+?[0-9][0-9 ]*", text)]
+    if not len(values) or 2 * len(digits) <= len(sample) or values.min() < 0 or (values != np.floor(values)).any():
         return None
     words = _words(name)
+    if _POSTCODE.search(words) or (_PHONE.search(words) and values.max() >= 1e6):
+        return Label("address", "its name says that it is a postcode or a phone number")
     if _CODE.search(words):
         return Label("code", "its name says that it is a code")
-    if sum(bool(re.match(r"0[0-9]{2}", text)) for text in sample) and not _MEASURED.search(words):
-        return Label("code", "its numbers have leading zeros")
-    count, distinct = len(values), 1 + np.count_nonzero(np.diff(np.sort(values)))
-    if _NUMBERED.search(words) and count > 1 and _numbers_rows(words, values, distinct):
-        return Label("id", "its name and its distinct whole numbers suggest an id")
-    if _MEASURED.search(words) and name != "X":  # R calls its row numbers X
+    count, distinct = len(values), 1 + int(np.count_nonzero(np.diff(np.sort(values))))
+    # "order number" may count a customer's orders; a repeated account number is far larger than a count.
+    if _NUMBERED.search(words) and (distinct >= 0.9 * count > 1 or (distinct > _ENOUGH_ROWS and values.min() >= 1000)):
+        return Label("id", "its name and its whole numbers suggest an id")
+    if _MEASURED.search(words) and name != "X":  # R calls its row numbers X.
         return None
+    if any(re.match(r"0[0-9]{2}", text) for text in digits):
+        return Label("code", "its numbers have leading zeros")
+    if values.max() >= 2**53:
+        return Label("code", "its numbers have too many digits for a quantity")
     if distinct == count >= _ENOUGH_ROWS:
         # Measurements packed this closely would repeat a value (the birthday problem).
-        if count * count / (2 * (np.ptp(values) + 1)) >= _ENOUGH_ROWS / 2:
+        if count * count / (np.ptp(values) + 1) >= _ENOUGH_ROWS:
             return Label("id", "it numbers the rows: whole numbers, close together and never repeated")
-        if values.min() >= 1e8 and len({len(text) for text in sample}) == 1:
+        if values.min() >= 1e8 and len(set(map(len, digits))) == 1:
             return Label("id", "it holds distinct long numbers of one length")
     return None
-
-
-def _numbers_rows(words: str, values: Values, distinct: int) -> bool:
-    if words == "column 1":  # Unnamed: a row number, or the first measurement of a file with no header.
-        return distinct == len(values) and values.min() <= 1 and np.ptp(values) == distinct - 1
-    # "order number" may count a customer's orders; a repeated account number is far larger than a count.
-    return distinct >= 0.9 * len(values) or (distinct > _ENOUGH_ROWS and values.min() >= 1000)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any
@@ -33,11 +34,11 @@ def table_from_records(records: Records) -> Table:
 def read_json(text: str) -> Source:
     """An array of records or of number arrays, bare or inside one object; or an object of columns."""
     try:
-        content = from_json(text)
-    except ValueError as error:
+        content = _parsed(text)
+    except InvalidInput as error:
         if "trailing characters" in str(error):
             return read_json_lines(text)
-        raise InvalidInput(f"The file is not valid JSON: {error}.") from error
+        raise
     if isinstance(content, dict):
         arrays = [value for value in content.values() if isinstance(value, list)]
         nested = [array for array in arrays if array and isinstance(array[0], dict | list)]
@@ -51,14 +52,23 @@ def read_json(text: str) -> Source:
 
 
 def read_json_lines(text: str) -> Source:
+    if re.match(r"\s*\[\s*\{", text):
+        return _from_rows(_parsed(text))
     rows = []
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(text.split("\n" if "\n" in text else "\r"), 1):
         try:
             if line.strip():
                 rows.append(from_json(line))
         except ValueError as error:
             raise InvalidInput(f"Line {number} is not valid JSON. Each line must hold one whole record.") from error
     return _from_rows(rows)
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return from_json(text)
+    except ValueError as error:
+        raise InvalidInput(f"The file is not valid JSON: {error}.") from error
 
 
 def _from_rows(rows: list[Any]) -> Source:

@@ -48,7 +48,7 @@ def _levels(features: Matrix, scaled: bool) -> NDArray[np.float64]:
         quartiles = np.where(quartiles == features.min(), np.nextafter(quartiles, np.inf), quartiles)
         codes = np.searchsorted(quartiles, features[:, 0], side="right")
     else:
-        codes = (features > 0) @ np.arange(1, features.shape[1] + 1)
+        codes = np.dot(features > 0, np.arange(1, features.shape[1] + 1))
     counts = np.bincount(codes)
     present = np.flatnonzero(counts)
     return np.asarray((codes[:, None] == present) / np.sqrt(counts[present]))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,6 +20,7 @@ from .table import Table, quoted
 
 FEATURE_ROLES = ("number", "boolean", "date", "category")
 _FEW_ROWS = 10
+_MOST_COMPARED = 10_000
 
 
 @dataclass(frozen=True)
@@ -36,15 +37,19 @@ class Column:
     def name(self) -> str:
         return self.cells.name
 
+    @property
+    def notices(self) -> list[Notice]:
+        return [*filter(None, [self.notice]), *(self.reading.notices(self.name) if self.reading else ())]
+
     def report(self) -> ColumnRole:
         return ColumnRole(name=self.name, role=self.role, reason=self.reason)
 
 
-def assign_roles(table: Table, names: Sequence[str], chosen: bool = False) -> list[Column]:
+def assign_roles(table: Table, names: Sequence[str], chosen: Container[str]) -> list[Column]:
     """Examine the named columns. Those the user has `chosen` become features unless they are constant."""
-    columns = map_columns(lambda name: _examine(table.frame.get_column(name), chosen), names, table.count)
-    read = [(column, column.reading) for column in columns if column.reading]
-    settled = iter(settle([pair[1] for pair in read], [pair[0].cells for pair in read], table.semicolons, {}))
+    columns = map_columns(lambda name: _examine(table.frame.get_column(name), name in chosen), names, table.count)
+    readings = [column.reading for column in columns if column.reading]
+    settled = iter(settle(readings, [None] * len(readings), table.semicolons))
     return [replace(column, reading=next(settled)) if column.reading else column for column in columns]
 
 
@@ -61,8 +66,8 @@ def commonest_categories(cells: pl.Series) -> list[str]:
 
 
 def _examine(cells: pl.Series, chosen: bool) -> Column:
-    if identifiers.named_like_id(cells.name) and not chosen and cells.dtype != pl.Boolean:
-        return _as_label(cells, identifiers.Label("id", "its name says that it is an id"))
+    if not chosen and cells.dtype != pl.Boolean and (label := identifiers.id_label(cells.name)):
+        return _as_label(cells, label, "id")
     value_type = guess_type(cells)
     if value_type is None:
         return _as_text(cells, chosen)
@@ -73,17 +78,20 @@ def _examine(cells: pl.Series, chosen: bool) -> Column:
     if value_type == "number":
         label = identifiers.number_label(cells.name, present, sample_of(cells))
         if label and not chosen:
-            return _as_label(cells, label)
-        if label and label.kind == "code" and len(np.unique(present)) <= len(present) / 2:
+            return _as_label(cells, label, "code")
+        if label and label.kind != "id":
             return _as_text(cells, chosen)
     unreadable = np.flatnonzero(np.isinf(reading.values))
-    if len(unreadable) and value_type == "boolean":
-        return _as_text(cells, chosen)
-    if len(unreadable) > max(3, len(present) / 20) and cells.dtype == pl.String and not chosen:
-        message = f"Column {quoted(cells.name)} mixes {value_type}s with {len(unreadable):,} other cells, the first in "
-        message += f"row {unreadable[0]}, so it was read as text. Correct those cells to use it as {value_type}s."
-        return replace(_as_text(cells, chosen), notice=Notice("mixed_column", message))
-    return _as_values(cells, reading) if not len(unreadable) else Column(cells, value_type, f"{value_type}s", reading)
+    if value_type == "boolean" and (len(unreadable) or (len(present) < len(cells) and len(np.unique(present)) == 1)):
+        return _as_text(cells, chosen)  # A third answer, or a box that is ticked or left empty.
+    if not len(unreadable):
+        return _as_values(cells, reading)
+    few = len(unreadable) <= max(3, len(present) / 20) or cells.dtype != pl.String
+    if few or (chosen and cells.n_unique() > MAX_CATEGORIES):
+        return Column(cells, value_type, f"{value_type}s", reading)  # Using it is an error that names the cell.
+    message = f"Column {quoted(cells.name)} mixes {value_type}s with {len(unreadable):,} other cells, the first in "
+    message += f"row {unreadable[0]}, so it was read as text. Correct those cells to use it as {value_type}s."
+    return replace(_as_text(cells, chosen), notice=Notice("mixed_column", message))
 
 
 def _holds_compact_dates(cells: pl.Series) -> bool:
@@ -107,20 +115,19 @@ def _as_values(cells: pl.Series, reading: Reading) -> Column:
 def _category_sizes(cells: pl.Series) -> pl.Series:
     """How many filled cells each distinct value has, largest first."""
     counted = as_texts(cells).rename("text").value_counts()
-    keys = counted.with_columns(pl.col("text").str.strip_chars().str.to_lowercase())
-    sizes = keys.filter(~pl.col("text").is_in(list(BLANKS))).group_by("text").agg(pl.col("count").sum())
-    return sizes["count"].sort(descending=True)
+    if counted.height <= _MOST_COMPARED:
+        counted = counted.group_by(pl.col("text").str.strip_chars().str.to_lowercase()).sum()
+    return counted.filter(~pl.col("text").is_in(list(BLANKS)))["count"].sort(descending=True)
 
 
-def _as_label(cells: pl.Series, label: identifiers.Label) -> Column:
+def _as_label(cells: pl.Series, label: identifiers.Label, repeating_role: Role) -> Column:
+    if label.kind == "id":
+        return Column(cells, "id", label.reason)
     sizes = _category_sizes(cells)
     filled = int(sizes.sum())
-    repeats = 2 if label.kind == "code" else 5
-    if 1 < len(sizes) <= min(MAX_CATEGORIES, filled / repeats):
+    if 1 < len(sizes) <= min(MAX_CATEGORIES, filled / 3):
         return Column(cells, "category", f"{label.reason}, and its {len(sizes)} values group the rows")
-    if label.kind == "id" or len(sizes) == filled > 1:
-        return Column(cells, "id", label.reason)
-    return Column(cells, "code", f"{label.reason}, not a quantity")
+    return Column(cells, "id" if label.kind == "code" and len(sizes) == filled > 1 else repeating_role, label.reason)
 
 
 def _as_text(cells: pl.Series, chosen: bool) -> Column:
@@ -132,7 +139,7 @@ def _as_text(cells: pl.Series, chosen: bool) -> Column:
         return column
     if distinct + (filled < len(cells)) > MAX_CATEGORIES:
         return Column(cells, "category", f"{distinct:,} values; the {MAX_CATEGORIES} commonest have an indicator each")
-    return Column(cells, "category", f"{distinct} values, with an indicator each")
+    return Column(cells, "category", "a few repeated values, with an indicator each")
 
 
 def _as_free_text(cells: pl.Series, sizes: pl.Series) -> Column | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -72,7 +73,7 @@ def named_frame(names: Iterable[str], columns: Sequence[pl.Series]) -> pl.DataFr
     check_width(len(columns))
     named: dict[str, pl.Series] = {}
     for position, (name, column) in enumerate(zip(names, columns, strict=True), 1):
-        name = " ".join(name.split()) or f"column_{position}"
+        name = " ".join(name.split()) or f"unnamed_{position}"
         while name in named:
             name = f"{name}_{position}"
         named[name] = column
@@ -81,4 +82,4 @@ def named_frame(names: Iterable[str], columns: Sequence[pl.Series]) -> pl.DataFr
 
 def folded(name: str) -> str:
     """A column's name without its letter case and spacing."""
-    return "".join(name.replace("_", "").replace("-", "").split()).casefold()
+    return "".join(normalize("NFKC", name).replace("_", "").replace("-", "").split()).casefold()

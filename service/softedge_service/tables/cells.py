@@ -25,7 +25,7 @@ BOOLEANS = {
 CURRENCY = r"(?:R|US|CA?|AU?|NZ|HK)?\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|kr|zł|Kč"
 NEGATIVE = "[-\u2212(]"
 NUMERIC_DATE = r"([0-9]{1,2})[-/.] ?([0-9]{1,2})[-/.] ?([0-9]{4}|[0-9]{2})"
-CLOCK = r"(?:T|,? +)([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:\.[0-9]+)?))? ?([AaPp][Mm])? ?(?:Z|UTC|GMT)?"
+CLOCK = r"(?:T|,? +)([01]?[0-9]|2[0-4]):([0-5][0-9])(?::([0-9]{2}(?:\.[0-9]+)?))? ?([AaPp][Mm])? ?(?:Z|UTC|GMT)?"
 CLOCK += r"(?:([-+][0-9]{2}):?([0-9]{2})?)?$"
 SECONDS_PER_DAY = 86_400
 EPOCH = date(1970, 1, 1).toordinal()
@@ -75,10 +75,10 @@ def category_key(text: str | None) -> str:
     return key[:-2] if key.endswith(".0") and key[:-2].isdigit() else key
 
 
-def currencies(text: str) -> set[str]:
+def currencies(text: str) -> frozenset[str]:
     """The currencies that `text` names, by symbol where they have a common one."""
     symbols = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£"}
-    return {symbols.get(mark, mark) for mark in re.findall(CURRENCY, text)}
+    return frozenset(symbols.get(mark, mark) for mark in re.findall(CURRENCY, text))
 
 
 def read_boolean(text: str) -> float:

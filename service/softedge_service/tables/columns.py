@@ -24,7 +24,7 @@ READERS: dict[ValueType, Callable[[str, bool], float]] = {
     "number": one.read_number,
     "date": one.read_date,
 }
-_SAMPLE = 200
+_SAMPLE = 64
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class Reading:
     """The European reading, where it is as good as `values` and differs."""
     sample: Sequence[str] = ()
     """Some filled cells, if the column is text."""
+    currencies: frozenset[str] = frozenset()
     assumed: bool = False
 
     def settled(self, european: bool, assumed: bool = False) -> Reading:
@@ -69,7 +70,7 @@ class Reading:
             }[self.type]
             message = f"Row {row} of column {quoted(name)} is ambiguous: {doubt}, {advice}"
             raise InvalidInput(message, row=row, column=name[:80])
-        if self.type == "number" and len(one.currencies(" ".join(self.sample))) > 1:
+        if len(self.currencies) > 1:
             message = f"Column {quoted(name)} holds amounts in several currencies. Convert them to one, {advice}"
             raise InvalidInput(message, column=name[:80])
         return self.values
@@ -85,7 +86,7 @@ def as_texts(cells: pl.Series) -> pl.Series:
 def sample_of(cells: pl.Series) -> list[str]:
     """Filled cells, as text, from all along the column."""
     sample = _filled(cells.gather_every(len(cells) // _SAMPLE + 1))
-    if len(sample) < _SAMPLE / 10 and len(cells) >= _SAMPLE:
+    if len(sample) < _SAMPLE / 4 and len(cells) >= _SAMPLE:
         return _filled(cells.unique(maintain_order=True).head(_SAMPLE))
     return sample
 
@@ -119,7 +120,15 @@ def read_column(cells: pl.Series, value_type: ValueType) -> Reading:
     texts = as_texts(cells).fill_null("")
     if value_type == "boolean":
         return Reading("boolean", map_distinct(texts, one.read_boolean))
-    read, sample = partial(_numbers if value_type == "number" else _dates, texts), sample_of(texts)
+    sample = sample_of(texts)
+    if value_type == "date":
+        return _read_text(texts, value_type, sample)
+    marks = texts.str.extract(one.CURRENCY, 0).unique().drop_nulls() if one.currencies(" ".join(sample)) else ()
+    return replace(_read_text(texts, value_type, sample), currencies=one.currencies(" ".join(marks)))
+
+
+def _read_text(texts: pl.Series, value_type: ValueType, sample: list[str]) -> Reading:
+    read = partial(_numbers if value_type == "number" else _dates, texts)
     usual, european = (_unreadable(sample, value_type, notation) for notation in (False, True))
     if usual != european:
         return Reading(value_type, read(european < usual), european < usual, sample=sample)
@@ -170,7 +179,7 @@ def _by_custom(reading: Reading, semicolons: bool) -> Reading:
     if reading.type == "date":
         return reading.settled(True) if all(text.count(".") >= 2 for text in reading.sample) else reading
     texts = " ".join(reading.sample)
-    if one.currencies(texts) & {"$", "£"}:
+    if reading.currencies & {"$", "£"}:
         return reading.settled(False)
     if not semicolons:
         return reading.settled(False, assumed="," in texts)

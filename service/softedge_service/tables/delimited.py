@@ -34,7 +34,7 @@ def read_delimited(text: str) -> Table:
     check_width(width)
     skipped = lines[top.start]
     body = text.split("\n", skipped)[-1].rstrip("\r\n\x1a")
-    sheet = _regular_sheet(body, separator, width)
+    sheet = regular_sheet(body, separator, width)
     if sheet is None:
         sheet = irregular_sheet(body, separator, width, skipped)
     sheet = sheet.select(pl.all().fill_null("").str.strip_chars())
@@ -48,7 +48,7 @@ def _separator(sample: str) -> str:
     lines = lines[:-1] if len(lines) > 2 else lines
     if lines and not any(mark in lines[0] for mark in _SEPARATORS) and all(map(_is_decimal, lines[1:])):
         return ";"  # One column: its commas are decimal.
-    dialect = clevercsv.Sniffer().sniff("\n".join(lines), delimiters=_SEPARATORS)
+    dialect = clevercsv.Sniffer().sniff("\n".join(lines).replace("\0", ""), delimiters=_SEPARATORS)
     return str(dialect.delimiter) if dialect and dialect.delimiter else ","
 
 
@@ -81,7 +81,7 @@ def _head(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
     return [row for _, row in rows], [line for line, _ in rows]
 
 
-def _regular_sheet(text: str, separator: str, width: int) -> pl.DataFrame | None:
+def regular_sheet(text: str, separator: str, width: int) -> pl.DataFrame | None:
     """Polars' reading, provided that every row has `width` cells and every quote is where it belongs."""
     schema = dict.fromkeys(map(str, range(width)), pl.String)
     try:

@@ -11,6 +11,7 @@ from .cells import date_text
 from .encoding import ColumnRole, Record
 from .features import missing_cells
 from .fitting import examine
+from .parallel import map_columns
 from .roles import FEATURE_ROLES, Column, commonest_categories
 from .table import Source, Table
 
@@ -47,7 +48,7 @@ def describe(source: Source, truth_column: str | None = None) -> Description:
         rows, width = source.shape
         return Description(kind="matrix", rows=rows, width=width, features=width, memory_bytes=source.nbytes)
     examined = {column.name: column for column in examine(source, None, None, truth_column)}
-    columns = [_describe_column(examined[name]) for name in source.names]
+    columns = map_columns(lambda name: _describe_column(examined[name]), source.names, source.count)
     features = sum(len(column.categories or [column.name]) for column in columns if column.role in FEATURE_ROLES)
     memory = source.frame.estimated_size() + source.count * (_BYTES_PER_CELL * len(columns) + 8 * features)
     notices = [*source.notices, *(notice for column in examined.values() for notice in column.notices)]

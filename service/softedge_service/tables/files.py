@@ -2,13 +2,15 @@
 
 import shutil
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from numpy.lib.format import MAGIC_PREFIX
 
-from softedge_engine.errors import InvalidInput
+from softedge_engine.errors import InvalidInput, Notice
 
 from .delimited import read_delimited
 from .description import Description, describe
@@ -47,9 +49,11 @@ MEDIA_TYPES: dict[str, Format] = {
     "application/x-npy": "npy",
 }
 _NPY_BLOCK_BYTES = 16 << 20
+_QUICKLY_READ_BYTES = 4 << 20
 _BINARY_STARTS = (b"PK\x03\x04", b"PAR1", MAGIC_PREFIX, b"\x1f\x8b", b"\xd0\xcf\x11\xe0", b"%PDF")
-_WIDE_ENCODINGS = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
-_LEGACY_ENCODINGS = ["cp1252", "cp1250", "cp1251", "cp932"]
+_WIDE_ENCODINGS = ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]
+_CODE_PAGES = ["cp1252", "cp1251", "cp932"]
+_CHAOS_MARGIN = 0.1
 
 
 def format_of(name: str, content_type: str | None = None) -> Format:
@@ -67,11 +71,11 @@ def read_file(path: Path, format: Format, *, max_bytes: int) -> Source:
     check_size(path.stat().st_size, max_bytes)
     match format:
         case "csv":
-            return read_delimited(_text(path))
+            return _read_text(path, read_delimited)
         case "json":
-            return read_json(_text(path))
+            return _read_text(path, read_json)
         case "jsonl":
-            return read_json_lines(_text(path))
+            return _read_text(path, read_json_lines)
         case "xlsx":
             return read_xlsx(path, max_bytes)
         case "parquet":
@@ -88,7 +92,7 @@ def reading_memory(upload: Path, format: Format) -> int:
         case "npy":
             return min(size, _NPY_BLOCK_BYTES)
         case "xlsx":
-            return 5 * unpacked_bytes(upload)
+            return 5 * unpacked_bytes(upload, _QUICKLY_READ_BYTES)
         case "parquet":
             return 8 * size + 48 * count_cells(upload)
         case _:
@@ -117,23 +121,33 @@ def load(path: Path) -> Source:
     return map_npy(path) if is_matrix else load_table(path)
 
 
-def _text(path: Path) -> str:
-    from charset_normalizer import from_bytes
-
+def _read_text(path: Path, parse: Callable[[str], Source]) -> Source:
     content = path.read_bytes()
     if content.startswith(_BINARY_STARTS):
         raise InvalidInput("The file is not text. Unpack it, or give it the extension of its real format.")
-    wide = content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or content.count(0, 0, 4096) > min(len(content), 4096) / 4
-    try:
-        if not wide:
-            return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        pass
-    # Code pages often fit equally well, and then the commoner one is the better guess.
-    encodings = _WIDE_ENCODINGS if wide else _LEGACY_ENCODINGS
-    fits = {
-        name: match for match in from_bytes(content, cp_isolation=encodings) for name in match.could_be_from_charset
-    }
-    if not fits:
-        raise InvalidInput("The file is not text in a known encoding. Save it as UTF-8.")
-    return str(fits[min(fits, key=lambda name: (fits[name].chaos, encodings.index(name)))])
+    text, encoding = _decode(content)
+    del content
+    source = parse(text)
+    if isinstance(source, Table) and encoding in _CODE_PAGES:
+        message = f"The file is not UTF-8, and was read as {encoding}. If its letters look wrong, save it as UTF-8."
+        return source.noting(Notice("encoding_assumed", message))
+    return source
+
+
+def _decode(content: bytes) -> tuple[str, str]:
+    """The text and its encoding: UTF-8, or else the first candidate that fits about as well as any."""
+    start = content[:4096]
+    wide = start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or start.count(0) > len(start) / 4
+    if not wide:
+        with suppress(UnicodeDecodeError):
+            return content.decode("utf-8-sig"), "utf_8"
+    from charset_normalizer import from_bytes
+
+    candidates = _WIDE_ENCODINGS if wide else _CODE_PAGES
+    matches = from_bytes(content, cp_isolation=candidates, threshold=0.5)
+    close = [match for match in matches if match.chaos <= min(other.chaos for other in matches) + _CHAOS_MARGIN]
+    for encoding in candidates:
+        if any(encoding in match.could_be_from_charset for match in close):
+            with suppress(UnicodeDecodeError):
+                return content.decode(encoding), encoding
+    raise InvalidInput("The file is not text in a known encoding. Save it as UTF-8.")

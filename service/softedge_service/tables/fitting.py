@@ -140,7 +140,7 @@ def _treatment(plan: EncodedColumn, values: Values, missing: Missing) -> str:
     filled = np.count_nonzero(np.isnan(values))
     text = f"; {filled:,} missing, filled with the {missing}" if filled else ""
     if plan.weight < 1:
-        text += f"; weight {plan.weight}, since it has little to do with the other columns"
+        text += f"; weight {plan.weight}, since it shows little relation to the other columns"
     return text
 
 

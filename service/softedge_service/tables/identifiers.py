@@ -22,13 +22,12 @@ _ID = re.compile(rf"^id\b(?! (count|score))|\b({_THINGS})?(id|uuid|guid|identifi
 _ROW_ID = re.compile(rf"(id )?({_ROWS})? ?(id|uuid|guid|identifier|pk)?")
 _NOT_COUNTED = r"^(?!.*\b(of|per|by|num|n)\b.)(.*\b)?"
 _SUFFIX = r"( ?(code|number|no|nr|\d))?$"
-_POSTCODE = re.compile(
-    rf"{_NOT_COUNTED}(zip|postal|post ?code|plz|postleitzahl|cep|pin ?code|fips){_SUFFIX}|^code postal$"
-)
+_POSTCODE = re.compile(rf"{_NOT_COUNTED}(zip|postal|post ?code|plz|postleitzahl|cep|pin ?code|fips){_SUFFIX}")
 _PHONE = re.compile(rf"{_NOT_COUNTED}((tele)?phone|telefon|tel|fax|mobile|cell){_SUFFIX}")
 _CODE = re.compile(rf"{_NOT_COUNTED}(code|ssn|iban|ean|upc|gtin|isbn|sku|barcode|naics|mcc){_SUFFIX}")
 _NUMBERED = re.compile(
-    rf"^({_THINGS}|index|idx|unnamed \d+|index level 0|)$|\b(number|num|no|nr|key|ref)$|#$|nummer$|^({_ROWS})(no|nr|num)"
+    rf"^({_THINGS}|index|idx|unnamed \d+|index level 0)$|^({_ROWS})(no|nr|num)$"
+    r"| num(ber)?$|\b(no|nr|key|ref)$|#$|nummer$"
 )
 _MEASURED = re.compile(
     r"^[a-hj-mo-z] ?\d*$|\b(age|year|day|week|month|time|timestamp|ts|at|date|value|score|amount|spend|price"

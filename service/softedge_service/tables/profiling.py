@@ -46,6 +46,7 @@ class _Moments(NamedTuple):
     spread: Values
 
 
+@np.errstate(over="ignore", invalid="ignore")  # An empty cluster has no mean, and 1e300 no square.
 def profiles(
     encoded: Encoded,
     labels: Labels,
@@ -92,16 +93,15 @@ def _moments(matrix: Matrix, labels: Labels, k: int, weights: Matrix | None) -> 
     clusters = np.maximum(labels, 0)
     origin = matrix[counted.argmax()].astype(np.float64)
     sums, squares = np.zeros((k, len(origin))), np.zeros(len(origin))
-    with np.errstate(over="ignore", invalid="ignore"):
-        for rows in row_blocks(matrix):
-            block, share = matrix[rows] - origin, counted[rows]
-            block[share == 0] = 0
-            sums += csc_array((share, clusters[rows], np.arange(len(block) + 1)), shape=(k, len(block))) @ block
-            squares += share @ np.square(block, out=block)
-        masses = np.bincount(clusters, counted, k)[:, None]
-        overall = sums.sum(axis=0) / masses.sum()
-        spread = np.sqrt(squares / masses.sum() - overall**2)
-        means = np.where(masses > 0, sums / masses, overall)
+    for rows in row_blocks(matrix):
+        block, share = matrix[rows] - origin, counted[rows]
+        block[share == 0] = 0
+        sums += csc_array((share, clusters[rows], np.arange(len(block) + 1)), shape=(k, len(block))) @ block
+        squares += share @ np.square(block, out=block)
+    masses = np.bincount(clusters, counted, k)[:, None]
+    overall = sums.sum(axis=0) / masses.sum()
+    spread = np.sqrt(squares / masses.sum() - overall**2)
+    means = np.where(masses > 0, sums / masses, overall)
     return _Moments(np.nan_to_num(means + origin), overall + origin, np.where(spread > 0, spread, np.inf))
 
 

@@ -13,7 +13,7 @@ from .table import Matrix
 
 LEAST_WEIGHT = 0.1
 _FULL_DEPENDENCE = 0.25
-_FEWEST_ROWS = 12
+_FEWEST_ROWS = 6
 _SAMPLE_CELLS = 2_000_000
 
 

@@ -46,7 +46,7 @@ def results_csv(
     else:
         usable = id_column and all(column.name != id_column for column in columns)
         heading = _as_plain_text(pl.Series([id_column if usable else "id"]))[0]
-        first = _as_plain_text(pl.Series(heading, ids, dtype=pl.String).replace("", None))
+        first = _as_plain_text(pl.Series(ids, dtype=pl.String).replace("", None)).rename(heading)
     output = io.BytesIO()
     pl.DataFrame([first, *columns]).write_csv(output)
     return output.getvalue()
@@ -55,4 +55,4 @@ def results_csv(
 def _as_plain_text(texts: pl.Series) -> pl.Series:
     """Put an apostrophe before whatever a spreadsheet would run, also where it splits cells at ; or a tab."""
     runs = (texts.str.contains(_FORMULA) & ~texts.str.contains(_NEGATIVE_NUMBER)).fill_null(False)
-    return ("'" + texts).zip_with(runs, texts).str.replace_all("([;\t]\\s*)([-=+@])", "${1}'${2}").rename(texts.name)
+    return ("'" + texts).zip_with(runs, texts).str.replace_all("([;\t]\\s*)([-=+@])", "${1}'${2}")

@@ -148,7 +148,7 @@ def _as_free_text(cells: pl.Series, sizes: pl.Series) -> Column | None:
     prose = identifiers.named_like_prose(cells.name)
     if prose and (words > 1 or distinct == filled):
         return Column(cells, "text", "free text")
-    if distinct == filled > 3 and filled > len(cells) / 2 and (words <= 1 or identifiers.named_like_name(cells.name)):
+    if distinct == filled > 3 and filled > len(cells) / 2 and (words <= 2 or identifiers.named_like_name(cells.name)):
         return Column(cells, "id", "every row has its own value")
     if distinct > filled / 2 and (distinct > 5 or distinct == filled > 3):
         return Column(cells, "text", "free text: few of its values repeat")

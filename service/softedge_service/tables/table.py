@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from unicodedata import normalize
 
@@ -37,6 +37,9 @@ class Table:
     @property
     def names(self) -> list[str]:
         return self.frame.columns
+
+    def noting(self, notice: Notice) -> Table:
+        return replace(self, notices=(notice, *self.notices))
 
     def find(self, name: str, field: str | None = None) -> str:
         """The column called `name`, or else the only one that differs from it in letter case and spacing alone."""
@@ -74,6 +77,8 @@ def named_frame(names: Iterable[str], columns: Sequence[pl.Series]) -> pl.DataFr
     named: dict[str, pl.Series] = {}
     for position, (name, column) in enumerate(zip(names, columns, strict=True), 1):
         name = " ".join(name.split()) or f"unnamed_{position}"
+        if name == "*" or (name[0], name[-1]) == ("^", "$"):
+            name = f"_{name}"  # Polars would take it for a pattern.
         while name in named:
             name = f"{name}_{position}"
         named[name] = column

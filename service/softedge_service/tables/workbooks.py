@@ -7,7 +7,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,8 +27,8 @@ def read_xlsx(path: Path, max_bytes: int) -> Table:
     """The first visible sheet that holds a table, passing over a cover sheet of one column."""
     from fastexcel import read_excel
 
+    check_size(unpacked_bytes(path, max_bytes), max_bytes)
     with _as_workbook():
-        _check_unpacked_size(path, max_bytes)
         workbook = read_excel(path.read_bytes())
         name, sheet = _choose_sheet(workbook)
     head = sheet.head(HEAD_ROWS).rows()
@@ -37,13 +36,16 @@ def read_xlsx(path: Path, max_bytes: int) -> Table:
     table = table_from_sheet(sheet.slice(top.start), top.has_header, head[: top.start])
     if len(workbook.sheet_names) == 1:
         return table
-    notice = Notice("sheet_chosen", f"The workbook has several sheets, and only {quoted(name)} was read.")
-    return replace(table, notices=(notice, *table.notices))
+    return table.noting(Notice("sheet_chosen", f"The workbook has several sheets, and only {quoted(name)} was read."))
 
 
-def unpacked_bytes(path: Path) -> int:
+def unpacked_bytes(path: Path, most_read: int) -> int:
+    """The size of a workbook's parts or, if they are within `most_read` and it is larger, of its largest grid."""
     with _as_workbook(), zipfile.ZipFile(path) as archive:
-        return sum(member.file_size for member in archive.infolist())
+        size = sum(member.file_size for member in archive.infolist())
+        if size > most_read:
+            return size
+        return max([size, *(_grid_bytes(archive.read(member)) for member in archive.infolist())])
 
 
 @contextmanager
@@ -57,15 +59,11 @@ def _as_workbook() -> Iterator[None]:
         raise InvalidInput(message) from error
 
 
-def _check_unpacked_size(path: Path, max_bytes: int) -> None:
-    check_size(unpacked_bytes(path), max_bytes)
-    with zipfile.ZipFile(path) as archive:
-        for member in archive.infolist():
-            # A sheet is held as a full rectangle, however few of its cells are filled.
-            content = archive.read(member)
-            width = max(map(_column_number, set(re.findall(rb' r="([A-Z]{2,7})[0-9]', content))), default=1)
-            height = max(map(int, re.findall(rb'row r="([0-9]{1,10})"', content)), default=0)
-            check_size(width * height * _BYTES_PER_CELL, max_bytes)
+def _grid_bytes(xml: bytes) -> int:
+    """A sheet is held as a full rectangle, however few of its cells are filled."""
+    width = max(map(_column_number, set(re.findall(rb' r="([A-Z]{2,7})[0-9]', xml))), default=1)
+    height = max(map(int, re.findall(rb'row r="([0-9]{1,10})"', xml)), default=0)
+    return width * height * _BYTES_PER_CELL
 
 
 def _column_number(letters: bytes) -> int:

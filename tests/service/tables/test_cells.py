@@ -1,0 +1,95 @@
+from datetime import UTC, datetime
+from math import inf, nan
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from softedge_service.tables.cells import category_key, read_date, read_number
+from softedge_service.tables.columns import read_column
+
+
+@pytest.mark.parametrize(
+    ("text", "with_point", "with_comma"),
+    [
+        ("1.5", 1.5, inf),
+        ("1,5", inf, 1.5),
+        ("1,234", 1234, 1.234),
+        ("0,234", inf, 0.234),
+        ("-1.2e3", -1200, inf),
+        ("$1,234.50", 1234.5, inf),
+        ("1.234,50 €", inf, 1234.5),
+        ("1 234", 1234, 1234),
+        ("CHF 1'234.5", 1234.5, inf),
+        ("12,34,567", 1234567, inf),
+        ("($12)", -12, -12),
+        ("$-12", -12, -12),
+        ("12-", -12, -12),
+        ("\u221212", -12, -12),
+        ("12%", 12, 12),
+        (" N/A ", nan, nan),
+        ("#DIV/0!", nan, nan),
+        *((text, inf, inf) for text in ["12x", "1_000", "1e999", "inf", "0x10", "(12", "1-2", "true", "1.2.3"]),
+    ],
+)
+def test_numbers(text, with_point, with_comma):
+    np.testing.assert_equal([read_number(text, False), read_number(text, True)], [with_point, with_comma])
+
+
+@pytest.mark.parametrize(
+    ("text", "parts"),
+    [
+        *(
+            (text, (2024, 3, 25))
+            for text in [
+                *("2024-03-25", "2024/3/25", "20240325", "25/03/2024", "25.3.24", "25-Mar-24", "25MAR2024"),
+                *("March 25, 2024", "Monday, March 25th 2024", "25 March 2024", "2024-03-25 12:00 am"),
+            ]
+        ),
+        ("2024-03", (2024, 3, 1)),
+        ("March 2024", (2024, 3, 1)),
+        ("Mar-24", (2024, 3, 1)),
+        ("1/2/87", (1987, 2, 1)),
+        ("2024-03-25T13:30:15.5Z", (2024, 3, 25, 13, 30, 15, 500_000)),
+        ("2024-03-25 13:30:00-00:30", (2024, 3, 25, 14)),
+        ("25/03/2024 1:30 PM +0200", (2024, 3, 25, 11, 30)),
+    ],
+)
+def test_dates(text, parts):
+    assert read_date(text, True) == pytest.approx(datetime(*parts, tzinfo=UTC).timestamp() / 86_400, abs=1e-9)
+
+
+@pytest.mark.parametrize("text", ["2024-02-30", "13/13/2024", "Marz 2024", "12:30", "2024-03-25 25:00", "2024"])
+def test_impossible_dates(text):
+    assert read_date(text, True) == read_date(text, False) == inf
+
+
+def test_spellings_of_one_category():
+    assert len({category_key(text) for text in ["Köln", " KÖLN ", "Ko\u0308ln", "Köln."]}) == 1
+    assert category_key("3.0") == category_key("3") != category_key("3.5")
+    assert category_key("N/A") == category_key(None) != category_key("none")
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(
+    st.lists(st.sampled_from([*"01,. -+$()%e", "234", "n/a", "EUR"]), max_size=6).map("".join),
+    st.booleans(),
+)
+def test_a_column_of_numbers_reads_as_its_cells_do(text, comma):
+    anchor = "1,5" if comma else "1.5"
+    values = read_column(pl.Series([text, anchor, anchor]), "number").values
+    np.testing.assert_equal(values[0], read_number(text, comma))
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(
+    st.datetimes(datetime(1950, 1, 1), datetime(2049, 1, 1)),
+    st.sampled_from(["%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%SZ", "%d/%m/%y %I:%M:%S %p", "%b %d, %Y %H:%M:%S"]),
+)
+def test_a_date_reads_the_same_as_text_as_a_cell_and_as_a_native_value(moment, pattern):
+    moments = [moment.replace(microsecond=0), datetime(2020, 1, 31)]
+    texts = [moment.strftime(pattern) for moment in moments]
+    native = read_column(pl.Series(moments), "date").values.tolist()
+    assert read_column(pl.Series(texts), "date").values.tolist() == native == [read_date(text, True) for text in texts]

@@ -1,0 +1,161 @@
+import csv
+import io
+from datetime import date
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from softedge_engine.errors import InvalidInput
+from softedge_service.tables import fit_encoding, table_from_records
+from softedge_service.tables.delimited import irregular_sheet, regular_sheet
+
+
+def saved(records, change=None, **dialect):
+    output = io.StringIO()
+    writer = csv.DictWriter(output, records[0], **{"lineterminator": "\n", **dialect})
+    writer.writeheader()
+    writer.writerows({**record, **(change(record) if change else {})} for record in records)
+    return output.getvalue()
+
+
+def german(record):
+    spend = f"{record['spend']:,.2f} €".translate(str.maketrans(",.", ".,"))
+    return {"spend": spend, "signup": f"{date.fromisoformat(record['signup']):%d.%m.%Y}"}
+
+
+def american(record):
+    signup = date.fromisoformat(record["signup"])
+    return {"spend": f"${record['spend']:,.2f}", "signup": f"{signup.month}/{signup.day}/{signup:%y} 12:00 AM"}
+
+
+FORMS = {
+    "clean": saved,
+    "semicolons": lambda rows: saved(rows, delimiter=";"),
+    "tabs": lambda rows: saved(rows, delimiter="\t"),
+    "bars": lambda rows: saved(rows, delimiter="|"),
+    "decimal commas": lambda rows: saved(rows, lambda r: {"spend": str(r["spend"]).replace(".", ",")}, delimiter=";"),
+    "quoted decimal commas": lambda rows: saved(rows, lambda r: {"spend": str(r["spend"]).replace(".", ",")}),
+    "German Excel": lambda rows: saved(rows, german, delimiter=";", lineterminator="\r\n").encode("cp1252"),
+    "American Excel": lambda rows: saved(rows, american),
+    "month names": lambda rows: saved(rows, lambda r: {"signup": f"{date.fromisoformat(r['signup']):%d %b %Y}"}),
+    "yes and no": lambda rows: saved(rows, lambda r: {"active": "Yes" if r["active"] else "NO"}),
+    "ones and zeros": lambda rows: saved(rows, lambda r: {"active": int(r["active"])}),
+    "whole numbers as floats": lambda rows: saved(rows, lambda r: {"zip": r["zip"] + ".0"}),
+    "NA": lambda rows: saved(rows, lambda r: {key: "NA" for key in r if r[key] is None}),
+    "byte-order mark": lambda rows: saved(rows).encode("utf-8-sig"),
+    "UTF-16": lambda rows: saved(rows, delimiter="\t").encode("utf-16"),
+    "UTF-16 with no mark": lambda rows: saved(rows).encode("utf-16-be"),
+    "Windows-1252": lambda rows: saved(rows).encode("cp1252"),
+    "old Mac": lambda rows: saved(rows).replace("\n", "\r"),
+    "all quoted": lambda rows: saved(rows, quoting=csv.QUOTE_ALL),
+    "spaces after commas": lambda rows: saved(rows, quoting=csv.QUOTE_ALL).replace('","', '", "'),
+    "titles": lambda rows: "Customers, by segment\nExported,2024-05-01\n\n" + saved(rows),
+    "padded titles": lambda rows: "Customers;;;;;;;;;\n;;;;;;;;;\n" + saved(rows, delimiter=";"),
+    "separator line": lambda rows: "sep=;\n" + saved(rows, delimiter=";"),
+    "blank rows": lambda rows: "\n" + saved(rows).replace("\n00010", "\n\n  \n,,,,,,,,,\n00010") + "\n\n",
+    "units": lambda rows: saved(rows).replace("\n", "\n,,,,,years,(EUR),,,\n", 1),
+    "totals and a note": lambda rows: saved(rows) + "Total,,,,,,85000,,,\n\nMade by the billing system\n",
+    "unlabelled totals": lambda rows: saved(rows) + f",,,,,,{sum(r['spend'] for r in rows):.2f},,,\n",
+    "trailing separator": lambda rows: saved(rows, lineterminator=",\r\n", quoting=csv.QUOTE_ALL),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_way_of_saving_gives_the_same_features(read, customers, form):
+    expected = fit_encoding(table_from_records(customers))
+    encoded = fit_encoding(read(FORMS[form](customers)))
+    np.testing.assert_array_equal(encoded.matrix, expected.matrix)
+    np.testing.assert_array_equal(encoded.encoding.column_weights, expected.encoding.column_weights)
+    assert encoded.encoding.features == expected.encoding.features
+    assert encoded.ids == expected.ids
+
+
+@pytest.mark.parametrize(
+    ("text", "features", "matrix"),
+    [
+        ("1.5,2\n3,4\n", ["column_1", "column_2"], [[1.5, 2], [3, 4]]),
+        ("1,2,3,4\n5,6,7,8\n", [f"column_{n}" for n in (1, 2, 3, 4)], [[1, 2, 3, 4], [5, 6, 7, 8]]),
+        ("1,5;2,5\n3,5;4,5\n", ["column_1", "column_2"], [[1.5, 2.5], [3.5, 4.5]]),
+        ("0,1\n2.5,3\n4,5\n", ["0", "1"], [[2.5, 3], [4, 5]]),
+        ("2019,2020\n5,9\n7,3\n", ["2019", "2020"], [[5, 9], [7, 3]]),
+        ("x\n1,5\n2,25\n", ["x"], [[1.5], [2.25]]),
+        ("x\n1\n\n2\n", ["x"], [[1], [2]]),
+        (",x\n0,5\n1,7\n", ["x"], [[5], [7]]),
+        ("^x$,*,id\n1,2,a\0\n3,5,b\n", ["_^x$", "_*"], [[1, 2], [3, 5]]),
+        ("x,x\n1,2\n3,5\n", ["x", "x_2"], [[1, 2], [3, 5]]),
+        ('x,notes\n1,a 5" nail\n2,a 3" nail\n3,b\n', ["x"], [[1], [2], [3]]),
+        ("a;b\n1.234;1,5\n987;2\n", ["a", "b"], [[1234, 1.5], [987, 2]]),
+        ("a;b\n1.234;1.5\n987;2\n", ["a", "b"], [[1.234, 1.5], [987, 2]]),
+        ("a,b\n02/01/1970,13/01/1970\n03/01/1970,14/01/1970\n", ["a", "b"], [[1, 12], [2, 13]]),
+    ],
+)
+def test_small_files(read, text, features, matrix):
+    encoded = fit_encoding(read(text))
+    assert (encoded.encoding.features, encoded.matrix.tolist()) == (features, matrix)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "no rows"),
+        ("x,y\n", "no rows"),
+        ("x,y\n1,2\n3\n5,6\n", "line 3 has 1"),
+        ("x,y\n1,2\n3,4\n5,6,7,8,9\n", "line 4 has 5"),
+        ("x,y\n1,5,2,5\n3,5,4,5\n", "line 2 has 4"),
+        ("x,y\n1,2\npage one of two\n5,6\n", "line 3 has 1"),
+        ('x,y\n1,"a\n2,b\n', "Line 2 cannot be read"),
+        ("x,y\n1,2\nx,y\n3,4\n", "Row 1 of column 'x'"),
+        ("a;b\n1.234;1\n987;2\n", "Row 0 of column 'a' is ambiguous"),
+        ("a,b\n01/02/2024,1\n03/04/2024,2\n", "the day or the month"),
+        ("a,b\n$5,1\n€6,2\n", "several currencies"),
+        (b"PK\x03\x04", "not text"),
+    ],
+)
+def test_doubtful_files_name_the_cause(read, text, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        fit_encoding(read(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("Title\nx,y\n1,2\n3,4\n", "rows_skipped"),
+        ("1.5,2\n3,4\n", "no_header"),
+        ("é,y\n1,2\n3,4\n".encode("cp1252"), "encoding_assumed"),
+        ("x\ty\n1,234\t1\n2,345\t2\n", "notation_assumed"),
+    ],
+)
+def test_what_was_assumed_is_reported(read, text, code):
+    assert [notice.code for notice in fit_encoding(read(text)).warnings] == [code]
+
+
+def test_an_evident_notation_is_found_beyond_the_sample(read):
+    table = read("x;y\n" + "1.234;1\n987;2\n" * 500 + "1,5;3\n")
+    assert fit_encoding(table).matrix[[0, -1], 0].tolist() == [1234, 1.5]
+
+
+@pytest.mark.parametrize(("encoding", "city"), [("cp1251", "Москва"), ("cp1252", "Besançon")])
+def test_code_pages(read, encoding, city):
+    assert read(f"city,x\n{city},1\n{city},2\n".encode(encoding)).frame["city"][0] == city
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(
+    st.lists(st.lists(st.sampled_from(["a", '"', '""', '"a,\n"', " ", "1", "\r"]), max_size=3), min_size=2, max_size=6)
+)
+def test_the_fast_reader_agrees_with_the_row_by_row_one(pieces):
+    cells = ["".join(piece) for piece in pieces]
+    text = "x,y\n" + "\n".join(",".join(cells[start : start + 2]) for start in range(0, len(cells), 2))
+    fast = regular_sheet(text, ",", 2)
+    try:
+        slow = irregular_sheet(text, ",", 2)
+    except InvalidInput:
+        return
+
+    def filled(sheet):
+        rows = [[(cell or "").strip() for cell in row] for row in sheet.rows()]
+        return [row for row in rows if any(row)]
+
+    assert fast is None or filled(fast) == filled(slow)

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+from softedge_engine import kmeans
+from softedge_service.tables import fit_encoding, table_from_records
+
+
+def encoded(**columns):
+    rows = zip(*(np.asarray(cells).tolist() for cells in columns.values()), strict=True)
+    return fit_encoding(table_from_records([dict(zip(columns, row, strict=True)) for row in rows]))
+
+
+def labels(table, k, scale="standard"):
+    encoding = table.encoding
+    options = {"scaled_columns": encoding.scaled_columns, "column_weights": encoding.column_weights}
+    return kmeans(table.matrix, k, scale=scale, **options).labels
+
+
+def weights(table):
+    return [column.weight for column in table.encoding.columns]
+
+
+@pytest.mark.parametrize("scale", ["standard", "robust", "minmax"])
+@pytest.mark.parametrize("centers", [[0, 10, 20], [0, 10, 50], [0, 10, 20, 30, 40, 50]])
+@pytest.mark.parametrize("per_group", [3, 10, 300])
+def test_irrelevant_categories_do_not_decide_the_clusters(scale, centers, per_group):
+    random = np.random.default_rng(0)
+    group = np.repeat(np.arange(len(centers)), per_group)
+    table = encoded(
+        spend=np.take(centers, group) + random.normal(0, 0.5, len(group)),
+        colour=random.choice(["red", "green", "blue"], len(group)),
+        newsletter=random.random(len(group)) < 0.5,
+    )
+    assert adjusted_rand_score(group, labels(table, len(centers), scale)) == 1
+
+
+def test_a_category_that_follows_the_numbers_counts_in_full():
+    random = np.random.default_rng(0)
+    spend = random.normal(size=300)
+    assert weights(encoded(spend=spend, kind=np.where(abs(spend) > 0.7, "extreme", "usual"))) == [1, 1]
+
+
+def test_categories_that_agree_outweigh_an_irrelevant_number():
+    random = np.random.default_rng(0)
+    group = random.integers(3, size=600)
+    answers = {
+        f"answer {letter}": np.take(
+            list("abc"), np.where(random.random(600) < 0.8, group, random.integers(3, size=600))
+        )
+        for letter in "abcdefgh"
+    }
+    assert adjusted_rand_score(group, labels(encoded(age=random.normal(40, 9, 600), **answers), 3)) > 0.95
+
+
+def test_nothing_is_weighed_without_scaled_numbers():
+    records = [{"x": row**0.5, "a": "pq"[row % 2], "b": "pqr"[row % 3]} for row in range(60)]
+    table = table_from_records(records)
+    assert weights(fit_encoding(table)) == [1, 0.1, 0.1]
+    assert weights(fit_encoding(table, scaled=False)) == [1, 1, 1]
+    assert weights(fit_encoding(table, columns=["a", "b"])) == [1, 1]

@@ -15,7 +15,7 @@ from .parallel import map_columns
 from .roles import FEATURE_ROLES, Column, commonest_categories
 from .table import Source, Table
 
-_BYTES_PER_CELL = 32
+_BYTES_PER_CELL = 48
 
 
 class ColumnDescription(ColumnRole):
@@ -50,7 +50,7 @@ def describe(source: Source, truth_column: str | None = None) -> Description:
     examined = {column.name: column for column in examine(source, None, None, truth_column)}
     columns = map_columns(lambda name: _describe_column(examined[name]), source.names, source.count)
     features = sum(len(column.categories or [column.name]) for column in columns if column.role in FEATURE_ROLES)
-    memory = source.frame.estimated_size() + source.count * (_BYTES_PER_CELL * len(columns) + 8 * features)
+    memory = 2 * source.frame.estimated_size() + source.count * (_BYTES_PER_CELL * len(columns) + 8 * features)
     notices = [*source.notices, *(notice for column in examined.values() for notice in column.notices)]
     return Description(
         kind="table",

@@ -92,11 +92,14 @@ def reading_memory(upload: Path, format: Format) -> int:
         case "npy":
             return min(size, _NPY_BLOCK_BYTES)
         case "xlsx":
-            return 5 * unpacked_bytes(upload, _QUICKLY_READ_BYTES)
+            return 8 * unpacked_bytes(upload, _QUICKLY_READ_BYTES)
         case "parquet":
             return 8 * size + 48 * count_cells(upload)
         case _:
-            return 20 * size
+            with upload.open("rb") as file:
+                start = file.read(1 << 16)
+            cells_per_byte = sum(map(start.count, b",;\t|\n")) / max(len(start), 1)
+            return int(size * (7 + 32 * cells_per_byte))
 
 
 def normalize(upload: Path, format: Format, target: Path, *, max_bytes: int) -> Description:

@@ -63,8 +63,9 @@ def named_like_name(name: str) -> bool:
     return _words(name).endswith("name")
 
 
-def number_label(name: str, values: Values, sample: list[str]) -> Label | None:
-    """Whether a column of numbers, given without its missing cells, is no quantity at all."""
+def number_label(name: str, column: Values, sample: list[str]) -> Label | None:
+    """Whether a column of numbers is no quantity at all."""
+    values = column[np.isfinite(column)]
     digits = [text.strip().removesuffix(".0") for text in sample]
     digits = [text for text in digits if re.fullmatch(r"\+?[0-9][0-9 ]*", text)]
     if not len(values) or 2 * len(digits) <= len(sample) or values.min() < 0 or (values != np.floor(values)).any():
@@ -74,7 +75,8 @@ def number_label(name: str, values: Values, sample: list[str]) -> Label | None:
         return Label("address", "its name says that it is a postcode or a phone number")
     if _CODE.search(words):
         return Label("code", "its name says that it is a code")
-    count, distinct = len(values), 1 + int(np.count_nonzero(np.diff(np.sort(values))))
+    gaps = np.diff(np.sort(values))
+    count, distinct = len(values), 1 + int(np.count_nonzero(gaps))
     # "order number" may count a customer's orders; a repeated account number is far larger than a count.
     if _NUMBERED.search(words) and (distinct >= 0.9 * count > 1 or (distinct > _ENOUGH_ROWS and values.min() >= 1000)):
         return Label("id", "its name and its whole numbers suggest an id")
@@ -84,7 +86,8 @@ def number_label(name: str, values: Values, sample: list[str]) -> Label | None:
         return Label("code", "its numbers have leading zeros")
     if values.max() >= 2**53:
         return Label("code", "its numbers have too many digits for a quantity")
-    if distinct == count >= _ENOUGH_ROWS:
+    # An id is on every row, and even steps such as 5, 10, 15 are the settings of an experiment.
+    if distinct == len(column) >= _ENOUGH_ROWS and not 1 < gaps.min() == gaps.max():
         # Measurements packed this closely would repeat a value (the birthday problem).
         if count * count / (np.ptp(values) + 1) >= _ENOUGH_ROWS:
             return Label("id", "it numbers the rows: whole numbers, close together and never repeated")

@@ -161,9 +161,5 @@ def _is_sum(body: pl.DataFrame, index: int, position: int) -> bool:
     if position == 0 or index < _FOOT_ROWS or not _is_value(body.row(index)[position]):
         return False
     values = read_column(body.to_series(position).head(index + 1), "number").values
-    above = values[:-1][np.isfinite(values[:-1])]
-    return (
-        np.count_nonzero(above) >= _FOOT_ROWS / 2
-        and bool(values[-1])
-        and isclose(above.sum(), values[-1], rel_tol=1e-6)
-    )
+    above, last = values[:-1][np.isfinite(values[:-1])], float(values[-1])
+    return int(np.count_nonzero(above)) >= _FOOT_ROWS / 2 and last != 0 and isclose(above.sum(), last, rel_tol=1e-6)

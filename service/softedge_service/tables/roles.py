@@ -76,7 +76,7 @@ def _examine(cells: pl.Series, chosen: bool) -> Column:
     reading = read_column(cells, value_type)
     present = reading.values[np.isfinite(reading.values)]
     if value_type == "number":
-        label = identifiers.number_label(cells.name, present, sample_of(cells))
+        label = identifiers.number_label(cells.name, reading.values, sample_of(cells))
         if label and not chosen:
             return _as_label(cells, label, "code")
         if label and label.kind != "id":

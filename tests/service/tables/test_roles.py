@@ -48,6 +48,8 @@ def test_an_export(customers):
         *((name, [17, 4, 923], "number") for name in ["paid", "humid", "number_of_orders", "lines_of_code", "mobile"]),
         ("order_number", whole(1, 30), "number"),
         ("price_index", [17, 4, 923], "number"),
+        ("dose", range(0, 500, 5), "number"),
+        ("visits", [*range(30), "n/a"], "number"),
         ("num", [1, 2, 10], "number"),
         ("", ["Ohio", "New York", "Utah", "Iowa"], "id"),
         ("income", whole(10**8, 10**9), "number"),

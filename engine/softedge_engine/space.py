@@ -16,6 +16,7 @@ Frame = tuple[Floats, Floats, bool]
 """The fields of a `View` that describe the space."""
 
 _PIVOT_ROWS = 63
+_SPREAD_ROWS = 300
 _QUANTILE_VALUES = 1 << 23
 
 
@@ -70,6 +71,7 @@ def median_row(rows: Floats) -> Floats:
 
 def typical_distance(rows: Floats) -> float:
     """The median distance to the median row, among rows that differ from it: a spread that outliers leave alone."""
+    rows = rows[:: len(rows) // _SPREAD_ROWS + 1]
     differences = (rows - median_row(rows)).astype(np.float64)
     squares = np.einsum("ij,ij->i", differences, differences)
     squares = squares[squares > 0]

@@ -23,7 +23,7 @@ from softedge_engine.tiles import View
 _LEAST_PILOT = 2048
 _PILOT_PER_CLUSTER = 40
 _MOST_STRAYS = 768
-_LEAST_GROUP_SHARE = 0.005
+_LEAST_GROUP_SHARE = 0.002
 """Of an average cluster's rows."""
 _MAD_TO_DEVIATION = 1.4826
 
@@ -68,7 +68,7 @@ def _dense(rows: Floats, spacing: Floats, k: int, min_neighbors: int) -> Flags:
     features = rows.shape[1]
     distances = Reference.of(rows).distances(already_scaled(rows), min_neighbors)[0]
     everyone = np.zeros(len(rows), np.int64)
-    cluster_width = typical_distance(rows[:: len(rows) // 512 + 1]) * k ** (-1 / min(features, 3))
+    cluster_width = typical_distance(rows) * k ** (-1 / min(features, 3))
     limit = max(_fences(distances, everyone, 1, features)[0], np.median(spacing))
     if np.median(distances) > 0:
         limit = max(limit, cluster_width)
@@ -76,12 +76,14 @@ def _dense(rows: Floats, spacing: Floats, k: int, min_neighbors: int) -> Flags:
 
 
 def _spacing_of_repeats(rows: Floats) -> Floats:
-    """For a repeated row, the distance to the nearest different one: the step of rounded data. Else 0."""
+    """For a repeated row, the distance to the nearest other repeated one: the step of rounded data. Else 0."""
     first, kind = distinct(rows)
-    if len(first) in (1, len(rows)):
-        return np.zeros(len(rows))
-    steps = Reference.of(rows[first]).distances(already_scaled(rows[first]), 2)[0]
-    return np.where(np.bincount(kind) > 1, steps, 0.0)[kind]
+    repeated = np.bincount(kind) > 1
+    steps = np.zeros(len(first))
+    if np.count_nonzero(repeated) > 1:
+        lattice = rows[first[repeated]]
+        steps[repeated] = Reference.of(lattice).distances(already_scaled(lattice), 2)[0]
+    return steps[kind]
 
 
 def _rescued(points: Points, dense: Sample, anchors: Floats, k: int, min_neighbors: int, seed: int) -> list[Sample]:
@@ -114,29 +116,31 @@ def _radii(reference: Reference, rows: Floats, members: Flags, spacing: Floats, 
     distances, cells = reference.distances(pilot, min_neighbors)
     to_anchor = np.sqrt(nearest(pilot, anchors).best)
     gap = gaps(anchors).astype(np.float64)
-    # The first round may have seen only the densest rows of a sparse cluster.
+    # The first round may see only the densest rows of a sparse cluster.
     for _ in range(2):
-        own = cells[members]
-        width = _medians(to_anchor[members], own, count) * (1 + 2 / max(features, 2))
-        # Rounded rows may be two steps from company. A step as long as the gap is no rounding.
-        step = _medians(spacing[members], own, count)
-        floor = np.where(step < 0.9 * gap, 2.1 * step, step / 4)
-        radii = np.maximum.reduce([_fences(distances[members], own, count, features), width, floor])
-        members = members | (distances <= radii[cells])
+        own, near = cells[members], distances[members]
+        width = _quantiles(to_anchor[members], own, count, 0.5) * (1 + 1 / max(features, 2))
+        fences = np.maximum(_fences(near, own, count, features), width)
+        members = members | (distances <= fences[cells])
+    # A long tail, or much room around the clusters, widens a fence. The cap holds when the tail is of outliers.
+    middle, high = (_quantiles(near, own, count, level) for level in (0.5, 0.9))
+    wanted = np.maximum(high + 4 * (high - middle), typical_distance(rows) / 5)
+    # Rounded rows may be two steps from company. A step as long as the gap between clusters is no rounding.
+    step = _quantiles(spacing[members], cells[members], count, 0.5)
+    radii = np.maximum(wanted.clip(fences, 2 * fences), np.where(step < 0.9 * gap, 2.1 * step, step / 16))
     fallback = radii.max() or (gap.min() / 4 if math.isfinite(gap.min()) and gap.min() else 1.0)
     return np.where(radii > 0, radii, fallback)
 
 
 def _fences(values: Floats, groups: Integers, count: int, features: int, ratio: float = 9) -> Floats:
     """Per group: six robust deviations above the median, or where the density is `ratio` times lower."""
-    middle = _medians(values, groups, count)
-    deviation = _MAD_TO_DEVIATION * _medians(np.abs(values - middle[groups]), groups, count)
+    middle = _quantiles(values, groups, count, 0.5)
+    deviation = _MAD_TO_DEVIATION * _quantiles(np.abs(values - middle[groups]), groups, count, 0.5)
     return np.asarray(np.maximum(middle + 6 * deviation, middle * ratio ** (1 / max(features, 2))))
 
 
-def _medians(values: Floats, groups: Integers, count: int) -> Floats:
-    """Of each group's values; 0 where it has none."""
+def _quantiles(values: Floats, groups: Integers, count: int, level: float) -> Floats:
+    """Of each group's values, the lower where it falls between two; 0 for a group with none."""
     ordered = np.append(values[np.lexsort((values, groups))].astype(np.float64), 0)
     sizes = np.bincount(groups, minlength=count)
-    starts = np.cumsum(sizes) - sizes
-    return np.where(sizes > 0, (ordered[starts + (sizes - 1) // 2] + ordered[starts + sizes // 2]) / 2, 0)
+    return np.where(sizes > 0, ordered[np.cumsum(sizes) - sizes + ((sizes - 1) * level).astype(int)], 0)

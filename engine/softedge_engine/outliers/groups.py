@@ -23,25 +23,31 @@ def coherent_groups(strays: Floats, stands_for: float, dense: Sample, least_size
     free = np.ones(len(strays), bool)
     groups = []
     for seed in np.argsort(sparseness, kind="stable"):
+        if np.count_nonzero(free) < least_size:
+            break
         if not free[seed]:
             continue
-        link = sparseness[seed] * max(4 ** (1 / max(features, 2)), 1.25)
-        members = _grown(seed, between, link, free, sparseness <= link)
+        members = np.arange(len(strays)) == seed
+        # The seed is the densest row; later rounds take the group's own typical spacing, and so its fringe.
+        for _ in range(3):
+            link = np.median(sparseness[members]) * max(4 ** (1 / max(features, 2)), 1.25)
+            members = _grown(members, between, link, free, sparseness <= link)
         free &= ~members
         if members.sum() < least_size:
             continue
         center = np.median(strays[members], axis=0, keepdims=True)
         to_strays = distances_between(strays, center)[:, 0]
         # Background noise also links up, but it surrounds the clusters or runs on into more noise.
-        clearing = np.median(to_strays[members]) * (1 + 3 / features)
+        # The fewer the rows, the wider the clearing that chance would not leave among so many strays.
+        chance = (10 * len(strays) ** 2) ** (1 / (members.sum() - 1) / features)
+        clearing = np.median(to_strays[members]) * (1 + 3 / features) * chance
         intruders = dense.weights @ (distances_between(dense.rows, center)[:, 0] <= clearing)
         if intruders / stands_for + np.count_nonzero(to_strays[~members] <= clearing) <= members.sum() / 4:
             groups.append(np.flatnonzero(members))
     return sorted(groups, key=len, reverse=True)
 
 
-def _grown(seed: int, between: Floats, link: float, free: Flags, passes_on: Flags) -> Flags:
-    members: Flags = np.arange(len(free)) == seed
+def _grown(members: Flags, between: Floats, link: float, free: Flags, passes_on: Flags) -> Flags:
     frontier = members
     while frontier.any():
         reached = (between[frontier] <= link).any(axis=0) & free & ~members

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from softedge_engine.arrays import Floats
-from softedge_engine.centers.nearest import Nearest, nearest
+from softedge_engine.centers.nearest import Nearest, distances_between, nearest
 from softedge_engine.distinct import distinct
 from softedge_engine.points import already_scaled
 from softedge_engine.progress import report
@@ -28,7 +28,7 @@ class Search:
 
     def __init__(self, rows: Floats, weights: Floats, random: np.random.Generator) -> None:
         self._dtype, self._random = rows.dtype, random
-        self._unit = typical_distance(rows[:: len(rows) // 256 + 1])
+        self._unit = typical_distance(rows)
         first, kind = distinct(rows)
         self._rows = _without_rounding_noise(rows[first] / np.float64(self._unit))
         self._weights = (np.bincount(kind, weights) / weights.mean()).astype(np.float32).astype(np.float64) + 1e-30
@@ -69,16 +69,17 @@ class Search:
         deepest = depth = min(math.ceil(math.sqrt(k)), k - 1, len(self._rows) - k)
         found = nearest(self._sample, centers)
         for breath in range(_MOST_BREATHS):
-            if not depth or not cost:
+            if not deepest or not cost or depth < 0:
                 break
             report(1 - depth / deepest)
+            count = max(depth, 1)
             threshold = self._threshold(cost)
-            crowded = settle(self._sample, self._with_more(centers, found, depth, breath % 2 == 1), threshold)
-            thinned = settle(self._sample, self._with_fewer(crowded, depth), threshold)
+            crowded = settle(self._sample, self._with_more(centers, found, count, breath % 2 == 0), threshold)
+            thinned = settle(self._sample, self._with_fewer(crowded, count), threshold)
             outcome = nearest(self._sample, thinned)
             new_cost = float(outcome.best @ self._weights)
             if new_cost > cost * _WORTHWHILE:
-                depth -= math.ceil(depth / 4)
+                depth -= math.ceil(count / 4)
             if new_cost < cost:
                 centers, cost, found = thinned, new_cost, outcome
         return centers if centers is start else self._polished(centers)[0]
@@ -87,20 +88,29 @@ class Search:
         """Add a centre to each of the worst clusters: on a far row, or so as to halve the cluster towards one."""
         errors = found.best * self._weights
         worst = np.argsort(-np.bincount(found.labels, errors, len(centers)), kind="stable")[:count]
-        tickets = errors / self._random.exponential(size=len(errors))
+        tickets = (
+            errors * (found.best / found.best.max() if on_rows else 1) / self._random.exponential(size=len(errors))
+        )
         far = self._rows[[np.argmax(tickets * (found.labels == cluster)) for cluster in worst]]
         return np.concatenate([centers, far if on_rows else centers[worst] + (far - centers[worst]) / 64])
 
     def _with_fewer(self, centers: Floats, count: int) -> Floats:
         """Remove the centres that are missed least, but never two neighbours: each may be why the other is not."""
         found = nearest(self._sample, centers)
-        losses = np.bincount(found.labels, (found.second - found.best) * self._weights, len(centers))
+        masses = np.bincount(found.labels, self._weights, len(centers))
+        between = distances_between(centers, centers).astype(np.float64) ** 2
+        np.fill_diagonal(between, np.inf)
+        partners = between.argmin(axis=1)
+        # Either its rows scatter to their second centres, or it merges with its neighbour.
+        losses = np.minimum(
+            np.bincount(found.labels, (found.second - found.best) * self._weights, len(centers)),
+            between.min(axis=1) * masses * masses[partners] / (masses + masses[partners] + 1e-300),
+        )
         kept = np.ones(len(centers), bool)
         for _ in range(count):
             cheapest = np.flatnonzero(kept)[np.argmin(losses[kept])]
             kept[cheapest] = False
-            differences = centers - centers[cheapest]
-            losses[np.argmin(np.where(kept, np.einsum("ij,ij->i", differences, differences), np.inf))] = np.inf
+            losses[partners[cheapest]] = np.inf
         return centers[kept]
 
     def _polished(self, centers: Floats) -> tuple[Floats, float]:

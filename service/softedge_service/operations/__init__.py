@@ -2,6 +2,13 @@
 
 from typing import Any
 
+from softedge_service.operations import fits, predict, scores, sweeps, trees
 from softedge_service.operations.operation import Operation
 
-OPERATIONS: tuple[Operation[Any, Any], ...] = ()
+OPERATIONS: tuple[Operation[Any, Any], ...] = (
+    *fits.OPERATIONS,
+    *trees.OPERATIONS,
+    *scores.OPERATIONS,
+    *sweeps.OPERATIONS,
+    predict.OPERATION,
+)

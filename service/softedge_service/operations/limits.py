@@ -1,10 +1,12 @@
 """The stated limits on how much work one request may ask for."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from softedge_service.errors import InvalidInput, TooLarge
 from softedge_service.schemas.base import Request
-from softedge_service.schemas.fits import ChoosingRequest, FitRequest
+from softedge_service.schemas.fits import Algorithm, ChoosingRequest, FitRequest
+from softedge_service.schemas.selection import CompareRequest, ElbowRequest
+from softedge_service.schemas.trees import DivisiveRequest
 
 if TYPE_CHECKING:
     from softedge_service.settings import Settings
@@ -14,18 +16,22 @@ def check_limits(request: Request, settings: "Settings") -> None:
     def within(setting: str, amount: int, what: str) -> None:
         if amount > (limit := getattr(settings, setting)):
             raise TooLarge(
-                f"{what} is {amount:,}, over the limit of {limit:,}. "
-                f"Ask for less, or raise SOFTEDGE_{setting.upper()}."
+                f"{what} is {amount:,}, over the limit of {limit:,}. Ask for less, or raise SOFTEDGE_{setting.upper()}."
             )
 
-    if isinstance(request, ChoosingRequest) and request.k_range:
+    if isinstance(request, ChoosingRequest | ElbowRequest) and request.k_range:
         low, high = request.k_range
         within("max_k", high, "The top of `k_range`")
         within("max_sweep", high - low + 1, "The number of fits in `k_range`")
+    if isinstance(request, FitRequest | CompareRequest) and isinstance(request.k, int):
+        if request.data is not None and request.k > len(request.data):
+            raise InvalidInput(f"`k` is {request.k}, but there are only {len(request.data)} rows.", "k")
+        within("max_k", request.k, "`k`")
     if isinstance(request, FitRequest):
-        if request.k != "auto":
-            if request.data is not None and request.k > len(request.data):
-                raise InvalidInput(f"`k` is {request.k}, but there are only {len(request.data)} rows.", "k")
-            within("max_k", request.k, "`k`")
         within("max_iterations", request.max_iterations, "`max_iterations`")
         within("max_restarts", request.restarts or 1, "`restarts`")
+    if isinstance(request, CompareRequest):
+        algorithms = set(request.algorithms or get_args(Algorithm))
+        within("max_sweep", len(algorithms) * len(request.seeds), "The number of `algorithms` times `seeds`")
+    if isinstance(request, DivisiveRequest) and request.method == "bisecting" and isinstance(request.k, int):
+        within("max_k", request.k, "`k`")

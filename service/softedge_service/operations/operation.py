@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from softedge_service.errors import InvalidInput
-from softedge_service.operations.json_body import decode
 from softedge_service.operations.limits import check_limits
 from softedge_service.schemas.base import Reply, Request, to_json, validate
+from softedge_service.schemas.json_body import decode
 
 if TYPE_CHECKING:
     from softedge_service.settings import Settings

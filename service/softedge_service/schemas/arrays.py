@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import GetPydanticSchema, WithJsonSchema
-from pydantic_core import core_schema
+from pydantic_core import PydanticKnownError, core_schema
 
 from softedge_service.errors import InvalidInput
 
@@ -86,9 +86,7 @@ def _from_lists(rows: list[Any], gaps: bool) -> Array:
 
 def numbers(value: object, gaps: bool = False) -> Array:
     """Finite numbers in one or two dimensions. With `gaps`, null is allowed, and becomes NaN."""
-    if not (
-        isinstance(value, np.ndarray) and value.dtype.kind in "iuf" and value.size and value.ndim in (1, 2)
-    ):
+    if not (isinstance(value, np.ndarray) and value.dtype.kind in "iuf" and value.size and value.ndim in (1, 2)):
         array = _from_lists(_listed(value), gaps)
         if not array.size:
             raise InvalidInput("has rows with no values.", row=0)
@@ -143,9 +141,7 @@ def _labels(value: object) -> list[Label]:
         labels = [int(label) if type(label) is float and label.is_integer() else label for label in labels]
         if not set(map(type, labels)) <= kinds:
             row = _first_not_of(kinds, labels)
-            raise InvalidInput(
-                f"should hold whole numbers, strings or null, and row {row} does not.", row=row
-            )
+            raise InvalidInput(f"should hold whole numbers, strings or null, and row {row} does not.", row=row)
     return labels
 
 
@@ -155,7 +151,7 @@ def _result(value: object) -> Array:
     if not isinstance(value, np.ndarray):
         raise InvalidInput("should be an array.")
     if value.dtype.kind == "f" and not np.isfinite(value).all():
-        raise InvalidInput("is not finite.")
+        raise PydanticKnownError("finite_number")
     return value
 
 
@@ -185,6 +181,7 @@ Labels = Annotated[list[Label], checked_by(_labels), WithJsonSchema(_LABELS)]
 # In replies. A per-row array that holds a null has the dtype `object`.
 _RESULT = checked_by(_result)
 Counts = Annotated[Array, _RESULT, WithJsonSchema(array_of(INTEGER))]
+Numbers = Annotated[Array, _RESULT, WithJsonSchema(array_of(NUMBER))]
 CountGrid = Annotated[Array, _RESULT, WithJsonSchema(array_of(array_of(INTEGER)))]
 Grid = Annotated[Array, _RESULT, WithJsonSchema(array_of(array_of(NUMBER)))]
 RowIntegers = Annotated[Array, _RESULT, WithJsonSchema(array_of(or_null(INTEGER)))]

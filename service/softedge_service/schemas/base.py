@@ -11,9 +11,6 @@ from pydantic_core import ErrorDetails
 
 from softedge_service.errors import InvalidInput
 
-Name = Annotated[str, Field(pattern=r"^[^./\\\x00-\x1f][^/\\\x00-\x1f]*$", min_length=1, max_length=200)]
-"""The name of a dataset or a model."""
-
 _LONGEST_QUOTE = 60
 
 
@@ -33,9 +30,7 @@ class Request(BaseModel):
 class Reply(BaseModel):
     """Output to a caller. An optional field that is None is left out of the JSON."""
 
-    model_config = ConfigDict(
-        frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True)
 
 
 RecordT = TypeVar("RecordT", bound=BaseModel)
@@ -51,6 +46,14 @@ def expects(description: str) -> WrapValidator:
             raise InvalidInput(f"should be {description}.") from None
 
     return WrapValidator(check)
+
+
+Name = Annotated[
+    str,
+    Field(pattern=r"^[^./\\\x00-\x1f][^/\\\x00-\x1f]*$", max_length=200),
+    expects("a name of up to 200 characters, with no slash or control character and no dot at its start"),
+]
+"""The name of a dataset or a model."""
 
 
 def validate(schema: type[RecordT], fields: Mapping[str, Any]) -> RecordT:
@@ -72,9 +75,7 @@ def _explained(fault: ErrorDetails, schema: type[BaseModel]) -> InvalidInput:
                 return InvalidInput(f"`{field}` {error}", field, error.row, error.column)
             return error
         case {"type": "extra_forbidden"}:
-            close = (
-                difflib.get_close_matches(field, schema.model_fields, n=1) if len(fault["loc"]) == 1 else []
-            )
+            close = difflib.get_close_matches(field, schema.model_fields, n=1) if len(fault["loc"]) == 1 else []
             advice = f"Did you mean `{close[0]}`?" if close else "Remove it, or check its spelling."
             return InvalidInput(f"`{field}` is not a field of this request. {advice}", field)
         case {"type": "missing"}:

@@ -43,11 +43,14 @@ Start = Annotated[
     WithJsonSchema({"anyOf": [{"type": "string", "enum": list(_STARTS)}, *MATRIX["anyOf"]]}),
 ]
 Fuzzifier = Annotated[
-    Annotated[float, Field(gt=1)] | Literal["auto"],
-    expects('a number above 1, or "auto". For the crisp clusters of 1, use k-means (/cluster/kmeans)'),
+    Annotated[float, Field(gt=1, le=100)] | Literal["auto"],
+    expects('a number above 1 and up to 100, or "auto". For the crisp clusters of 1, use k-means (/cluster/kmeans)'),
 ]
-Alpha = Annotated[float, Field(gt=0, le=1)]
-Share = Annotated[float, Field(ge=0, lt=1)]
+UpToOne = Annotated[float, Field(gt=0, le=1)]
+Share = Annotated[float, Field(ge=0, le=0.5)]
+KernelPower = Annotated[float, Field(gt=0, le=10)]
+MinNeighbors = Annotated[int, Field(ge=1, le=1000)]
+Automatic = Literal["auto"] | None
 
 Crisp = Literal["labels", "distances", "nearest", "profiles"]
 Fuzzy = Literal[Crisp, "memberships"]
@@ -71,14 +74,14 @@ class KernelSettings(Request):
 
     h: Annotated[Positive | Literal["auto"], expects('a number above 0, or "auto"')] = "auto"
     """The width, in the scaled space. One that is too narrow merges the centres."""
-    a: Positive = 1.0
+    a: KernelPower = 1.0
     """The power of each value. A fraction needs data with no negative values."""
-    b: Positive = 2.0
+    b: KernelPower = 2.0
     """The power of each difference."""
 
 
 class _Rule(Request):
-    radius: Positive | None = None
+    radius: Annotated[Positive | Automatic, expects('a number above 0, or "auto"')] = None
     """How near a neighbour lies, in the scaled space. Default: automatic."""
     share: Share | None = None
     """Flag this share of the rows, the most isolated ones. It replaces the other fields."""
@@ -87,14 +90,14 @@ class _Rule(Request):
 class DensityRuleSettings(_Rule):
     """A row is an outlier if its number of neighbours, over the largest such number, is below `threshold`."""
 
-    threshold: Annotated[float, Field(gt=0, le=1)] | None = None
+    threshold: Annotated[UpToOne | Automatic, expects('a number above 0 and up to 1, or "auto"')] = None
     """The lowest relative density that is not an outlier's. Default: automatic."""
 
 
 class DistanceRuleSettings(_Rule):
     """A row is an outlier if fewer than `min_neighbors` rows lie within `radius`."""
 
-    min_neighbors: Count | None = None
+    min_neighbors: Annotated[MinNeighbors | Automatic, expects('a whole number from 1 to 1000, or "auto"')] = None
     """The fewest neighbours a row may have, itself included. Default: automatic."""
 
 
@@ -162,7 +165,7 @@ class FuzzyRequest(_MeansRequest):
 
 
 class HesitantRequest(FuzzyRequest):
-    alpha: Alpha = 0.85
+    alpha: UpToOne = 0.85
     """Yager's exponent, which sets the hesitation. With 1 there is none."""
 
 

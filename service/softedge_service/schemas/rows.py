@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from softedge_service.errors import InvalidInput
 from softedge_service.schemas.arrays import Data
 from softedge_service.schemas.base import Name, Reply, Request
+from softedge_service.tables import ColumnRole, Missing
 
 Scale = Literal["none", "standard", "robust", "minmax"]
 Seed = Annotated[int, Field(ge=0, lt=2**53)]
@@ -22,7 +23,7 @@ class SourceRequest(Request):
     """The table column that names the rows. It comes back as `ids`. Recognised when not given."""
     truth_column: str | None = None
     """The table column that holds each row's true class. It is never a feature."""
-    missing: Literal["median", "mean", "drop", "reject"] | None = None
+    missing: Missing | None = None
     """What to do about empty cells. Default: `median` for tables, `reject` for matrices. A dropped row
     keeps its place in the reply, with a null label."""
 
@@ -57,3 +58,12 @@ class ResultReply(Reply):
     """Every value used, with the automatic ones resolved."""
     warnings: list[ResultWarning]
     """What the caller should know about this result."""
+
+
+class RowsReply(ResultReply):
+    ids: list[str | None] | None = None
+    """Each row's id, as the text it came as, if the table has an id column."""
+    features: list[str] | None = None
+    """A table's features, in the order of the columns of `centers`."""
+    column_roles: list[ColumnRole] | None = None
+    """What became of each column of a table, and why."""

@@ -1,0 +1,183 @@
+"""From a request's `data` or `dataset` to features in a scaled space, the same way on every route."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+import softedge_engine as engine
+from softedge_service import tables
+from softedge_service.errors import InvalidInput
+from softedge_service.schemas.arrays import Array, Records
+from softedge_service.schemas.base import shortened
+from softedge_service.schemas.model import ModelDocument
+from softedge_service.schemas.rows import RowsRequest, SourceRequest
+from softedge_service.schemas.scores import SpaceRequest
+
+if TYPE_CHECKING:
+    from softedge_service.workspace import Workspace
+
+PerRow = TypeVar("PerRow", Array, None)
+
+
+@dataclass(frozen=True)
+class Input:
+    """A request's rows as features. Rows with a missing cell may be dropped: the engine sees only those kept."""
+
+    encoded: tables.Encoded
+    options: dict[str, Any]
+    """The keywords of the engine's `prepare`."""
+    parameters: dict[str, Any]
+    """The values used, for the reply."""
+    model: ModelDocument | None = None
+
+    @property
+    def precomputed(self) -> bool:
+        return bool(self.parameters["metric"] == "precomputed")
+
+    @property
+    def dropped(self) -> int:
+        return self.encoded.count - len(self.encoded.matrix)
+
+    def kept(self, values: PerRow, field: str) -> PerRow:
+        """Of a request's array with an entry for each row, the entries of the kept rows."""
+        if values is None:
+            return None
+        if len(values) != self.encoded.count:
+            counts = f"has {len(values):,} entries, but there are {self.encoded.count:,} rows"
+            raise InvalidInput(f"`{field}` {counts}. Give one for each row.", field)
+        return values if self.encoded.kept is None else values[self.encoded.kept]
+
+    def points(self, weights: Array | None = None) -> "engine.Points":
+        return engine.prepare(self.encoded.matrix, weights=self.kept(weights, "weights"), **self.options)
+
+    def prepared(self, weights: Array | None = None) -> "engine.Points | Array":
+        """For the routes that also take precomputed distances, which stay as they are."""
+        if not self.precomputed:
+            return self.points(weights)
+        if weights is not None:
+            raise InvalidInput("Precomputed distances take no `weights`. Remove them.", "weights")
+        return self.encoded.matrix
+
+    def centered(self, weights: Array | None) -> "engine.Points":
+        """For the routes that measure squared distances, as they do for a k-medians model too."""
+        points = self.points(weights)
+        return replace(points, metric="euclidean") if points.metric == "manhattan" else points
+
+
+@contextmanager
+def reading(request: RowsRequest, workspace: "Workspace", metric: str | None) -> Iterator[Input]:
+    """The request's rows. Errors raised inside the block name rows and columns as the caller knows them."""
+    if isinstance(request, SpaceRequest) and request.model is not None:
+        model = workspace.models.load(request.model)
+        _check_agreement(request, model)
+        rows = as_the_model_sees(request, workspace, model, request.model)
+        if not len(rows.encoded.matrix):
+            raise InvalidInput("Every row has a missing cell, so dropping them leaves none.", "missing")
+    else:
+        rows = _fitted(request, workspace, metric or "euclidean")
+    try:
+        yield rows
+    except InvalidInput as error:
+        raise in_callers_terms(error, rows.encoded) from None
+
+
+def as_the_model_sees(request: SourceRequest, workspace: "Workspace", model: ModelDocument, name: str) -> Input:
+    truth_column = _truth_column(request)
+    encoded = tables.encode(
+        model.encoding,
+        _source(request, workspace),
+        id_column=request.id_column,
+        truth_column=truth_column,
+        missing=request.missing,
+    )
+    parameters = {"model": name, "metric": model.metric, "scale": model.scale}
+    parameters |= _source_parameters(request, encoded, truth_column)
+    return Input(encoded, {"space": model.for_engine.space, "metric": model.metric}, parameters, model)
+
+
+def _fitted(request: RowsRequest, workspace: "Workspace", metric: str) -> Input:
+    source = _source(request, workspace)
+    if isinstance(source, list):
+        source = tables.table_from_records(source)
+    scale = request.scale or _default_scale(request, source, metric)
+    missing = request.missing
+    if metric == "precomputed":
+        if scale != "none" or missing not in (None, "reject"):
+            field = "missing" if scale == "none" else "scale"
+            raise InvalidInput(f"`{field}` does not apply to precomputed distances. Remove it.", field)
+        missing = "reject"
+    truth_column = _truth_column(request)
+    encoded = tables.fit_encoding(
+        source,
+        columns=request.columns,
+        id_column=request.id_column,
+        truth_column=truth_column,
+        missing=missing,
+        scaled=scale != "none",
+    )
+    options = {
+        "metric": metric,
+        "scale": scale,
+        "scaled_columns": encoded.encoding.scaled_columns,
+        "column_weights": encoded.encoding.column_weights,
+    }
+    parameters = {"metric": metric, "scale": scale} | _source_parameters(request, encoded, truth_column)
+    return Input(encoded, options, parameters)
+
+
+def _source(request: SourceRequest, workspace: "Workspace") -> tables.Source | Records:
+    return workspace.datasets.load(request.dataset or "") if request.data is None else request.data
+
+
+def _default_scale(request: RowsRequest, source: tables.Source, metric: str) -> str:
+    if isinstance(source, np.ndarray) or metric in ("cosine", "precomputed"):
+        return "none"
+    built_in = tables.BUILT_IN.get(request.dataset or "")
+    return built_in.scale if built_in else "standard"
+
+
+def _truth_column(request: SourceRequest) -> str | None:
+    """A built-in dataset's class is its truth, unless the request has another use for that column."""
+    built_in = tables.BUILT_IN.get(request.dataset or "")
+    if request.truth_column is not None or built_in is None:
+        return request.truth_column
+    taken = [request.id_column, *((isinstance(request, RowsRequest) and request.columns) or ())]
+    return None if built_in.truth_column in taken else built_in.truth_column
+
+
+def _source_parameters(request: SourceRequest, encoded: tables.Encoded, truth_column: str | None) -> dict[str, Any]:
+    encoding = encoded.encoding
+    parameters: dict[str, Any] = {"missing": request.missing or encoding.missing}
+    if request.dataset is not None:
+        parameters["dataset"] = request.dataset
+    if encoding.kind == "table":
+        parameters["columns"] = [column.name for column in encoding.columns]
+        parameters["id_column"] = None if encoded.ids is None else request.id_column or encoding.id_column
+        parameters["truth_column"] = truth_column
+    return parameters
+
+
+def _check_agreement(request: SpaceRequest, model: ModelDocument) -> None:
+    columns = [column.name for column in model.encoding.columns]
+    for field, fixed in {"scale": model.scale, "metric": model.metric, "columns": columns}.items():
+        if getattr(request, field) not in (None, fixed):
+            raise InvalidInput(f"`{field}` is not the model's, and `model` decides it. Remove one of them.", field)
+
+
+def in_callers_terms(error: InvalidInput, encoded: tables.Encoded) -> InvalidInput:
+    """The engine counts only the kept rows, and knows features by number."""
+    if error.row is None or error.field in ("init", "centers", "match"):
+        return error
+    row = error.row if encoded.kept is None else int(np.flatnonzero(encoded.kept)[error.row])
+    message, column = re.sub(rf"([Rr]ow) {error.row}\b", rf"\1 {row}", str(error), count=1), error.column
+    if error.field == "data" and isinstance(column, int):
+        if np.isnan(encoded.matrix[error.row, column]):
+            message = f"Row {row}, column {column} is null or NaN. Fill it, or set `missing` to median, mean or drop."
+        if encoded.encoding.kind == "table":
+            name = encoded.encoding.features[column]
+            message, column = message.replace(f"column {column}", f"column `{shortened(name)}`", 1), name
+    return InvalidInput(message, error.field, row, column)

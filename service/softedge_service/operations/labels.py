@@ -1,0 +1,42 @@
+"""Labels are whole numbers or strings to a caller, and integer codes to the engine."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from softedge_service.schemas.arrays import Array, Label
+
+_OUTLIER = (-1, "-1")
+
+
+@dataclass(frozen=True)
+class Coded:
+    codes: Array
+    """-1 for an outlier, and for null."""
+    known: Array
+    """False for null."""
+    names: dict[int, str] | None = None
+    """The text of each code. None where the codes are the caller's own numbers."""
+
+    @classmethod
+    def of(cls, labels: Sequence[Label]) -> "Coded":
+        distinct = set(labels)
+        known = np.not_equal(np.array(labels, dtype=object), None) if None in distinct else np.ones(len(labels), bool)
+        codes: dict[Label, int] = dict.fromkeys((None, *_OUTLIER), -1)
+        distinct -= codes.keys()
+        names = None
+        if all(isinstance(label, int) and abs(label) < 2**63 for label in distinct):
+            codes |= {label: int(label or 0) for label in distinct}
+        else:
+            # By length first, so that "2" comes before "10".
+            texts = sorted(set(map(str, distinct)), key=lambda text: (len(text) if text.isdigit() else 0, text))
+            names, places = dict(enumerate(texts)), {text: code for code, text in enumerate(texts)}
+            codes |= {label: places[str(label)] for label in distinct}
+        return cls(np.fromiter(map(codes.__getitem__, labels), np.int64, len(labels)), known, names)
+
+    def name(self, code: int) -> int | str:
+        return code if self.names is None else self.names.get(code, code)
+
+    def named(self, codes: Array) -> list[int | str]:
+        return [self.name(code) for code in codes.tolist()]

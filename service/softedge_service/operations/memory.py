@@ -1,0 +1,177 @@
+"""How many bytes each operation may take, from its request alone. The estimates err on the high side."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import softedge_engine as engine
+from softedge_service.errors import TooLarge
+from softedge_service.execution.memory import SMALL_WORK, memory_budget
+from softedge_service.operations.assignments import Wanted
+from softedge_service.schemas.clusterings import PredictRequest
+from softedge_service.schemas.fits import ChoosingRequest, DbkifcmRequest, DofcmRequest, FitRequest
+from softedge_service.schemas.plots import PlotRequest
+from softedge_service.schemas.rows import SourceRequest
+from softedge_service.schemas.scores import AccuracyRequest, LabelledRequest, SpaceRequest, ValidityRequest
+from softedge_service.schemas.selection import CompareRequest, ElbowRequest
+from softedge_service.schemas.trees import AgglomerativeRequest, CutRequest, DivisiveRequest
+from softedge_service.tables.encoding import MAX_CATEGORIES
+
+if TYPE_CHECKING:
+    from softedge_service.workspace import Workspace
+
+# A number in a reply: in its array, then as text in a buffer that doubles as it grows.
+_WRITTEN = 56
+# The same as a Python object, as it is when rows are dropped or a model is read.
+_BOXED = 40
+_RECORD_CELL = 200
+_ROW = 160
+_SAMPLE_ROWS = 16_384
+_HIGHEST_DEFAULT_K = 40
+_GRIDS = frozenset({"memberships", "hesitation", "distances"})
+
+
+class Shape(NamedTuple):
+    rows: int
+    features: int
+    held: int
+    """The bytes of the rows themselves, and of making features of them."""
+    table: bool
+
+    @classmethod
+    def of(cls, request: SourceRequest, workspace: "Workspace") -> "Shape":
+        data = request.data
+        if data is None:
+            found = workspace.datasets.describe(request.dataset or "")
+            shape = cls(found.rows, found.features, found.memory_bytes, found.kind == "table")
+        elif isinstance(data, list):
+            width = max(map(len, data))
+            features = width + (MAX_CATEGORIES - 1) * sum(type(cell) is str for cell in data[0].values())
+            shape = cls(len(data), features, len(data) * (_RECORD_CELL * width + 8 * features), True)
+        else:
+            shape = cls(len(data), data.shape[1], data.nbytes, False)
+        copies = 1 if shape.table or request.missing in (None, "reject") else 2
+        return shape._replace(held=copies * shape.held + _ROW * shape.rows)
+
+    @property
+    def copy(self) -> int:
+        """The bytes of one more copy of the rows."""
+        return 8 * self.rows * self.features
+
+
+def _centers(shape: Shape, k: int, wide: bool = False) -> int:
+    """The working memory of a fit: its samples, the bounds that skip distances, and each block's sums."""
+    sample = min(shape.rows, max(_SAMPLE_ROWS, 64 * k))
+    return 8 * (4 * sample * shape.features + 4 * sample * min(k, 64) + 3 * k * k + 64 * k * shape.features)
+
+
+def _outputs(request: FitRequest | PredictRequest, algorithm: str, shape: Shape, k: int, workspace: "Workspace") -> int:
+    wanted = Wanted.of(request.outputs, algorithm, shape.rows * k, workspace.settings.max_default_memberships)
+    values = shape.rows * sum(k if name in _GRIDS else 1 for name in wanted.names)
+    described = k * shape.features * _RECORD_CELL if shape.table or "profiles" in wanted.names else 0
+    return values * (_WRITTEN + _BOXED * (request.missing == "drop")) + described
+
+
+def _highest_k(k: object, k_range: Sequence[int] | None, shape: Shape) -> int:
+    return min(shape.rows, k if isinstance(k, int) else k_range[1] if k_range else _HIGHEST_DEFAULT_K)
+
+
+def _scoring(shape: Shape, fits: int) -> int:
+    return 2 * shape.rows * fits + 16 * min(shape.rows, _SAMPLE_ROWS) * shape.features
+
+
+def _choosing(request: ChoosingRequest, shape: Shape, k: int) -> int:
+    return _scoring(shape, k) if request.k == "auto" else 0
+
+
+def of_fit(algorithm: str, request: FitRequest, workspace: "Workspace") -> int:
+    shape = Shape.of(request, workspace)
+    k = _highest_k(request.k, request.k_range, shape)
+    total = shape.held + _centers(shape, k) + _choosing(request, shape, k) + _WRITTEN * k * shape.features
+    total += shape.copy * (algorithm == "kmedians")
+    if isinstance(request, DofcmRequest | DbkifcmRequest):
+        exact = isinstance(request.outlier_rule.radius, float)
+        reference = shape.features * (shape.rows if exact else min(shape.rows, _SAMPLE_ROWS))
+        total += reference * (32 + _WRITTEN * (request.save_as is not None))
+    return total + _outputs(request, algorithm, shape, k, workspace) + _stored(request.match_model, workspace)
+
+
+def _stored(name: str | None, workspace: "Workspace") -> int:
+    """What reading a model takes. Nothing, if it is in memory already."""
+    if name is None or workspace.models.cached(name):
+        return 0
+    return 8 * workspace.models.describe(name).stored_bytes
+
+
+def of_prediction(request: PredictRequest, workspace: "Workspace") -> int:
+    shape = Shape.of(request, workspace)
+    if model := workspace.models.cached(request.name):
+        algorithm, k, reading = model.algorithm, len(model.centers), 0
+    else:
+        found = workspace.models.describe(request.name)
+        algorithm, k, reading = found.algorithm, found.k, _stored(request.name, workspace)
+    return shape.held + reading + _outputs(request, algorithm, shape, k, workspace)
+
+
+def of_tree(request: AgglomerativeRequest | DivisiveRequest, workspace: "Workspace") -> int:
+    shape = Shape.of(request, workspace)
+    if isinstance(request, AgglomerativeRequest):
+        growing = engine.agglomerative_memory(shape.rows, shape.features, request.linkage, request.metric)
+        other = "`ward` or `single` linkage with the Euclidean metric, whose memory grows only with the rows"
+    else:
+        growing = engine.divisive_memory(shape.rows, shape.features, request.method, request.metric)
+        other = '`method: "bisecting"`, whose memory grows only with the rows'
+    k = _highest_k(request.k, request.k_range, shape)
+    total = shape.held + growing + _choosing(request, shape, k) + _WRITTEN * (5 * shape.rows + k * shape.features)
+    quadratic = growing > 4 * shape.rows * (shape.rows - 1)
+    if quadratic and total > SMALL_WORK and total > (budget := memory_budget(workspace.settings)):
+        raise TooLarge(
+            f"This tree holds the distances between all {shape.rows:,} rows, which takes about {total // 10**6:,} MB. "
+            f"The limit for one request is {budget // 10**6:,} MB (SOFTEDGE_MEMORY_LIMIT). Use {other}."
+        )
+    return total
+
+
+def of_cut(request: CutRequest, _: "Workspace") -> int:
+    return (2 * _ROW + _WRITTEN) * (len(request.linkage_matrix) + 1)
+
+
+def of_score(request: LabelledRequest, workspace: "Workspace") -> int:
+    shape = Shape.of(request, workspace)
+    model = request.model and workspace.models.cached(request.model)
+    copies = request.metric != "precomputed" and (model.metric if model else request.metric) != "cosine"
+    total = shape.held + shape.copy * copies + shape.rows * (_WRITTEN + 2 * _BOXED) + _stored(request.model, workspace)
+    if (memberships := getattr(request, "memberships", None)) is not None:
+        return total + 4 * int(memberships.nbytes)
+    if isinstance(request, ValidityRequest) and request.labels is None and request.model is not None:
+        return total + 32 * shape.rows * workspace.models.describe(request.model).k
+    return total
+
+
+def of_accuracy(request: AccuracyRequest, workspace: "Workspace") -> int:
+    table = 0 if request.dataset is None else workspace.datasets.describe(request.dataset).memory_bytes
+    return table + 2 * _ROW * len(request.labels)
+
+
+def _many_fits(request: SpaceRequest, algorithms: Sequence[str], shape: Shape, k: int, workspace: "Workspace") -> int:
+    trees = "agglomerative" in algorithms or "divisive" in algorithms
+    growing = (
+        engine.agglomerative_memory(shape.rows, shape.features, None, request.metric or "euclidean") if trees else 0
+    )
+    fitting = _centers(shape, k) + 32 * min(shape.rows, _SAMPLE_ROWS) * shape.features
+    copy = shape.copy * ("kmedians" in algorithms)
+    return shape.held + max(growing, fitting + copy) + _scoring(shape, k) + _stored(request.model, workspace)
+
+
+def of_sweep(request: ElbowRequest, workspace: "Workspace") -> int:
+    shape = Shape.of(request, workspace)
+    return _many_fits(request, [request.algorithm], shape, _highest_k(None, request.k_range, shape), workspace)
+
+
+def of_comparison(request: CompareRequest, workspace: "Workspace") -> int:
+    shape = Shape.of(request, workspace)
+    return _many_fits(request, request.algorithms or ["kmedians"], shape, min(request.k, shape.rows), workspace)
+
+
+def of_plot(estimate: Callable[[Any, "Workspace"], int], request: PlotRequest, workspace: "Workspace") -> int:
+    width, height = request.size
+    return estimate(request, workspace) + 32 * width * height

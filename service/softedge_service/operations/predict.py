@@ -1,0 +1,53 @@
+"""The route that assigns new rows with a stored model."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import softedge_engine as engine
+from softedge_service.errors import InvalidInput
+from softedge_service.operations import examples, memory
+from softedge_service.operations.assignments import Wanted
+from softedge_service.operations.inputs import as_the_model_sees, in_callers_terms
+from softedge_service.operations.operation import Operation
+from softedge_service.operations.replies import JSON_OR_CSV, PER_ROW, rows_reply
+from softedge_service.schemas.clusterings import PredictReply, PredictRequest
+
+if TYPE_CHECKING:
+    from softedge_service.workspace import Workspace
+
+
+def predict(request: PredictRequest, workspace: "Workspace") -> PredictReply:
+    model = workspace.models.load(request.name)
+    rows = as_the_model_sees(request, workspace, model, request.name)
+    matrix, k = rows.encoded.matrix, len(model.centers)
+    wanted = Wanted.of(request.outputs, model.algorithm, len(matrix) * k, workspace.settings.max_default_memberships)
+    try:
+        # If every row is dropped, the model's own centres give the arrays their shape.
+        found = engine.predict(model.for_engine, matrix if len(matrix) else model.centers, wanted.of_engine)
+    except InvalidInput as error:
+        raise in_callers_terms(error, rows.encoded) from None
+    if not len(matrix):
+        found = replace(found, **{name: array[:0] for name in PER_ROW if (array := getattr(found, name)) is not None})
+    return rows_reply(
+        PredictReply,
+        rows,
+        {"outputs": wanted.names},
+        (*found.warnings, *wanted.notices),
+        algorithm=model.algorithm,
+        k=k,
+        **wanted.fields(rows, found, k),
+    )
+
+
+OPERATION = Operation(
+    path="/models/{name}/predict",
+    summary="Assign new rows",
+    description="Takes raw rows, and prepares them as the fit did. Training rows get exactly their fitted results. "
+    f"The first example of /cluster/dbkifcm stores the model `{examples.MODEL}`, which the example here uses.",
+    examples=examples.PREDICT,
+    request=PredictRequest,
+    reply=PredictReply,
+    run=predict,
+    memory=memory.of_prediction,
+    writers=JSON_OR_CSV,
+)

@@ -1,0 +1,89 @@
+"""What replies about rows have in common, and their per-row arrays as CSV."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+from pydantic import ValidationError
+
+import softedge_engine as engine
+from softedge_engine.errors import Notice
+from softedge_service import tables
+from softedge_service.errors import InvalidInput
+from softedge_service.operations.inputs import Input
+from softedge_service.operations.labels import Coded
+from softedge_service.operations.operation import CSV, JSON
+from softedge_service.schemas.arrays import Array
+from softedge_service.schemas.base import to_json
+from softedge_service.schemas.rows import ResultReply, RowsReply
+
+ReplyT = TypeVar("ReplyT", bound=ResultReply)
+RowsReplyT = TypeVar("RowsReplyT", bound=RowsReply)
+
+PER_ROW = ("labels", "memberships", "outliers", "outlier_scores", "hesitation", "distances", "nearest")
+
+
+def reply(schema: type[ReplyT], notices: Iterable[Notice], **fields: Any) -> ReplyT:
+    fields["warnings"] = [notice._asdict() for notice in dict.fromkeys(notices)]
+    try:
+        return schema.model_validate(fields)
+    except ValidationError as invalid:
+        fault = invalid.errors(include_input=False)[0]
+        if fault["type"] != "finite_number":
+            raise
+        message = f"`{fault['loc'][0]}` overflows. Rescale the data, or use less extreme parameters."
+        raise InvalidInput(message, "data") from None
+
+
+def rows_reply(
+    schema: type[RowsReplyT],
+    rows: Input,
+    parameters: Mapping[str, Any],
+    notices: Iterable[Notice],
+    per_row: Mapping[str, Array] | None = None,
+    **fields: Any,
+) -> RowsReplyT:
+    """`per_row` holds arrays over the kept rows. NaN in a flat one stands for null only in `samples`."""
+    encoded = rows.encoded
+    if per_row:
+        fields["ids"] = encoded.ids
+        fields |= {name: _over_all_rows(name, array, encoded.kept) for name, array in per_row.items()}
+    if encoded.roles:
+        fields |= {"features": encoded.encoding.features, "column_roles": encoded.roles}
+    return reply(schema, (*encoded.warnings, *notices), parameters={**parameters, **rows.parameters}, **fields)
+
+
+def _over_all_rows(name: str, array: Array, kept: Array | None) -> Array:
+    if name == "samples" and (gaps := np.isnan(array)).any():
+        array = np.where(gaps, None, array)
+    if kept is None:
+        return array
+    whole = np.full(len(kept), None, dtype=object)
+    whole[kept] = np.fromiter(array.tolist(), dtype=object, count=len(array))
+    return whole
+
+
+def accuracy_against_truth(rows: Input, labels: Array) -> float | None:
+    if rows.encoded.truth is None:
+        return None
+    truth = Coded.of(rows.encoded.truth)
+    known = rows.kept(truth.known, "truth_column")
+    if not known.any():
+        return None
+    return engine.accuracy(labels[known], rows.kept(truth.codes, "truth_column")[known]).accuracy
+
+
+def to_csv(result: ResultReply) -> bytes:
+    arrays = {name: array for name in (*PER_ROW, "samples") if (array := getattr(result, name, None)) is not None}
+    if not arrays:
+        message = "There are no per-row results to write as CSV. Name some in `outputs`; for a tree, give `k`."
+        raise InvalidInput(message, "outputs")
+    kept = None
+    if (first := next(iter(arrays.values()))).dtype == object:
+        kept = np.not_equal(first, None)
+        arrays = {name: np.array(array[kept].tolist()) for name, array in arrays.items()}
+    ids = result.ids if isinstance(result, RowsReply) else None
+    return tables.results_csv(arrays, ids=ids, id_column=result.parameters.get("id_column"), kept=kept)
+
+
+JSON_OR_CSV: Mapping[str, Callable[[Any], bytes]] = {JSON: to_json, CSV: to_csv}

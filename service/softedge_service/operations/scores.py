@@ -1,0 +1,175 @@
+"""The routes that score a given clustering."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import softedge_engine as engine
+from softedge_service import tables
+from softedge_service.errors import InvalidInput
+from softedge_service.operations import examples, memory
+from softedge_service.operations.inputs import Input, reading
+from softedge_service.operations.labels import Coded
+from softedge_service.operations.operation import Operation
+from softedge_service.operations.replies import JSON_OR_CSV, reply, rows_reply
+from softedge_service.schemas import scores
+from softedge_service.schemas.arrays import Array, Label
+from softedge_service.tables.features import truth_labels
+
+if TYPE_CHECKING:
+    from softedge_service.workspace import Workspace
+
+
+def labels_of(request: scores.LabelledRequest, rows: Input, centers: Array | None = None) -> Coded:
+    """The labels of the kept rows: those sent, or else those that the model predicts."""
+    if request.labels is None:
+        if rows.model is None:
+            raise InvalidInput("Send each row's cluster in `labels`, or a `model` to predict them.", "labels")
+        predicted = engine.predict(rows.model.for_engine, rows.encoded.matrix, ()).labels
+        return Coded(predicted, np.ones(len(predicted), bool))
+    labels = Coded.of(request.labels)
+    if centers is not None and labels.names is not None:
+        raise InvalidInput("With `centers`, label j means `centers[j]`, so `labels` must be whole numbers.", "labels")
+    return Coded(rows.kept(labels.codes, "labels"), rows.kept(labels.known, "labels"), labels.names)
+
+
+def silhouette_of(
+    request: scores.SilhouetteRequest, workspace: "Workspace"
+) -> "tuple[Input, Coded, engine.Silhouette]":
+    with reading(request, workspace, request.metric) as rows:
+        labels = labels_of(request, rows)
+        found = engine.silhouette(
+            rows.prepared(request.weights),
+            labels.codes,
+            sample_size=request.sample_size,
+            seed=request.seed,
+            precomputed=rows.precomputed,
+        )
+    return rows, labels, found
+
+
+def silhouette(request: scores.SilhouetteRequest, workspace: "Workspace") -> scores.SilhouetteReply:
+    rows, labels, found = silhouette_of(request, workspace)
+    return rows_reply(
+        scores.SilhouetteReply,
+        rows,
+        {"sample_size": found.sample_size, "seed": request.seed},
+        found.warnings,
+        {"samples": found.samples},
+        score=found.score,
+        sampled=found.sample_size is not None,
+        **_by_cluster(found, labels, rows),
+    )
+
+
+def sse(request: scores.SseRequest, workspace: "Workspace") -> scores.SseReply:
+    with reading(request, workspace, request.metric) as rows:
+        labels, centers = labels_of(request, rows, request.centers), centers_of(request, request.centers, rows)
+        found = engine.sse(rows.centered(request.weights), labels.codes, centers)
+    parameters = {"centers": "means" if centers is None else "given"}
+    return rows_reply(scores.SseReply, rows, parameters, (), sse=found.sse, **_by_cluster(found, labels, rows))
+
+
+def centers_of(request: scores.LabelledRequest, sent: Array | None, rows: Input) -> Array | None:
+    """Labels that a model predicts belong to its centres. Labels that were sent need not."""
+    return rows.model.centers if sent is None and request.labels is None and rows.model else sent
+
+
+def _by_cluster(found: "engine.Silhouette | engine.SquaredError", labels: Coded, rows: Input) -> dict[str, Any]:
+    return {
+        "clusters": labels.named(found.clusters),
+        "sizes": found.sizes,
+        "per_cluster": found.per_cluster,
+        "excluded": found.excluded + rows.dropped,
+    }
+
+
+def validity(request: scores.ValidityRequest, workspace: "Workspace") -> scores.ValidityReply:
+    with reading(request, workspace, request.metric) as rows:
+        fuzziness = rows.model and rows.model.fuzziness
+        fuzzifier = request.fuzzifier or (fuzziness.fuzzifier if fuzziness else 2.0)
+        memberships, labels, centers = rows.kept(request.memberships, "memberships"), None, request.centers
+        if memberships is None or request.labels is not None:
+            labels, centers = labels_of(request, rows, centers).codes, centers_of(request, centers, rows)
+        if memberships is None and request.labels is None and rows.model and fuzziness:
+            memberships = engine.predict(rows.model.for_engine, rows.encoded.matrix, ["memberships"]).memberships
+        points = rows.centered(request.weights)
+        found = engine.validity(points, labels, memberships=memberships, centers=centers, fuzzifier=fuzzifier)
+    parameters = {"centers": "means" if centers is None else "given"}
+    fields = vars(found) | {"excluded": found.excluded + rows.dropped}
+    parameters |= {} if memberships is None else {"fuzzifier": fuzzifier}
+    return rows_reply(scores.ValidityReply, rows, parameters, fields.pop("warnings"), **fields)
+
+
+def accuracy(request: scores.AccuracyRequest, workspace: "Workspace") -> scores.AccuracyReply:
+    parameters, classes = ({}, request.truth) if request.truth else _stored_truth(request, workspace)
+    if len(classes) != len(request.labels):
+        counts = f"has {len(request.labels):,} entries, but the truth has {len(classes):,}"
+        raise InvalidInput(f"`labels` {counts}. Give one for each row.", "labels")
+    labels, truth = Coded.of(request.labels), Coded.of(classes)
+    known = labels.known & truth.known
+    if not known.any():
+        raise InvalidInput("Every row has null as its label or its truth, so none can be scored.", "labels")
+    found = engine.accuracy(labels.codes[known], truth.codes[known])
+    fields = vars(found) | {
+        "mapping": {str(labels.name(cluster)): truth.name(match) for cluster, match in found.mapping.items()},
+        "classes": truth.named(found.classes),
+        "clusters": labels.named(found.clusters),
+        "excluded": found.excluded + int(np.count_nonzero(~known)),
+    }
+    return reply(scores.AccuracyReply, fields.pop("warnings"), parameters=parameters, **fields)
+
+
+def _stored_truth(request: scores.AccuracyRequest, workspace: "Workspace") -> tuple[dict[str, Any], list[Label]]:
+    name = request.dataset or ""
+    table = workspace.datasets.load(name)
+    column = request.truth_column or workspace.datasets.describe(name).truth_column
+    if column is None or not isinstance(table, tables.Table):
+        raise InvalidInput("`dataset` must be a table, and `truth_column` the name of a column.", "truth_column")
+    return {"dataset": name, "truth_column": column}, truth_labels(table, table.find(column, "truth_column")) or []
+
+
+OPERATIONS = (
+    Operation(
+        path="/evaluate/silhouette",
+        summary="Silhouette",
+        description="How much nearer each row is to its own cluster than to the next. Exact, unless `sample_size` is "
+        "given. Send the rows and options of the fit, or its `model`, so that the score is taken in the fit's space.",
+        examples=examples.SILHOUETTE,
+        request=scores.SilhouetteRequest,
+        reply=scores.SilhouetteReply,
+        run=silhouette,
+        memory=memory.of_score,
+        writers=JSON_OR_CSV,
+    ),
+    Operation(
+        path="/evaluate/sse",
+        summary="Sum of squared errors",
+        description="Given a fit's rows, options, `labels` and `centers`, this equals the fit's `sse`.",
+        examples=examples.SSE,
+        request=scores.SseRequest,
+        reply=scores.SseReply,
+        run=sse,
+        memory=memory.of_score,
+    ),
+    Operation(
+        path="/evaluate/accuracy",
+        summary="Agreement with the truth",
+        description="Matches clusters to classes one to one, in the way that gets the most rows right.",
+        examples=examples.ACCURACY,
+        request=scores.AccuracyRequest,
+        reply=scores.AccuracyReply,
+        run=accuracy,
+        memory=memory.of_accuracy,
+    ),
+    Operation(
+        path="/evaluate/validity",
+        summary="Validity indices",
+        description="Crisp indices from `labels`, and the fuzzy ones too from `memberships`.",
+        examples=examples.VALIDITY,
+        request=scores.ValidityRequest,
+        reply=scores.ValidityReply,
+        run=validity,
+        memory=memory.of_score,
+    ),
+)

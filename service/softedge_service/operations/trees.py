@@ -1,0 +1,117 @@
+"""The routes that build and cut trees."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import softedge_engine as engine
+from softedge_service import tables
+from softedge_service.errors import InvalidInput
+from softedge_service.operations import examples, memory
+from softedge_service.operations.inputs import Input, reading
+from softedge_service.operations.operation import Operation
+from softedge_service.operations.replies import JSON_OR_CSV, accuracy_against_truth, reply, rows_reply
+from softedge_service.operations.sweeps import Choice
+from softedge_service.schemas import trees
+
+if TYPE_CHECKING:
+    from softedge_service.workspace import Workspace
+
+
+def agglomerative(request: trees.AgglomerativeRequest, workspace: "Workspace") -> trees.TreeReply:
+    return _tree_reply(request, workspace, partial(engine.agglomerative, linkage=request.linkage))
+
+
+def divisive(request: trees.DivisiveRequest, workspace: "Workspace") -> trees.TreeReply:
+    return _tree_reply(request, workspace, partial(engine.divisive, method=request.method, seed=request.seed))
+
+
+def _tree_reply(
+    request: trees.TreeRequest, workspace: "Workspace", build: "Callable[..., engine.Tree]"
+) -> trees.TreeReply:
+    if request.k is not None and request.height is not None:
+        raise InvalidInput("Give `k` or `height`, not both.", "height")
+    with reading(request, workspace, request.metric) as rows:
+        tree, choice = _tree(request, rows, partial(build, cophenetic=request.cophenetic))
+    outputs = ["labels"] if request.outputs is None else list(request.outputs)
+    fields: dict[str, Any] = {name: value for name, value in vars(tree).items() if name != "labels"}
+    parameters = fields.pop("parameters") | {"cophenetic": request.cophenetic, "outputs": outputs}
+    notices = fields.pop("warnings")
+    if choice:
+        fields["k_selection"], notices = choice.selection, (*choice.notices, *notices)
+        parameters |= choice.parameters | {"seed": request.seed}
+    if tree.labels is None or tree.k is None:
+        fields["ids"] = rows.encoded.ids if outputs else None
+    else:
+        fields["per_row"] = {"labels": tree.labels} if "labels" in outputs else None
+        fields["accuracy"] = accuracy_against_truth(rows, tree.labels)
+        if (rows.encoded.roles or "profiles" in outputs) and not rows.precomputed:
+            fields["profiles"] = tables.profiles(rows.encoded, tree.labels, tree.k)
+    return rows_reply(trees.TreeReply, rows, parameters, notices, **fields)
+
+
+def _tree(
+    request: trees.TreeRequest, rows: Input, build: "Callable[..., engine.Tree]"
+) -> "tuple[engine.Tree, Choice | None]":
+    source = rows.prepared()
+    options: Any = {"metric": "precomputed"} if rows.precomputed else {}
+    if request.k != "auto":
+        return build(source, request.k, height=request.height, **options), None
+    if isinstance(request, trees.DivisiveRequest) and request.method == "bisecting":
+        with engine.stage("choosing k", 0, 0.8):
+            choice = Choice.of(engine.choose_k(source, request.k_range, algorithm="divisive", seed=request.seed), rows)
+        return build(source, choice.k, **options), choice
+    with engine.stage("building the tree", 0, 0.6):
+        tree = build(source, **options)
+    with engine.stage("choosing k", 0.6, 1):
+        labels_for = partial(engine.cut, tree.linkage_matrix)
+        sweep = engine.choose_cut(source, labels_for, request.k_range, precomputed=rows.precomputed, seed=request.seed)
+    return engine.with_cut(tree, source, sweep.recommended_k, **options), Choice.of(sweep, rows)
+
+
+def cut(request: trees.CutRequest, _: "Workspace") -> trees.CutReply:
+    labels = engine.cut(request.linkage_matrix, request.k, height=request.height)
+    sizes = np.bincount(labels)
+    parameters = {"k": len(sizes), "height": request.height}
+    return reply(trees.CutReply, (), k=len(sizes), labels=labels, sizes=sizes, parameters=parameters)
+
+
+OPERATIONS = (
+    Operation(
+        path="/cluster/agglomerative",
+        summary="Agglomerative tree",
+        description="Merges the nearest clusters until one is left, and cuts the tree if `k` or `height` is given. "
+        "Ward, single, centroid and median linkage suit large inputs. The others hold every pairwise distance.",
+        examples=examples.AGGLOMERATIVE,
+        request=trees.AgglomerativeRequest,
+        reply=trees.TreeReply,
+        run=agglomerative,
+        memory=memory.of_tree,
+        writers=JSON_OR_CSV,
+    ),
+    Operation(
+        path="/cluster/divisive",
+        summary="Divisive tree",
+        description="Splits the rows from the top: by DIANA, which holds every pairwise distance, or by bisecting "
+        "k-means, which suits large inputs.",
+        examples=examples.DIVISIVE,
+        request=trees.DivisiveRequest,
+        reply=trees.TreeReply,
+        run=divisive,
+        memory=memory.of_tree,
+        writers=JSON_OR_CSV,
+    ),
+    Operation(
+        path="/hierarchy/cut",
+        summary="Cut a tree",
+        description="Labels from a `linkage_matrix`, with no refit. A cut by `k` gives exactly k clusters.",
+        examples=examples.CUT,
+        request=trees.CutRequest,
+        reply=trees.CutReply,
+        run=cut,
+        memory=memory.of_cut,
+        writers=JSON_OR_CSV,
+    ),
+)

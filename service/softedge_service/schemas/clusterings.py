@@ -1,0 +1,70 @@
+"""Replies that give each row a cluster, and the request to predict."""
+
+from pydantic.json_schema import SkipJsonSchema
+
+from softedge_service.schemas.arrays import Counts, Grid, RowFlags, RowIntegers, RowNumbers, RowVectors
+from softedge_service.schemas.base import Name, Reply
+from softedge_service.schemas.fits import Algorithm, Output, Outputs
+from softedge_service.schemas.rows import RowsReply, SourceRequest
+from softedge_service.schemas.selection import KSelection
+from softedge_service.tables import Profile
+
+
+class PredictRequest(SourceRequest):
+    """Assign rows with a stored model. Columns are matched by name, and `missing` defaults to the model's."""
+
+    name: SkipJsonSchema[Name]
+    outputs: Outputs[Output] = None
+
+
+class ClusteringReply(RowsReply):
+    accuracy: float | None = None
+    """With a truth column: the share of rows that are right, after the best matching of clusters to classes."""
+    profiles: list[Profile] | None = None
+    """Each cluster in the data's own units and words."""
+
+
+class _Assignments(Reply):
+    algorithm: Algorithm
+    """The algorithm of the fit."""
+    k: int
+    """The number of clusters."""
+    labels: RowIntegers | None = None
+    """Each row's cluster, from 0 to k-1. An outlier has -1. A dropped row has null, here and in every array."""
+    memberships: RowVectors | None = None
+    """How much each row belongs to each cluster. They sum to 1, but an outlier's are all 0."""
+    outliers: RowFlags | None = None
+    """Whether each row is an outlier."""
+    outlier_scores: RowNumbers | None = None
+    """How isolated each row is. An outlier's score is above 1."""
+    hesitation: RowVectors | None = None
+    """The doubt about each membership, from Yager's generator."""
+    distances: RowVectors | None = None
+    """The distance from each row to each centre, in the scaled space."""
+    nearest: RowIntegers | None = None
+    """The number of each row's nearest centre, for outliers too."""
+
+
+class PredictReply(ClusteringReply, _Assignments):
+    """The rows as the model assigns them."""
+
+
+class _Centers(_Assignments):
+    centers: Grid
+    """The k centres, in the data's own units."""
+    sizes: Counts
+    """The number of rows in each cluster."""
+    objective: float
+    """The value that the algorithm minimises, in the scaled space."""
+    sse: float
+    """The sum of squared distances from the clustered rows to their centres, in the scaled space."""
+    iterations: int
+    """The iterations of the final run."""
+    converged: bool
+    """Whether the centres came to rest before `max_iterations`."""
+    k_selection: KSelection | None = None
+    """With `k: "auto"`, how k was chosen."""
+
+
+class FitReply(ClusteringReply, _Centers):
+    """A fit of k centres."""

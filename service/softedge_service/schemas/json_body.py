@@ -1,0 +1,85 @@
+"""From the bytes of a JSON body to its fields, with numeric arrays read straight into NumPy."""
+
+from typing import Any
+
+import numpy as np
+import pydantic_core
+import simdjson
+
+from softedge_service.errors import InvalidInput, TooLarge
+
+_NUMERIC_FIELDS = frozenset({"data", "weights", "memberships", "centers", "linkage_matrix"})
+# Python objects are quicker for a body this short, such as one row to predict.
+_SHORT_BODY = 512
+
+
+def decode(body: bytes, max_nesting: int) -> dict[str, Any]:
+    """The fields of the JSON object in `body`."""
+    if len(body) > _SHORT_BODY and (fields := _with_arrays(body, max_nesting)) is not None:
+        return fields
+    try:
+        # This parser lets NaN and 1e999 through, so that the schema can name the cell that holds them.
+        document = pydantic_core.from_json(body.removeprefix(b"\xef\xbb\xbf"))
+    except ValueError as error:
+        raise InvalidInput(f"The body is not valid JSON: {error}.") from None
+    if not isinstance(document, dict):
+        raise InvalidInput('The body should be a JSON object, such as {"data": [[1, 2], [3, 4]], "k": 2}.')
+    if body.count(b"[") + body.count(b"{") > max_nesting:
+        _count_lists(document, max_nesting)
+    return document
+
+
+def _with_arrays(body: bytes, max_nesting: int) -> dict[str, Any] | None:
+    """The fields, or None if the body is faulty or in doubt and needs reading value by value."""
+    try:
+        document = simdjson.Parser().parse(body)
+    except (ValueError, RuntimeError):
+        return None
+    if not isinstance(document, simdjson.Object):
+        return None
+    names = list(document.keys())
+    if len(set(names)) != len(names) or any("\0" in name for name in names):
+        return None
+    arrays = {name: array for name in _NUMERIC_FIELDS & set(names) if (array := _array(document[name])) is not None}
+    if not arrays:
+        return None
+    others = {name: _python(document[name]) for name in names if name not in arrays}
+    # simdjson flattens any nesting inside a row. There is none if every bracket is accounted for.
+    lists = _count_lists(others, max_nesting) + sum(1 + len(a) * (a.ndim - 1) for a in arrays.values())
+    return others | arrays if lists == body.count(b"[") else None
+
+
+def _array(value: Any) -> np.ndarray | None:
+    if not isinstance(value, simdjson.Array) or not len(value):
+        return None
+    try:
+        cells = np.frombuffer(value.as_buffer(of_type="d"))
+        if not isinstance(value[0], simdjson.Array):
+            return cells
+        (width,) = set(map(len, value))
+        return cells.reshape(len(value), width)
+    except (TypeError, ValueError):
+        return None
+
+
+def _python(value: Any) -> Any:
+    if isinstance(value, simdjson.Array):
+        return value.as_list()
+    return value.as_dict() if isinstance(value, simdjson.Object) else value
+
+
+def _count_lists(fields: dict[str, Any], max_nesting: int) -> int:
+    """Walk the fields level by level, and refuse them if they nest too deeply."""
+    level: list[Any] = [fields]
+    lists = 0
+    for _ in range(max_nesting):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is list or type(child) is dict
+        ]
+        if not level:
+            return lists
+        lists += sum(type(child) is list for child in level)
+    raise TooLarge(f"The body nests more than {max_nesting} levels deep (SOFTEDGE_MAX_NESTING). Flatten it.")

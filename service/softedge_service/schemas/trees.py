@@ -1,0 +1,101 @@
+"""Building and cutting trees."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field, WithJsonSchema
+
+from softedge_service.schemas.arrays import NUMBER, Array, Counts, Grid, RowIntegers, array_of, checked_by, matrix
+from softedge_service.schemas.base import Reply, Request
+from softedge_service.schemas.clusterings import ClusteringReply
+from softedge_service.schemas.fits import ChoosingRequest, K, Outputs
+from softedge_service.schemas.rows import Count, ResultReply
+from softedge_service.schemas.selection import KSelection
+
+
+def _merges(value: object) -> Array:
+    """The tree of one row has no merges."""
+    return np.empty((0, 4)) if isinstance(value, list | np.ndarray) and not len(value) else matrix(value)
+
+
+Height = Annotated[float, Field(ge=0)]
+Merges = Annotated[Array, checked_by(_merges), WithJsonSchema(array_of(array_of(NUMBER, minItems=4, maxItems=4)))]
+
+
+class TreeRequest(ChoosingRequest):
+    k: K | None = None
+    """Cut the tree into this many clusters, or "auto" to have the number chosen."""
+    height: Height | None = None
+    """Cut the tree at this height, in the scaled space, in place of `k`."""
+    metric: Literal["euclidean", "cosine", "manhattan", "precomputed"] = "euclidean"
+    """With `precomputed`, the rows are a square matrix of distances."""
+    cophenetic: bool = False
+    """Also measure how faithfully the tree keeps the distances. It takes time quadratic in the rows."""
+    outputs: Outputs[Literal["labels", "profiles"]] = None
+
+
+class AgglomerativeRequest(TreeRequest):
+    """Merge the nearest clusters until one is left."""
+
+    linkage: Literal["single", "complete", "average", "weighted", "centroid", "median", "ward"] | None = None
+    """The distance between two clusters. Default: `ward`, or `average` if the metric is not Euclidean."""
+
+
+class DivisiveRequest(TreeRequest):
+    """Split the rows from the top down."""
+
+    method: Literal["diana", "bisecting"] = "diana"
+    """`diana` splits down to single rows. `bisecting` k-means suits large inputs, needs `k`, and stops there."""
+
+
+class CutRequest(Request):
+    """A tree, and where to cut it."""
+
+    linkage_matrix: Merges
+    """A tree in SciPy's layout, as the tree routes return it."""
+    k: Count | None = None
+    """Cut the tree into this many clusters."""
+    height: Height | None = None
+    """Cut the tree at this height, in place of `k`."""
+
+
+class _Tree(Reply):
+    algorithm: Literal["agglomerative", "divisive"]
+    """The algorithm of the tree."""
+    k: int | None = None
+    """The number of clusters, if the tree was cut."""
+    labels: RowIntegers | None = None
+    """Each row's cluster, from 0 to k-1, if the tree was cut. A dropped row has null."""
+    linkage_matrix: Grid | None = None
+    """SciPy's layout: one row [left, right, height, count] for each merge. The leaves are the rows not dropped."""
+    cluster_tree: Grid | None = None
+    """From `bisecting`: the same layout, with the k clusters as leaves. A height is the SSE before the split."""
+    centers: Grid | None = None
+    """Each cluster's mean, in the data's own units."""
+    sizes: Counts | None = None
+    """The number of rows in each cluster."""
+    sse: float | None = None
+    """The sum of squared distances from the rows to their centres, in the scaled space."""
+    cophenetic_correlation: float | None = None
+    """With `cophenetic`: the correlation of the distances with the heights at which the rows join."""
+    divisive_coefficient: float | None = None
+    """From `diana`: how strong the cluster structure is, from 0 to 1."""
+    k_selection: KSelection | None = None
+    """With `k: "auto"`, how k was chosen."""
+
+
+class TreeReply(ClusteringReply, _Tree):
+    """A tree, and its cut if one was asked for."""
+
+
+class _Cut(Reply):
+    k: int
+    """The number of clusters."""
+    labels: RowIntegers
+    """Each leaf's cluster, from 0 to k-1."""
+    sizes: Counts
+    """The number of leaves in each cluster."""
+
+
+class CutReply(ResultReply, _Cut):
+    """The clusters of a cut."""

@@ -43,7 +43,7 @@ def test_processes_that_start_at_once_share_one_schema_and_lose_no_update(shared
         url = shared_settings.database_url
         # With PostgreSQL, each has a folder of its own, so that only the database can keep them apart.
         folder = tmp_path / str(number) if url else shared_settings.data_dir
-        variables = {"SOFTEDGE_DATA_DIR": str(folder), "SOFTEDGE_DATABASE_URL": url or ""}
+        variables = {"SOFTEDGE_DATA_DIR": str(folder), "SOFTEDGE_DATABASE_URL": url.get_secret_value() if url else ""}
         command = [sys.executable, "-c", COUNT_TO_TWENTY]
         return subprocess.Popen(command, env=os.environ | variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 

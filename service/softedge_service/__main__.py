@@ -1,0 +1,3 @@
+from softedge_service.cli import main
+
+main()

@@ -1,0 +1,158 @@
+"""The calls that compute. Keyword arguments are the fields of the HTTP request, and replies are its schemas."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from typing import Any, Literal, overload
+from uuid import uuid4
+
+import httpx
+import numpy as np
+
+from softedge_service.client.stored import File, StorageCalls, json_body, path_of
+from softedge_service.errors import InvalidInput
+from softedge_service.schemas.arrays import Array
+from softedge_service.schemas.base import Reply
+from softedge_service.schemas.clusterings import FitReply, PredictReply
+from softedge_service.schemas.fits import Algorithm
+from softedge_service.schemas.job import Job, JobList
+from softedge_service.schemas.scores import AccuracyReply, SilhouetteReply, SseReply, ValidityReply
+from softedge_service.schemas.selection import CompareReply, ElbowReply
+from softedge_service.schemas.trees import CutReply, TreeReply
+
+Data = Array | list[Any]
+Rows = Data | File | None
+
+_JSON = "application/json"
+# Above this size an array travels faster as a .npy dataset than as JSON text.
+_LARGEST_INLINE_BYTES = 4 * 10**6
+_REPLIES: dict[str, type[Reply]] = {
+    "agglomerative": TreeReply,
+    "divisive": TreeReply,
+    "cut": CutReply,
+    "silhouette": SilhouetteReply,
+    "sse": SseReply,
+    "accuracy": AccuracyReply,
+    "validity": ValidityReply,
+    "elbow": ElbowReply,
+    "compare": CompareReply,
+    "predict": PredictReply,
+}
+
+
+def reply_schema(path: str) -> type[Reply]:
+    return _REPLIES.get(path.rpartition("/")[2], FitReply)
+
+
+class Client(StorageCalls):
+    """`rows` is an array, a list of rows or records, or the path of a file. Leave it out to name a `dataset`."""
+
+    @overload
+    def cluster(self, algorithm: Algorithm, rows: Rows = None, **fields: Any) -> FitReply: ...
+    @overload
+    def cluster(
+        self, algorithm: Literal["agglomerative", "divisive"], rows: Rows = None, **fields: Any
+    ) -> TreeReply: ...
+    def cluster(self, algorithm: str, rows: Rows = None, **fields: Any) -> Reply:
+        return self._reply(f"/cluster/{algorithm}", rows, fields)
+
+    def cut(self, linkage_matrix: Data, **fields: Any) -> CutReply:
+        response = self._post("/hierarchy/cut", None, {"linkage_matrix": linkage_matrix, **fields})
+        return CutReply.model_validate_json(response.content)
+
+    def predict(self, model: str, rows: Rows = None, **fields: Any) -> PredictReply:
+        return PredictReply.model_validate_json(self._post(f"{path_of('models', model)}/predict", rows, fields).content)
+
+    @overload
+    def evaluate(self, measure: Literal["silhouette"], rows: Rows = None, **fields: Any) -> SilhouetteReply: ...
+    @overload
+    def evaluate(self, measure: Literal["sse"], rows: Rows = None, **fields: Any) -> SseReply: ...
+    @overload
+    def evaluate(self, measure: Literal["accuracy"], rows: None = None, **fields: Any) -> AccuracyReply: ...
+    @overload
+    def evaluate(self, measure: Literal["validity"], rows: Rows = None, **fields: Any) -> ValidityReply: ...
+    @overload
+    def evaluate(self, measure: Literal["elbow"], rows: Rows = None, **fields: Any) -> ElbowReply: ...
+    @overload
+    def evaluate(self, measure: Literal["compare"], rows: Rows = None, **fields: Any) -> CompareReply: ...
+    def evaluate(self, measure: str, rows: Rows = None, **fields: Any) -> Reply:
+        return self._reply(f"/evaluate/{measure}", rows, fields)
+
+    def plot(
+        self,
+        kind: Literal["clusters", "dendrogram", "elbow", "silhouette"],
+        rows: Rows = None,
+        *,
+        svg: bool = False,
+        **fields: Any,
+    ) -> bytes:
+        """The picture, as PNG or SVG."""
+        return self._post(f"/plot/{kind}", rows, fields, "image/svg+xml" if svg else "image/png").content
+
+    def csv(self, path: str, rows: Rows = None, **fields: Any) -> bytes:
+        """The per-row results of a route, such as "/cluster/kmeans", as CSV."""
+        return self._post(path, rows, fields, "text/csv").content
+
+    def submit(self, path: str, data: Data | None = None, *, idempotency_key: str | None = None, **fields: Any) -> Job:
+        """Start a job on a route, such as "/cluster/kmeans". Upload a file or a large array first."""
+        if isinstance(data, str | PathLike):
+            raise InvalidInput("A job outlives this call. Upload the file, and name it as `dataset`.", "data")
+        headers = {"Content-Type": _JSON, "Prefer": "respond-async", "Idempotency-Key": idempotency_key or uuid4().hex}
+        body = json_body(fields if data is None else {"data": data, **fields})
+        return Job.model_validate_json(self._send("POST", path, content=body, headers=headers).content)
+
+    def wait(self, job: Job | str, *, progress: bool = True, timeout: float | None = None) -> Any:
+        """Wait for a job, through restarts of the service too, and return or raise what the plain call would have."""
+        # Rich takes longer to import than most calls take to run.
+        from softedge_service.progress_bar import progress_bar
+
+        started = time.monotonic()
+        with progress_bar(progress) as show:
+            while (job := self.job(job)).status in ("queued", "running"):
+                show(job.progress.stage, job.progress.fraction)
+                waited = time.monotonic() - started
+                if timeout is not None and waited >= timeout:
+                    raise TimeoutError(f"Job {job.id} is still {job.status}. Wait again, or cancel it.")
+                time.sleep(min(0.02 + waited / 10, 1))
+        response = self._send("GET", f"{_job_path(job)}/result")
+        if response.headers["Content-Type"] != _JSON:
+            return response.content
+        return reply_schema(job.path).model_validate_json(response.content)
+
+    def job(self, job: Job | str) -> Job:
+        """A job's present state."""
+        return Job.model_validate_json(self._send("GET", _job_path(job)).content)
+
+    def jobs(self, **filters: str | int) -> list[Job]:
+        return JobList.model_validate_json(self._send("GET", "/jobs", params=filters).content).jobs
+
+    def delete_job(self, job: Job | str) -> None:
+        """Cancel a live job, or remove a finished one with its result."""
+        self._send("DELETE", _job_path(job))
+
+    def _reply(self, path: str, rows: Rows, fields: dict[str, Any]) -> Reply:
+        return reply_schema(path).model_validate_json(self._post(path, rows, fields).content)
+
+    def _post(self, path: str, rows: Rows, fields: dict[str, Any], accept: str = _JSON) -> httpx.Response:
+        if rows is not None and {"data", "dataset"} & fields.keys():
+            raise InvalidInput("Pass the rows, or name a `dataset`, not both.", "dataset")
+        with self._source(rows) as source:
+            headers = {"Content-Type": _JSON, "Accept": accept}
+            return self._send("POST", path, content=json_body(source | fields), headers=headers)
+
+    @contextmanager
+    def _source(self, rows: Rows) -> Iterator[dict[str, Any]]:
+        """The field that brings the rows. A file or a large array is a dataset for as long as the call lasts."""
+        if isinstance(rows, str | PathLike) or (isinstance(rows, np.ndarray) and rows.nbytes > _LARGEST_INLINE_BYTES):
+            name = self.upload(rows, f"temporary-{uuid4().hex}").name
+            try:
+                yield {"dataset": name}
+            finally:
+                self.delete_dataset(name)
+        else:
+            yield {} if rows is None else {"data": rows}
+
+
+def _job_path(job: Job | str) -> str:
+    return path_of("jobs", job if isinstance(job, str) else job.id)

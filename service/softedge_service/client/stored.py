@@ -1,0 +1,129 @@
+"""The calls on datasets and models."""
+
+import io
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+
+from softedge_service.client.connection import Connection
+from softedge_service.errors import InvalidInput
+from softedge_service.schemas.arrays import Array
+from softedge_service.schemas.base import to_json
+from softedge_service.schemas.stored import DatasetInfo, DatasetList, ModelInfo, ModelList, checked_name
+from softedge_service.tables import MEDIA_TYPES, format_of
+
+File = str | PathLike[str]
+
+_CHUNK = 4 * 1024 * 1024
+_MEDIA_TYPE_OF = {file_format: media_type for media_type, file_format in reversed(MEDIA_TYPES.items())}
+
+
+class StorageCalls(Connection):
+    def upload(self, rows: File | Array | list[Any], name: str | None = None) -> DatasetInfo:
+        """Store a file, an array or a list of records as a dataset. The default name is the file's."""
+        content: bytes | _FileBody | _ArrayBody
+        if isinstance(rows, str | PathLike):
+            file = Path(rows)
+            name = name or file.name
+            content, file_format = _FileBody(file), format_of(file.name if file.suffix else name)
+        elif name is None:
+            raise InvalidInput("Rows that are not in a file need a `name`.", "name")
+        elif isinstance(rows, np.ndarray):
+            content, file_format = _ArrayBody(rows), "npy"
+        else:
+            content, file_format = json_body(rows), "json"
+        media_type = _MEDIA_TYPE_OF[file_format]
+        if format_of(name, media_type) != file_format:
+            raise InvalidInput(
+                f"The rows travel as {file_format}. End `name` in .{file_format}, or in nothing.", "name"
+            )
+        headers = {"Content-Type": media_type, "Content-Length": str(len(content))}
+        response = self._send("PUT", path_of("datasets", name), content=content, headers=headers)
+        return DatasetInfo.model_validate_json(response.content)
+
+    def datasets(self) -> list[DatasetInfo]:
+        return DatasetList.model_validate_json(self._send("GET", "/datasets").content).datasets
+
+    def dataset(self, name: str) -> DatasetInfo:
+        return DatasetInfo.model_validate_json(self._send("GET", path_of("datasets", name)).content)
+
+    def delete_dataset(self, name: str) -> None:
+        self._send("DELETE", path_of("datasets", name))
+
+    def models(self) -> list[ModelInfo]:
+        return ModelList.model_validate_json(self._send("GET", "/models").content).models
+
+    def export_model(self, name: str) -> bytes:
+        """The model as JSON, to keep in a file or to pass to `import_model`."""
+        return self._send("GET", path_of("models", name)).content
+
+    def import_model(self, name: str, exported: bytes) -> ModelInfo:
+        headers = {"Content-Type": "application/json"}
+        response = self._send("PUT", path_of("models", name), content=exported, headers=headers)
+        return ModelInfo.model_validate_json(response.content)
+
+    def delete_model(self, name: str) -> None:
+        self._send("DELETE", path_of("models", name))
+
+
+def path_of(collection: str, name: str) -> str:
+    return f"/{collection}/{quote(checked_name(name), safe='')}"
+
+
+def json_body(value: object) -> bytes:
+    """NaN becomes null, a missing cell. So would infinity, which is therefore refused."""
+    body = to_json(value)
+    if b"null" in body and _holds_infinity(value):
+        raise InvalidInput("The input holds infinity, which JSON cannot carry. Use NaN or None for a missing cell.")
+    return body
+
+
+def _holds_infinity(value: object) -> bool:
+    if isinstance(value, dict):
+        return any(map(_holds_infinity, value.values()))
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        return value.dtype.kind == "f" and bool(np.isinf(value).any())
+    if isinstance(value, list | tuple | np.ndarray):
+        return any(map(_holds_infinity, value))
+    return isinstance(value, float | np.floating) and abs(float(value)) == np.inf
+
+
+class _FileBody:
+    """Streams from the start each time it is sent, which a retry needs."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def __len__(self) -> int:
+        return self._path.stat().st_size
+
+    def __iter__(self) -> Iterator[bytes]:
+        with self._path.open("rb") as file:
+            while chunk := file.read(_CHUNK):
+                yield chunk
+
+
+class _ArrayBody:
+    """An array as a .npy file, made a few rows at a time."""
+
+    def __init__(self, array: Array) -> None:
+        if array.dtype.kind not in "biuf" or not array.size or not array.ndim:
+            raise InvalidInput("An array must hold rows of numbers. Send text as records, or in a file.")
+        header = io.BytesIO()
+        np.lib.format.write_array_header_1_0(
+            header, {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
+        )
+        self._header, self._array = header.getvalue(), array
+
+    def __len__(self) -> int:
+        return len(self._header) + self._array.nbytes
+
+    def __iter__(self) -> Iterator[bytes]:
+        yield self._header
+        step = max(_CHUNK // self._array[0].nbytes, 1)
+        for start in range(0, len(self._array), step):
+            yield self._array[start : start + step].tobytes()

@@ -1,0 +1,179 @@
+import subprocess
+import sys
+
+import httpx
+import numpy as np
+import pytest
+
+from softedge_service import errors
+from softedge_service.client import Client
+from softedge_service.client.calls import reply_schema
+from softedge_service.operations import OPERATIONS
+from softedge_service.problems import PROBLEM_JSON, STATUSES, problem
+from softedge_service.schemas.base import to_json
+
+ROWS = np.array([0, 1, 2, 10, 11, 12], dtype=float)
+GROUPS = [0, 0, 0, 1, 1, 1]
+JOB = {
+    "id": "1",
+    "status": "running",
+    "progress": {"stage": "fitting", "fraction": 0.5},
+    "path": "/cluster/kmeans",
+    "attempts": 1,
+    "created_at": 0,
+}
+
+
+@pytest.fixture
+def softedge(server):
+    with Client(server.url, trust_env=False) as client:
+        yield client
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    """Skips the client's pauses, and lists them."""
+
+    class Clock(list):
+        sleep = list.append
+
+        def monotonic(self):
+            return sum(self)
+
+    clock = Clock()
+    for module in ("connection", "calls"):
+        monkeypatch.setattr(f"softedge_service.client.{module}.time", clock)
+    return clock
+
+
+class Scripted(httpx.BaseTransport):
+    """Gives its answers in turn, and then repeats the last. It keeps each request's headers and body."""
+
+    def __init__(self, *answers):
+        self.answers, self.requests = list(answers), []
+
+    def handle_request(self, request):
+        self.requests.append((request.headers, b"".join(request.stream)))
+        answer = self.answers.pop(0) if len(self.answers) > 1 else self.answers[0]
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+
+def refusal(status):
+    headers = {"Content-Type": PROBLEM_JSON, "Retry-After": "3"}
+    return httpx.Response(status, content=to_json(problem(status, "the cause")), headers=headers)
+
+
+def same_partition(labels, groups):
+    return len(set(zip(labels, groups, strict=True))) == len(set(labels)) == len(set(groups))
+
+
+def test_importing_it_is_light():
+    heavy = "{'numba', 'scipy', 'polars', 'sqlalchemy', 'fastapi', 'matplotlib'}"
+    code = f"import sys, softedge_service.client; print({heavy} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_it_knows_the_reply_of_every_operation():
+    assert all(reply_schema(operation.path) is operation.reply for operation in OPERATIONS if operation.reply)
+
+
+def test_arrays_records_and_files_give_the_same_clusters_and_leave_nothing(softedge, tmp_path):
+    file = tmp_path / "rows.csv"
+    file.write_text("x\n" + "\n".join(map(str, ROWS)))
+    before = softedge.datasets()
+    for rows in (ROWS, ROWS.tolist(), [{"x": x} for x in ROWS], file, str(file)):
+        assert same_partition(softedge.cluster("kmeans", rows, k=2).labels, GROUPS)
+    large = np.asfortranarray(np.tile(ROWS.astype(">f4")[:, None], (100_000, 2)))
+    fit = softedge.cluster("kmeans", large, k=2)
+    assert "dataset" in fit.parameters
+    assert sorted(fit.centers.round(3).tolist()) == [[1, 1], [11, 11]]
+    with pytest.raises(errors.InvalidInput):
+        softedge.cluster("kmeans", file, k=7)
+    assert softedge.datasets() == before
+
+
+def test_a_reply_feeds_the_next_call(softedge):
+    fit = softedge.cluster("fcm", ROWS, k=2)
+    assert softedge.evaluate("sse", ROWS, labels=fit.labels, centers=fit.centers).sse == pytest.approx(fit.sse)
+    assert softedge.evaluate("validity", ROWS, memberships=fit.memberships).partition_coefficient > 0.9
+    assert softedge.evaluate("accuracy", labels=fit.labels, truth=GROUPS).accuracy == 1
+    assert softedge.plot("clusters", ROWS, labels=fit.labels).startswith(b"\x89PNG")
+    tree = softedge.cluster("agglomerative", ROWS)
+    assert same_partition(softedge.cut(tree.linkage_matrix, k=2).labels, GROUPS)
+    assert b"<svg" in softedge.plot("dendrogram", linkage_matrix=tree.linkage_matrix, svg=True)
+    assert len(softedge.csv("/cluster/kmeans", ROWS, k=2).splitlines()) == 7
+
+
+def test_datasets_and_models_take_any_name(softedge):
+    name = "a b?#%2F é"
+    assert softedge.upload([{"x": x} for x in ROWS], name) == softedge.dataset(name)
+    fit = softedge.cluster("kmeans", dataset=name, k=2, save_as="original")
+    assert softedge.import_model(name, softedge.export_model("original")) in softedge.models()
+    assert softedge.predict(name, [{"x": 11}]).labels[0] == fit.labels[-1]
+    for delete in (softedge.delete_dataset, softedge.delete_model):
+        delete(name)
+        with pytest.raises(errors.NotFound):
+            delete(name)
+        with pytest.raises(errors.InvalidInput):
+            delete("../jobs/1")
+    with pytest.raises(errors.InvalidInput, match="travel as npy"):
+        softedge.upload(ROWS, "rows.csv")
+
+
+def test_nan_is_a_missing_cell_and_infinity_is_not(softedge):
+    assert softedge.cluster("kmeans", np.array([0, np.nan, 9]), k=2, missing="drop").labels[1] is None
+    for rows in (np.array([0, np.inf, 9]), [{"x": 0}, {"x": -np.inf}, {"x": 9}]):
+        with pytest.raises(errors.InvalidInput, match="infinity"):
+            softedge.cluster("kmeans", rows, k=2, missing="median")
+
+
+def test_a_job_returns_or_raises_what_the_plain_call_would(softedge):
+    job = softedge.submit("/cluster/kmeans", ROWS, k=2, idempotency_key="client test")
+    assert softedge.submit("/cluster/kmeans", ROWS, k=2, idempotency_key="client test").id == job.id
+    assert to_json(softedge.wait(job)) == to_json(softedge.cluster("kmeans", ROWS, k=2))
+    assert job.id in [listed.id for listed in softedge.jobs(status="succeeded")]
+    softedge.delete_job(job)
+    with pytest.raises(errors.NotFound):
+        softedge.job(job.id)
+    with pytest.raises(errors.InvalidInput, match="distinct"):
+        softedge.wait(softedge.submit("/cluster/kmeans", [4, 4, 9], k=3))
+
+
+@pytest.mark.parametrize(("kind", "status"), [*STATUSES.items(), (httpx.HTTPStatusError, 500)])
+def test_it_raises_what_the_service_raised(kind, status):
+    with pytest.raises(kind, match="the cause"):
+        Client(transport=Scripted(refusal(status)), retry_seconds=0).models()
+
+
+def test_a_busy_service_gets_the_whole_upload_again_until_time_is_up(pauses, tmp_path):
+    (file := tmp_path / "a.csv").write_bytes(b"x\n1\n")
+    service = Scripted(refusal(503), refusal(429))
+    with pytest.raises(errors.Busy) as raised:
+        Client(transport=service, retry_seconds=8, api_key="key").upload(file)
+    assert raised.value.retry_after == 3
+    assert [round(pause) for pause in pauses] == [3, 3]
+    assert [(headers["Authorization"], body) for headers, body in service.requests] == [("Bearer key", b"x\n1\n")] * 3
+
+
+def test_after_a_broken_connection_only_harmless_calls_are_repeated(pauses):
+    broken, accepted = httpx.ReadError("broken"), httpx.Response(202, json=JOB)
+    service = Scripted(broken, accepted, broken, accepted, broken, accepted)
+    client = Client(transport=service)
+    with pytest.raises(httpx.ReadError):
+        client.job("1")
+    client.job("1")
+    client.submit("/cluster/kmeans", ROWS, k=2)
+    assert service.requests[2] == service.requests[3]
+    with pytest.raises(httpx.ReadError):
+        client.delete_job("1")
+
+
+def test_waiting_shows_progress_and_can_time_out(pauses, monkeypatch, capsys):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    with pytest.raises(TimeoutError, match="still running"):
+        Client(transport=Scripted(httpx.Response(200, json=JOB))).wait("1", timeout=5)
+    assert 5 <= sum(pauses) < 6
+    assert "50%" in capsys.readouterr().err

@@ -23,12 +23,17 @@ class BuiltIn:
         return _load(self.name)
 
     def describe(self) -> Description:
-        return describe(self.load(), self.truth_column)
+        return _describe(self)
 
 
 @cache
 def _load(name: str) -> Table:
     return Table(pl.read_csv((files(__package__) / "data" / f"{name}.csv").read_bytes(), infer_schema_length=None))
+
+
+@cache
+def _describe(dataset: BuiltIn) -> Description:
+    return describe(dataset.load(), dataset.truth_column)
 
 
 _DATASETS = (

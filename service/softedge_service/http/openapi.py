@@ -9,6 +9,7 @@ from pydantic.json_schema import models_json_schema
 
 from softedge_service.http.guard import is_public
 from softedge_service.operations import OPERATIONS
+from softedge_service.operations.examples import MODEL
 from softedge_service.operations.operation import JSON, Operation
 from softedge_service.problems import PROBLEM_JSON
 from softedge_service.schemas.base import Name
@@ -61,7 +62,7 @@ def describe(operation: Operation[Any, Any]) -> Json:
     ]
     if "{name}" in operation.path:
         name = {"name": "name", "in": "path", "required": True, "description": "The name of a stored model."}
-        parameters.insert(0, name | {"schema": TypeAdapter(Name).json_schema()})
+        parameters.insert(0, name | {"schema": TypeAdapter(Name).json_schema(), "example": MODEL})
     return {
         "parameters": parameters,
         "requestBody": {

@@ -52,11 +52,11 @@ class Accuracy:
 class Validity:
     """An index that is undefined or out of reach is None, with a warning. The fuzzy ones need memberships."""
 
-    davies_bouldin: float | None
-    calinski_harabasz: float | None
-    dunn: float | None
     excluded: int
     warnings: tuple[Notice, ...]
+    davies_bouldin: float | None = None
+    calinski_harabasz: float | None = None
+    dunn: float | None = None
     partition_coefficient: float | None = None
     partition_entropy: float | None = None
     xie_beni: float | None = None

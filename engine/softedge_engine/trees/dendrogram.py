@@ -1,0 +1,126 @@
+"""Linkage matrices in SciPy's layout: building, checking, cutting and laying out. Nothing here recurses."""
+
+from numbers import Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from softedge_engine import checks
+from softedge_engine.arrays import Flags, Floats, Integers
+from softedge_engine.compiled import inlined, kernel
+from softedge_engine.errors import InvalidInput
+
+_FIELD = "linkage_matrix"
+
+
+def cut(linkage_matrix: ArrayLike, k: int | None = None, *, height: float | None = None) -> Integers:
+    """Each row's cluster, numbered in the order of the clusters' first rows.
+
+    `k` undoes the last k - 1 merges. `height` keeps each subtree that holds no merge above it.
+    """
+    if k is None and height is None:
+        raise InvalidInput("Give k or height to say where to cut the tree.", "k")
+    matrix = checked_linkage(linkage_matrix)
+    check_cut(len(matrix) + 1, k, height)
+    return labels_at(matrix, k, height)
+
+
+def check_cut(count: int, k: int | None, height: float | None) -> None:
+    if k is not None and height is not None:
+        raise InvalidInput("Give k or height, not both.", "height")
+    if k is not None and checks.whole_number(k, "k", 1) > count:
+        raise InvalidInput(f"k is {k}, but there are only {count} rows.", "k")
+    if height is not None and (isinstance(height, bool) or not isinstance(height, Real) or not 0 <= height < np.inf):
+        raise InvalidInput("height must be a finite number of at least 0.", "height")
+
+
+def labels_at(matrix: Floats, k: int | None, height: float | None) -> Integers:
+    return _labels(matrix, matrix[:, 2] <= height if k is None else np.arange(len(matrix)) <= len(matrix) - k)
+
+
+def checked_linkage(values: ArrayLike) -> Floats:
+    """A caller's matrix as float64, once it is known to be a tree. The tree of one row has no merges."""
+    if isinstance(values, (list, tuple, np.ndarray)) and getattr(values, "ndim", 1) and len(values) == 0:
+        return np.empty((0, 4))
+    matrix = np.array(checks.matrix(values, _FIELD), np.float64, order="C")
+    if matrix.shape[1] != 4:
+        raise InvalidInput(f"Each row of {_FIELD} needs four numbers: two clusters, a height and a count.", _FIELD)
+    _require(np.isfinite(matrix) & (matrix >= 0), 0, "must be a finite number of at least 0")
+    count, sides = len(matrix) + 1, matrix[:, :2]
+    exists = (sides == np.floor(sides)) & (sides < count + np.arange(count - 1)[:, None])
+    _require(exists, 0, f"must be one of the rows 0 to {count - 1} or a cluster that an earlier merge made")
+    children = sides.astype(np.int64)
+    first_use = np.zeros(children.size, bool)
+    first_use[np.unique(children, return_index=True)[1]] = True
+    _require(first_use.reshape(-1, 2), 0, "names a cluster that is already merged")
+    sizes = np.concatenate([np.ones(count), matrix[:, 3]])
+    _require(sizes[children[:, :1]] == matrix[:, 3:] - sizes[children[:, 1:]], 3, "must count the two clusters' rows")
+    return matrix
+
+
+def _require(holds: Flags, first_column: int, rule: str) -> None:
+    if not holds.all():
+        row, column = map(int, np.argwhere(~holds)[0])
+        column += first_column
+        raise InvalidInput(f"Row {row}, column {column} of {_FIELD} {rule}.", _FIELD, row, column)
+
+
+@inlined
+def find_root(parents: Integers, member: int) -> int:
+    while parents[member] != member:
+        parents[member] = parents[parents[member]]
+        member = parents[member]
+    return member
+
+
+@kernel
+def to_linkage_matrix(left: Integers, right: Integers, heights: Floats) -> Floats:
+    count = len(heights) + 1
+    matrix = np.empty((count - 1, 4))
+    parents = np.arange(2 * count - 1)
+    for step in range(count - 1):
+        first, second = find_root(parents, left[step]), find_root(parents, right[step])
+        parents[first] = parents[second] = count + step
+        matrix[step, 0], matrix[step, 1], matrix[step, 2] = min(first, second), max(first, second), heights[step]
+        matrix[step, 3] = _size(matrix, first) + _size(matrix, second)
+    return matrix
+
+
+@inlined
+def _size(matrix: Floats, node: int) -> int:
+    return 1 if node <= len(matrix) else int(matrix[node - len(matrix) - 1, 3])
+
+
+@kernel
+def _labels(matrix: Floats, kept: Flags) -> Integers:
+    count = len(matrix) + 1
+    parents = np.arange(2 * count - 1)
+    for step in range(count - 1):
+        first, second = int(matrix[step, 0]), int(matrix[step, 1])
+        # After an inversion, a low merge can stand on one that is undone.
+        kept[step] &= (first < count or kept[first - count]) and (second < count or kept[second - count])
+        if kept[step]:
+            parents[first] = parents[second] = count + step
+    labels, numbers, found = np.empty(count, np.int64), np.zeros(len(parents), np.int64), 0
+    for row in range(count):
+        root = find_root(parents, row)
+        if numbers[root] == 0:
+            numbers[root] = found = found + 1
+        labels[row] = numbers[root] - 1
+    return labels
+
+
+@kernel
+def leaf_order(matrix: Floats) -> tuple[Integers, Integers]:
+    """The rows from left to right in the dendrogram, and the merge that joins each to the next."""
+    count = len(matrix) + 1
+    starts = np.zeros(2 * count - 1, np.int64)
+    order, joins = np.empty(count, np.int64), np.empty(count - 1, np.int64)
+    for step in range(count - 2, -1, -1):
+        first, second = int(matrix[step, 0]), int(matrix[step, 1])
+        starts[first] = starts[count + step]
+        starts[second] = starts[first] + _size(matrix, first)
+        joins[starts[second] - 1] = step
+    for row in range(count):
+        order[starts[row]] = row
+    return order, joins

@@ -1,0 +1,167 @@
+"""The public functions that build trees."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, Unpack, cast, get_args
+
+import numpy as np
+
+from softedge_engine import checks
+from softedge_engine.arrays import Floats, Integers
+from softedge_engine.errors import InvalidInput
+from softedge_engine.points import Points, Rows
+from softedge_engine.progress import stage
+from softedge_engine.scores.centers import cluster_centers, squared_errors
+from softedge_engine.scores.grouping import group, weights_of
+from softedge_engine.start.coreset import distinct_rows
+from softedge_engine.trees import memory
+from softedge_engine.trees.bisecting import bisect
+from softedge_engine.trees.center_linkage import link_centers
+from softedge_engine.trees.cophenetic import cophenetic_correlation
+from softedge_engine.trees.dendrogram import check_cut, labels_at, to_linkage_matrix
+from softedge_engine.trees.diana import diana, divisive_coefficient
+from softedge_engine.trees.distances import Distances, RowDistances
+from softedge_engine.trees.matrix_linkage import link_matrix
+from softedge_engine.trees.precomputed import GivenDistances, Source, source_of, undeclared_distances
+from softedge_engine.trees.records import CENTER_LINKAGES, Linkage, Merges, Method, Tree, TreeOptions
+from softedge_engine.trees.single_linkage import link_single
+
+
+def agglomerative(
+    rows: Rows,
+    k: int | None = None,
+    *,
+    height: float | None = None,
+    linkage: Linkage | None = None,
+    cophenetic: bool = False,
+    memory_limit: int | None = None,
+    **options: Unpack[TreeOptions],
+) -> Tree:
+    """Merge the nearest clusters until one is left, and cut the tree if `k` or `height` is given.
+
+    `linkage` defaults to Ward's, or to average if the metric is not Euclidean. Heights are SciPy's.
+    """
+    source = source_of(rows, options)
+    count, features, metric = source.count, source.features, source.metric
+    chosen = memory.default_linkage(metric) if linkage is None else linkage
+    checks.one_of(chosen, "linkage", get_args(Linkage))
+    if chosen in CENTER_LINKAGES and metric in ("cosine", "manhattan"):
+        message = f"{chosen} linkage needs Euclidean distances. With {metric}, use average, complete or single."
+        raise InvalidInput(message, "linkage")
+    _check_cut(source, k, height)
+    memory.require_memory(
+        memory.agglomerative_memory(count, features, chosen, metric),
+        memory_limit,
+        f"{chosen.capitalize()} linkage of {count:,} rows",
+        "fewer rows, bisecting k-means, or ward or single linkage on rows of features, which need no distance matrix",
+    )
+    tree = _grown(_unbuilt("agglomerative", source, linkage=chosen), source, partial(_link, chosen), cophenetic)
+    return _cut(tree, source, k, height)
+
+
+def divisive(
+    rows: Rows,
+    k: int | None = None,
+    *,
+    height: float | None = None,
+    method: Method = "diana",
+    seed: int = 0,
+    cophenetic: bool = False,
+    memory_limit: int | None = None,
+    **options: Unpack[TreeOptions],
+) -> Tree:
+    """Split clusters from the top: down to single rows by DIANA, or into `k` by bisecting k-means."""
+    checks.one_of(method, "method", get_args(Method))
+    source = source_of(rows, options)
+    _check_cut(source, k, height)
+    memory.require_memory(
+        memory.divisive_memory(source.count, source.features, method, source.metric),
+        memory_limit,
+        f"Method {method} on {source.count:,} rows",
+        "fewer rows, or method bisecting, which needs no distance matrix" if method == "diana" else "kmeans",
+    )
+    if method == "bisecting":
+        return _bisected(source, k, seed, cophenetic)
+    tree = _grown(_unbuilt("divisive", source, method=method), source, diana, cophenetic)
+    tree = replace(tree, divisive_coefficient=divisive_coefficient(cast(Floats, tree.linkage_matrix)))
+    return _cut(tree, source, k, height)
+
+
+def with_cut(
+    tree: Tree, rows: Rows, k: int | None = None, *, height: float | None = None, **options: Unpack[TreeOptions]
+) -> Tree:
+    """The tree of these rows, cut at another place, with no refit."""
+    source = source_of(rows, options)
+    if tree.linkage_matrix is None or len(tree.linkage_matrix) != source.count - 1:
+        raise InvalidInput("The tree needs a linkage matrix that was built from these rows.", "linkage_matrix")
+    _check_cut(source, k, height)
+    return _cut(tree, source, k, height)
+
+
+def _check_cut(source: Source, k: int | None, height: float | None) -> None:
+    check_cut(source.count, k, height)
+    if k is not None and isinstance(source, Points):
+        distinct_rows(source, k)
+
+
+def _link(linkage: Linkage, distances: Distances) -> Merges:
+    count, features = distances.rows.shape
+    if isinstance(distances, GivenDistances) or memory.needs_matrix(count, features, linkage, distances.metric):
+        merges = link_matrix(distances, linkage)
+    else:
+        merges = link_single(distances) if linkage == "single" else link_centers(distances.rows, linkage)
+    if linkage in ("centroid", "median"):
+        return merges
+    # Only rounding can make these heights fall.
+    return merges._replace(heights=np.maximum.accumulate(merges.heights))
+
+
+def _unbuilt(algorithm: str, source: Source, **parameters: Any) -> Tree:
+    parameters |= {"metric": source.metric, "scale": source.scale or "given"}
+    return Tree(algorithm, parameters, undeclared_distances(source))
+
+
+def _grown(tree: Tree, source: Source, merge: Callable[[Distances], Merges], cophenetic: bool) -> Tree:
+    if isinstance(source, Points) and (weights_of(source) != 1).any():
+        raise InvalidInput("In a full tree every row counts once. Leave weights out, or use bisecting.", "weights")
+    distances = RowDistances.of(source) if isinstance(source, Points) else source
+    with stage("building the tree", 0, 0.5 if cophenetic else 1):
+        tree = replace(tree, linkage_matrix=(matrix := to_linkage_matrix(*merge(distances))))
+    if not cophenetic:
+        return tree
+    with stage("cophenetic correlation", 0.5, 1):
+        return replace(tree, cophenetic_correlation=cophenetic_correlation(distances, matrix))
+
+
+def _bisected(source: Source, k: int | None, seed: int, cophenetic: bool) -> Tree:
+    if k is None:
+        raise InvalidInput("Bisecting k-means needs k, and takes no height.", "k")
+    if cophenetic:
+        raise InvalidInput("The cophenetic correlation needs a full tree. Use method diana.", "cophenetic")
+    if isinstance(source, GivenDistances) or source.metric == "manhattan":
+        raise InvalidInput("Bisecting k-means needs the euclidean or cosine metric. Use method diana.", "metric")
+    tree = _unbuilt("divisive", source, method="bisecting", k=int(k), seed=checks.whole_number(seed, "seed", 0))
+    labels, cluster_tree = bisect(source, k, seed)
+    return _labelled(replace(tree, cluster_tree=cluster_tree), source, labels)
+
+
+def _cut(tree: Tree, source: Source, k: int | None, height: float | None) -> Tree:
+    if k is None and height is None:
+        return tree
+    matrix = cast(Floats, tree.linkage_matrix)
+    if isinstance(source, GivenDistances) and k is not None and k > (distinct := 1 + np.count_nonzero(matrix[:, 2])):
+        raise InvalidInput(f"k is {k}, but there are only {distinct} distinct rows.", "k")
+    tree = _labelled(tree, source, labels_at(matrix, k, height))
+    return replace(tree, parameters={**tree.parameters, "k": tree.k, "height": height})
+
+
+def _labelled(tree: Tree, source: Source, labels: Integers) -> Tree:
+    sizes = np.bincount(labels)
+    tree = replace(tree, k=len(sizes), labels=labels, sizes=sizes)
+    if not isinstance(source, Points):
+        return tree
+    grouping = group(labels, weights_of(source))
+    centers = cluster_centers(source, grouping)
+    sse = grouping.totals(squared_errors(source, grouping, centers)).sum()
+    return replace(tree, centers=source.space.restore(centers), sse=float(sse))

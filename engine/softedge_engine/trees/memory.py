@@ -1,0 +1,61 @@
+"""What a tree costs in memory, beyond its input, and the refusal of one that cannot fit."""
+
+import os
+from contextlib import suppress
+
+from softedge_engine.errors import TooLarge
+from softedge_engine.pool import thread_count
+from softedge_engine.trees.distances import pairs_before
+from softedge_engine.trees.records import CENTER_LINKAGES, Linkage, Method, TreeMetric
+
+# A matrix measures each pair once, which is quicker than searching when the rows are few or very wide.
+# Within these bounds it is still only a small multiple of the rows' own size.
+_FEW_ROWS = 256
+_MATRIX_ROWS_PER_FEATURE = 16
+
+_COPIES_OF_ROWS = 4
+_BYTES_PER_ROW = 320
+_BYTES_PER_THREAD = 1 << 24
+
+
+def default_linkage(metric: TreeMetric) -> Linkage:
+    return "ward" if metric == "euclidean" else "average"
+
+
+def needs_matrix(count: int, features: int, linkage: Linkage, metric: TreeMetric) -> bool:
+    if metric == "precomputed" or linkage not in ("single", *CENTER_LINKAGES):
+        return True
+    return count <= _FEW_ROWS + _MATRIX_ROWS_PER_FEATURE * features
+
+
+def agglomerative_memory(
+    count: int, features: int, linkage: Linkage | None = None, metric: TreeMetric = "euclidean"
+) -> int:
+    """An upper estimate in bytes, with the cut and the cophenetic correlation."""
+    return _bytes(count, features, metric, needs_matrix(count, features, linkage or default_linkage(metric), metric))
+
+
+def divisive_memory(count: int, features: int, method: Method = "diana", metric: TreeMetric = "euclidean") -> int:
+    """An upper estimate in bytes, with the cut and the cophenetic correlation."""
+    return _bytes(count, features, metric, method == "diana")
+
+
+def _bytes(count: int, features: int, metric: TreeMetric, with_matrix: bool) -> int:
+    matrix = 8 * pairs_before(count, count)
+    rows = 0 if metric == "precomputed" else 8 * _COPIES_OF_ROWS * count * features
+    return (
+        matrix * with_matrix
+        + rows
+        + _BYTES_PER_ROW * count
+        + min(matrix + 2 * rows, _BYTES_PER_THREAD * thread_count())
+    )
+
+
+def require_memory(needed: int, limit: int | None, work: str, alternative: str) -> None:
+    """With no `limit`, it is the machine's memory."""
+    if limit is None:
+        with suppress(AttributeError, ValueError):  # Not every system tells.
+            limit = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if limit is not None and needed > limit:
+        sizes = f"about {needed / 1e6:,.0f} MB of memory, and the limit is {limit / 1e6:,.0f} MB"
+        raise TooLarge(f"{work} needs {sizes}. Use {alternative}.")

@@ -1,0 +1,66 @@
+"""The choices and the results of the tree algorithms."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from softedge_engine.arrays import Flags, Floats, Integers
+from softedge_engine.errors import Notice
+from softedge_engine.space import Scale, Space
+
+Linkage = Literal["single", "complete", "average", "weighted", "centroid", "median", "ward"]
+Method = Literal["diana", "bisecting"]
+TreeMetric = Literal["euclidean", "cosine", "manhattan", "precomputed"]
+
+CENTER_LINKAGES = ("centroid", "median", "ward")
+"""These measure between the clusters' centres, and work on squared Euclidean distances."""
+
+
+class TreeOptions(TypedDict, total=False):
+    """The keywords of `prepare` that trees take. With `precomputed`, the rows are a square matrix of distances."""
+
+    scale: Scale
+    metric: TreeMetric
+    scaled_columns: Flags | None
+    column_weights: Floats | None
+    space: Space | None
+    weights: ArrayLike | None
+    """Only for bisecting k-means."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    algorithm: str
+    parameters: dict[str, Any]
+    warnings: tuple[Notice, ...] = ()
+    linkage_matrix: Floats | None = None
+    """SciPy's layout: one row (left, right, height, count) per merge. None for bisecting k-means."""
+    cluster_tree: Floats | None = None
+    """Bisecting k-means: the same layout over the k clusters. A height is the SSE of the cluster that was split."""
+    cophenetic_correlation: float | None = None
+    """On request, and only if both the distances and the heights vary."""
+    divisive_coefficient: float | None = None
+    k: int | None = None
+    """This and the fields below are None unless the tree was cut."""
+    labels: Integers | None = None
+    sizes: Integers | None = None
+    centers: Floats | None = None
+    """In the data's own units. Precomputed distances have no centres and no SSE."""
+    sse: float | None = None
+
+
+class Merges(NamedTuple):
+    """A tree as the algorithms record it: for each merge, any one row of either side, and the height."""
+
+    left: Integers
+    right: Integers
+    heights: Floats
+
+    @classmethod
+    def for_rows(cls, count: int) -> "Merges":
+        return cls(np.empty(count - 1, np.int64), np.empty(count - 1, np.int64), np.empty(count - 1))
+
+    def reordered(self, order: Integers) -> "Merges":
+        return Merges(self.left[order], self.right[order], self.heights[order])

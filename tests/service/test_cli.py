@@ -31,7 +31,7 @@ def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "softedge_service", "cluster", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--plot" in done.stdout
-    assert not any(name in done.stderr for name in ("numpy", "pydantic", "sqlalchemy"))
+    assert not any(name in done.stderr for name in ("numpy", "numba", "sqlalchemy"))
 
 
 def test_it_gives_what_the_service_gives_and_stores_nothing(softedge, client, tmp_path, monkeypatch):

@@ -84,7 +84,7 @@ def _columns(result: FitReply | TreeReply) -> list[str]:
         if column.name not in used:
             unused[column.reason].append(column.name)
     lines = [f"Used: {_listed(used)}"] if used else []
-    return lines + [f"Not used: {_listed(names)}. {reason}" for reason, names in unused.items()]
+    return lines + [f"Not used: {_listed(names)} ({reason})" for reason, names in unused.items()]
 
 
 def _listed(names: list[str]) -> str:

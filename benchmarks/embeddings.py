@@ -13,10 +13,10 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from benchmarks.service.live import LiveServer
 from numpy.typing import NDArray
 from sklearn.metrics import adjusted_rand_score
 
+from benchmarks.service.live import LiveServer
 from softedge_service.client import Client
 
 _BLOCK_ROWS = 20_000

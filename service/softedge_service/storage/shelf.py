@@ -6,6 +6,7 @@ leaves behind has no row, and `sweep` removes it.
 """
 
 import fcntl
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -27,10 +28,13 @@ from softedge_service.storage.files import (
     move_durably,
     remove_unless_held,
     reporting_full_disk,
+    write_durably,
 )
 from softedge_service.storage.schema import entries, jobs
 
 Content = TypeVar("Content")
+
+_RESERVE_BYTES = 256 * 1024
 
 
 class Entry(NamedTuple):
@@ -114,8 +118,12 @@ class Shelf:
         return sorted(map(self._entry, rows), key=lambda entry: entry.name)
 
     def delete(self, name: str) -> None:
-        with self._database.writing() as connection:
-            deleted = connection.execute(delete(entries).where(self._named(name))).rowcount
+        try:
+            deleted = self._delete_row(name)
+        except StorageFull:
+            # Deleting is how a user makes room, but it takes a little room itself.
+            self._reserve.unlink(missing_ok=True)
+            deleted = self._delete_row(name)
         self._remove_orphans()
         if not deleted:
             raise self._not_found(name)
@@ -127,6 +135,13 @@ class Shelf:
         with suppress(BlockingIOError), locked(self._staging_lock, fcntl.LOCK_EX | fcntl.LOCK_NB):
             for path in incoming.iterdir():
                 path.unlink()
+            if not self._reserve.exists():
+                with suppress(StorageFull):
+                    write_durably(self._reserve, os.urandom(_RESERVE_BYTES))
+
+    def _delete_row(self, name: str) -> bool:
+        with self._database.writing() as connection:
+            return bool(connection.execute(delete(entries).where(self._named(name))).rowcount)
 
     def _remove_orphans(self) -> None:
         # As the only writer, we know that no file is between its move and its commit.
@@ -143,6 +158,10 @@ class Shelf:
     @property
     def _staging_lock(self) -> Path:
         return self._database.folder / "incoming.lock"
+
+    @property
+    def _reserve(self) -> Path:
+        return self._database.folder / "reserve"
 
     def _folder(self, name: str) -> Path:
         return make_folder(self._database.folder / name)

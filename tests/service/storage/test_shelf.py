@@ -163,3 +163,22 @@ def test_replicas_that_write_read_and_sweep_at_once_see_only_whole_versions(work
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(churn, range(4)))
     assert files_of(workspace) == [content_of(workspace.models.shelf, "a")]
+
+
+def test_deleting_works_on_a_full_disk(workspace, shelf, monkeypatch):
+    workspace.sweep()
+    put(shelf, "a", b"old")
+    reserve, writing = workspace.database.folder / "reserve", workspace.database.writing
+
+    def writing_if_room():
+        if reserve.exists():
+            raise StorageFull
+        return writing()
+
+    assert reserve.exists()
+    monkeypatch.setattr(workspace.database, "writing", writing_if_room)
+    shelf.delete("a")
+    assert files_of(workspace) == []
+    monkeypatch.undo()
+    workspace.sweep()
+    assert reserve.exists()

@@ -29,7 +29,6 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         title="Softedge",
         version="1",
         description=_DESCRIPTION,
-        root_path=service.settings.root_path,
         openapi_url=None,
         lifespan=lambda _: service.running(),
         exception_handlers={HTTPException: framework_error_reply, RequestValidationError: framework_error_reply},
@@ -40,5 +39,5 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     add_operation_routes(app, service)
     for routes in (status, datasets, models, jobs):
         app.include_router(routes.router)
-    add_docs(app)
+    add_docs(app, service.settings.root_path)
     return app

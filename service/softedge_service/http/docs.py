@@ -1,7 +1,7 @@
 """Swagger UI, served from this package's dependencies and never from a CDN."""
 
 import orjson
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, Response
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
@@ -15,16 +15,15 @@ _OPTIONS = {
 }
 
 
-def add_docs(app: FastAPI) -> None:
+def add_docs(app: FastAPI, prefix: str) -> None:
     app.mount("/docs/assets", StaticFiles(packages=[("fastapi_offline", "static")]))
 
     @app.get("/", include_in_schema=False)
-    async def home(request: Request) -> Response:
-        return RedirectResponse(request.scope.get("root_path", "") + "/docs")
+    async def home() -> Response:
+        return RedirectResponse(f"{prefix}/docs")
 
     @app.get("/docs", include_in_schema=False)
-    async def docs(request: Request) -> Response:
-        prefix = request.scope.get("root_path", "")
+    async def docs() -> Response:
         page = get_swagger_ui_html(
             title=app.title,
             openapi_url=f"{prefix}/openapi.json",

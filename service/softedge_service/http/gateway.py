@@ -55,7 +55,7 @@ class Gateway:
             await send(message)
 
         try:
-            if not is_public(_put_under_prefix(scope)):
+            if not is_public(_put_under_prefix(scope, self._settings.root_path)):
                 check_caller(headers, self._settings)
             await self._app(scope, receive, send_with_id)
         except ClientDisconnect:
@@ -76,9 +76,9 @@ class Gateway:
         log_event("request", method=method, route=route, status=status, seconds=round(seconds, 6))
 
 
-def _put_under_prefix(scope: Scope) -> str:
+def _put_under_prefix(scope: Scope, prefix: str) -> str:
     """Accept the path whether or not a proxy stripped the prefix from it. Return the part after the prefix."""
-    prefix: str = scope.get("root_path", "")
+    scope["root_path"] = prefix
     path: str = scope["path"]
     if not (path == prefix or path.startswith(f"{prefix}/")):
         path = prefix + path

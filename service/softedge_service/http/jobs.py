@@ -26,7 +26,6 @@ _ANY_RESULT: dict[str, Any] = {media_type: {} for operation in OPERATIONS for me
 
 async def submit(request: Request, service: Service, call: Call) -> Response:
     """Check the request, record it as a job, and only then answer 202."""
-    prefix = request.scope.get("root_path", "")
     key = request.headers.get("idempotency-key")
     key = hashlib.sha256(key.encode()).hexdigest() if key else None
     submission = Submission(call, key)
@@ -36,7 +35,7 @@ async def submit(request: Request, service: Service, call: Call) -> Response:
         job = await asyncio.to_thread(service.jobs.add, submission, memory)
         log_event("job accepted", job=job.id)
         service.dispatcher.wake()
-    headers = {"Location": f"{prefix}/jobs/{job.id}", "Preference-Applied": "respond-async"}
+    headers = {"Location": f"{service.settings.root_path}/jobs/{job.id}", "Preference-Applied": "respond-async"}
     return Response(_shown(job, service.settings).model_dump_json(exclude_none=True), 202, headers, "application/json")
 
 

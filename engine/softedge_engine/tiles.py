@@ -18,6 +18,7 @@ from softedge_engine.transpose import transpose
 EUCLIDEAN = cast(bool, np.False_)
 """For the `manhattan` flag. Numba would compile the callee again for a literal False."""
 _CACHE_LINE = 64
+_NO_WEIGHTS = np.empty(0)
 
 
 class View(NamedTuple):
@@ -31,6 +32,12 @@ class View(NamedTuple):
 
     def subset(self, places: Integers | slice) -> "View":
         return self._replace(rows=frozen(self.rows[places]), weights=self.weights[places])
+
+
+def plain_view(rows: Floats, weights: Floats = _NO_WEIGHTS) -> View:
+    """Of rows that are already scaled."""
+    offset = np.zeros(rows.shape[1], rows.dtype)
+    return View(frozen(rows), weights, offset, offset + 1, False)
 
 
 @kernel

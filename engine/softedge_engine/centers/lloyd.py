@@ -13,9 +13,9 @@ from softedge_engine.arrays import Floats, Integers
 from softedge_engine.blocks import Block, added
 from softedge_engine.centers.loop import Step
 from softedge_engine.centers.nearest import BEST, CHUNK, LABEL, SECOND, two_nearest
-from softedge_engine.compiled import kernel, routine
+from softedge_engine.compiled import inlined, kernel, routine
 from softedge_engine.points import Points, view_of
-from softedge_engine.simd import lanes, load, sqrt, store
+from softedge_engine.simd import lanes, load, lowest_bit, sqrt, store
 from softedge_engine.space import Frame
 from softedge_engine.tiles import View, load_strip, new_tile
 
@@ -61,35 +61,62 @@ def new_ledger(count: int, centers: Floats) -> Ledger:
 @kernel
 def reassign(view: View, centers: Floats, manhattan: bool, ledger: Ledger) -> None:
     """Bring the ledger up to date with `centers`."""
-    count, features = view.rows.shape
-    labels, margins = ledger.labels, ledger.margins
     losses = np.zeros(len(centers) + 1)
     _charge_moves(centers, manhattan, ledger, losses)
-    tile, scratch = new_tile(centers, 1, features), new_tile(centers, 1, CHUNK)
-    picks = np.empty(_BATCH + lanes(tile), np.int64)
-    # Rounding must never make a margin look safer than it is.
-    safety = 1 - (features + 8) * np.finfo(centers.dtype).eps
+    tile, scratch = new_tile(centers, 1, centers.shape[1]), new_tile(centers, 1, CHUNK)
+    picks = np.empty(_BATCH, np.int64)
     row = 0
-    while row < count:
-        picked = 0
-        while row < count and picked < _BATCH:
-            margin = margins[np.uint64(row)] - losses[np.uint32(labels[np.uint64(row)])]
-            margins[np.uint64(row)] = margin
-            picks[np.uint64(picked)] = row
-            picked += margin <= 0
-            row += 1
-        for first in range(0, picked, lanes(tile)):
-            load_strip(view, picks, first, picked, tile, 0)
-            two_nearest(tile, centers, manhattan, scratch)
-            best, second = load(scratch, 0, BEST), load(scratch, 0, SECOND)
-            store(second * safety - best if manhattan else sqrt(second) * safety - sqrt(best), scratch, 0, BEST)
-            for lane in range(min(lanes(tile), picked - first)):
-                place, label = np.uint64(picks[first + lane]), int(scratch[0, LABEL, lane])
-                margins[place] = scratch[0, BEST, lane]
-                if label != labels[place]:
-                    if view.weights[place] > 0:
-                        _switch(tile, lane, view.weights[place], labels[place], label, ledger.sums)
-                    labels[place] = label
+    while row < len(view.rows):
+        row, picked = _spend_margins(ledger, losses, row, picks)
+        _measure_again(view, picks, picked, centers, manhattan, ledger, tile, scratch)
+
+
+@routine
+def _spend_margins(ledger: Ledger, losses: Floats, row: int, picks: Integers) -> tuple[int, int]:
+    """From `row` on, until `picks` is full of rows with no margin left. Returns the next row and their number."""
+    picked = 0
+    # Unsigned indices spare the check for negative ones.
+    while row < len(ledger.labels) and picked < len(picks):
+        margin = ledger.margins[np.uint64(row)] - losses[np.uint32(ledger.labels[np.uint64(row)])]
+        ledger.margins[np.uint64(row)] = margin
+        picks[np.uint64(picked)] = row
+        picked += margin <= 0
+        row += 1
+    return row, picked
+
+
+@routine
+def _measure_again(
+    view: View,
+    picks: Integers,
+    picked: int,
+    centers: Floats,
+    manhattan: bool,
+    ledger: Ledger,
+    tile: Floats,
+    scratch: Floats,
+) -> None:
+    # Rounding must never make a margin look safer than it is.
+    safety = 1 - (centers.shape[1] + 8) * np.finfo(centers.dtype).eps
+    for first in range(0, picked, lanes(tile)):
+        load_strip(view, picks, first, picked, tile, 0)
+        two_nearest(tile, centers, manhattan, scratch)
+        best, second = load(scratch, 0, BEST), load(scratch, 0, SECOND)
+        store(second * safety - best if manhattan else sqrt(second) * safety - sqrt(best), scratch, 0, BEST)
+        switched = 0
+        for lane in range(min(lanes(tile), picked - first)):
+            row = np.uint64(picks[np.uint64(first + lane)])
+            ledger.margins[row] = scratch[0, BEST, lane]
+            switched |= np.int64(ledger.labels[row] != scratch[0, LABEL, lane]) << lane
+        while switched:
+            lane = lowest_bit(switched)
+            switched &= switched - 1
+            row, label = np.uint64(picks[first + lane]), int(scratch[0, LABEL, lane])
+            if view.weights[row] > 0:
+                _count_in(tile, lane, view.weights[row], 1, label, ledger.sums)
+                if ledger.labels[row] < len(centers):
+                    _count_in(tile, lane, view.weights[row], -1, ledger.labels[row], ledger.sums)
+            ledger.labels[row] = label
 
 
 @routine
@@ -119,20 +146,15 @@ def _charge_moves(centers: Floats, manhattan: bool, ledger: Ledger, losses: Floa
             _clear(ledger.sums, center)
 
 
-@routine
-def _switch(tile: Floats, lane: int, weight: float, old: int, new: int, sums: Floats) -> None:
-    features = tile.shape[1]
+@inlined
+def _count_in(tile: Floats, lane: int, weight: float, sign: int, center: int, sums: Floats) -> None:
+    features, place = tile.shape[1], np.uint64(center)
     for feature in range(features):
-        sums[new, feature] += weight * tile[0, feature, lane]
-    sums[new, features] += weight
-    sums[new, features + 1] += 1
-    if old < len(sums):
-        for feature in range(features):
-            sums[old, feature] -= weight * tile[0, feature, lane]
-        sums[old, features] -= weight
-        sums[old, features + 1] -= 1
-        if sums[old, features + 1] == 0:
-            _clear(sums, old)
+        sums[place, feature] += sign * weight * tile[0, feature, np.uint64(lane)]
+    sums[place, np.uint64(features)] += sign * weight
+    sums[place, np.uint64(features + 1)] += sign
+    if sums[place, np.uint64(features + 1)] == 0:
+        _clear(sums, center)
 
 
 @routine

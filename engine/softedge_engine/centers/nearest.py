@@ -6,9 +6,9 @@ import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.compiled import kernel, routine
-from softedge_engine.points import Points, already_scaled
+from softedge_engine.points import Points
 from softedge_engine.simd import lanes, load, maximum, minimum, splat, store, where
-from softedge_engine.tiles import View, copy_lanes, load_strip, measure, new_tile
+from softedge_engine.tiles import View, copy_lanes, load_strip, measure, new_tile, plain_view
 
 CHUNK = 64
 """Centres measured at a time, so that their distances stay in the fastest cache."""
@@ -44,16 +44,17 @@ def two_nearest(tile: Floats, centers: Floats, manhattan: bool, scratch: Floats)
 @kernel
 def nearest_in_block(view: View, centers: Floats, manhattan: bool) -> tuple[Integers, Floats, Floats]:
     count = len(view.rows)
-    labels, best, second = np.empty(count, np.int64), np.empty(count, centers.dtype), np.empty(count, centers.dtype)
+    room = count + lanes(centers)
+    labels, best, second = np.empty(room, np.int64), np.empty(room, centers.dtype), np.empty(room, centers.dtype)
     tile, scratch = new_tile(centers, 1, centers.shape[1]), new_tile(centers, 1, CHUNK)
     for first in range(0, count, lanes(tile)):
         load_strip(view, None, first, count, tile, 0)
         two_nearest(tile, centers, manhattan, scratch)
-        for lane in range(min(lanes(tile), count - first)):
-            labels[first + lane] = scratch[0, LABEL, lane]
-            best[first + lane] = scratch[0, BEST, lane]
-            second[first + lane] = scratch[0, SECOND, lane]
-    return labels, best, second
+        store(load(scratch, 0, BEST), best, first)
+        store(load(scratch, 0, SECOND), second, first)
+        for lane in range(lanes(tile)):
+            labels[np.uint64(first + lane)] = scratch[0, LABEL, lane]
+    return labels[:count], best[:count], second[:count]
 
 
 @kernel
@@ -75,10 +76,9 @@ def nearest(points: Points, centers: Floats, manhattan: bool = False) -> Nearest
 
 def distances_between(rows: Floats, others: Floats) -> Floats:
     """Euclidean distances from a few scaled rows to a few others."""
-    squares: Floats = np.concatenate(already_scaled(rows).map(distances_in_block, others, False))
-    return np.sqrt(squares, out=squares)
+    return np.sqrt(distances_in_block(plain_view(rows), others, False))
 
 
 def gaps(centers: Floats) -> Floats:
     """Each centre's distance to its nearest other centre; infinite if it is the only one."""
-    return np.sqrt(nearest(already_scaled(centers), centers).second)
+    return np.sqrt(nearest_in_block(plain_view(centers), centers, False)[2])

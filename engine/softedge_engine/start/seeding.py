@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from softedge_engine.arrays import Floats, Integers, frozen
+from softedge_engine.arrays import Floats, Integers
 from softedge_engine.compiled import kernel, routine
 from softedge_engine.progress import report
 from softedge_engine.simd import lanes, load, minimum, store, total
-from softedge_engine.tiles import View, load_strip, measure, new_tile
+from softedge_engine.tiles import View, load_strip, measure, new_tile, plain_view
 
 _WORK_PER_CALL = 1 << 29
 
@@ -18,8 +18,7 @@ class Seeder:
 
     def __init__(self, rows: Floats, weights: Floats) -> None:
         self._rows = rows
-        zeros = np.zeros(rows.shape[1], rows.dtype)
-        self._tile, self._weights = _lay_out(View(frozen(rows), weights, zeros, zeros + 1, False))
+        self._tile, self._weights = _lay_out(plain_view(rows, weights))
 
     def draw(self, k: int, random: np.random.Generator, manhattan: bool = False) -> tuple[Floats, float]:
         """k of the rows, and the weighted sum of (squared, unless Manhattan) distances to them."""

@@ -1,9 +1,29 @@
 """What an operation may reach: the settings, and the stored datasets and models."""
 
+from copy import copy
+from typing import NamedTuple, Self
+
+from sqlalchemy import Connection
+
+from softedge_service.schemas.base import Request
 from softedge_service.settings import Settings
 from softedge_service.storage.database import Database
 from softedge_service.storage.datasets import Datasets
 from softedge_service.storage.models import Models
+
+
+class Inputs(NamedTuple):
+    """The stored things that a request reads, by name."""
+
+    datasets: set[str]
+    models: set[str]
+
+    @classmethod
+    def of(cls, request: Request) -> Self:
+        def named_by(*fields: str) -> set[str]:
+            return {name for field in fields if (name := getattr(request, field, None))}
+
+        return cls(named_by("dataset"), named_by("model", "match_model", "name"))
 
 
 class Workspace:
@@ -14,6 +34,18 @@ class Workspace:
         self.database = Database(settings)
         self.datasets = Datasets(self.database, settings)
         self.models = Models(self.database, settings)
+
+    def pin(self, connection: Connection, inputs: Inputs, job: str) -> None:
+        """Keep the present versions of a job's inputs, so that waiting or a rerun cannot change its result."""
+        for shelf, names in ((self.datasets.shelf, inputs.datasets), (self.models.shelf, inputs.models)):
+            for name in names:
+                shelf.pin(connection, name, job)
+
+    def as_pinned_for(self, job: str) -> Self:
+        pinned = copy(self)
+        pinned.datasets = Datasets(self.database, self.settings, job)
+        pinned.models = Models(self.database, self.settings, job)
+        return pinned
 
     def sweep(self) -> None:
         """Remove the files that nothing points to any more."""

@@ -48,7 +48,7 @@ def cluster(
         Option("-o", "--output", help="A .csv of each row's results, or a .json of everything; - prints CSV."),
     ] = None,
     plot: Annotated[Path | None, Option(help="A .png or .svg of the clusters, or of the tree.")] = None,
-    column: Annotated[list[str] | None, Option(metavar="<str>", help="A column to use; repeat it. Default: all.")] = None,
+    column: Annotated[list[str] | None, Option(metavar="<str>", help="A column to use; repeat it for more.")] = None,
     id_column: Annotated[str | None, Option(help="The column that names the rows. Default: recognised.")] = None,
     truth_column: Annotated[str | None, Option(help="A column of true classes, to measure accuracy by.")] = None,
     missing: Annotated[str | None, Option(help="For empty cells: median, mean, drop or reject.")] = None,

@@ -12,12 +12,12 @@ from softedge_service.schemas.stored import DatasetInfo
 from softedge_service.settings import Settings
 from softedge_service.storage.database import Database
 from softedge_service.storage.files import hold
-from softedge_service.storage.shelf import Entry, Shelf
+from softedge_service.storage.shelf import CURRENT, Entry, Shelf
 
 
 class Datasets:
-    def __init__(self, database: Database, settings: Settings) -> None:
-        self.shelf = Shelf("dataset", database, settings)
+    def __init__(self, database: Database, settings: Settings, job: str = CURRENT) -> None:
+        self.shelf = Shelf("dataset", database, settings, job)
         self._settings = settings
 
     def save(self, name: str, upload: Path, file_format: tables.Format) -> tuple[DatasetInfo, bool]:

@@ -8,14 +8,14 @@ from softedge_service.schemas.model import ModelDocument, read_model
 from softedge_service.schemas.stored import ModelInfo
 from softedge_service.settings import Settings
 from softedge_service.storage.database import Database
-from softedge_service.storage.shelf import Entry, Shelf
+from softedge_service.storage.shelf import CURRENT, Entry, Shelf
 
 _CACHE_BYTES = 128 * 10**6
 
 
 class Models:
-    def __init__(self, database: Database, settings: Settings) -> None:
-        self.shelf = Shelf("model", database, settings)
+    def __init__(self, database: Database, settings: Settings, job: str = CURRENT) -> None:
+        self.shelf = Shelf("model", database, settings, job)
         self._cache: dict[str, tuple[Entry, ModelDocument]] = {}
         self._cache_changing = threading.Lock()
 

@@ -13,6 +13,8 @@ entries = Table(
     "entries",
     metadata,
     Column("shelf", String(16), primary_key=True),
+    # Empty for the current version. Else the job that was submitted with this version, and keeps it while it lives.
+    Column("job", String(32), primary_key=True),
     Column("name", Text, primary_key=True),
     Column("file", String(64), nullable=False),
     Column("stored_bytes", BigInteger, nullable=False),

@@ -34,7 +34,11 @@ from softedge_service.storage.schema import entries, jobs
 
 Content = TypeVar("Content")
 
+CURRENT = ""
+"""In place of a job's id."""
+
 _RESERVE_BYTES = 256 * 1024
+_IN_USE = (entries.c.job == CURRENT) | entries.c.job.in_(select(jobs.c.id).where(jobs.c.finished_at.is_(None)))
 
 
 class Entry(NamedTuple):
@@ -50,7 +54,8 @@ class Entry(NamedTuple):
 
 def require_room(connection: Connection, settings: Settings, more_bytes: int) -> None:
     """Refuse a write that would take datasets, models and jobs together past their limit."""
-    used = sum(int(connection.scalar(select(func.sum(table.c.stored_bytes))) or 0) for table in (entries, jobs))
+    versions = select(*entries.c["shelf", "name", "saved_at", "stored_bytes"]).where(_IN_USE).distinct().subquery()
+    used = sum(int(connection.scalar(select(func.sum(table.c.stored_bytes))) or 0) for table in (versions, jobs))
     if used + more_bytes > settings.max_stored_bytes:
         raise StorageFull(
             f"Storing {more_bytes:,} bytes beside the {used:,} in use would pass the limit of "
@@ -59,7 +64,9 @@ def require_room(connection: Connection, settings: Settings, more_bytes: int) ->
 
 
 class Shelf:
-    def __init__(self, noun: str, database: Database, settings: Settings) -> None:
+    def __init__(self, noun: str, database: Database, settings: Settings, job: str = CURRENT) -> None:
+        """Given a job, it reads the versions that are pinned for that job. It always writes the current ones."""
+        self._job = job
         self._noun = noun
         self._database = database
         self._settings = settings
@@ -77,7 +84,7 @@ class Shelf:
     def put(self, name: str, staged: Path, details: Mapping[str, Any]) -> tuple[Entry, bool]:
         """Store a staged file. Returns its entry, and whether the name is new."""
         entry = Entry(name, self._files / staged.name, staged.stat().st_size, time.time(), dict(details))
-        row = {"file": staged.name, "stored_bytes": entry.stored_bytes, "saved_at": entry.saved_at}
+        row = {"job": CURRENT, "file": staged.name, "stored_bytes": entry.stored_bytes, "saved_at": entry.saved_at}
         # A long flush belongs outside the transaction, where it holds up no other writer.
         flush(staged)
         try:
@@ -92,9 +99,21 @@ class Shelf:
             self._remove_orphans()
         return entry, not replaced
 
+    def pin(self, connection: Connection, name: str, job: str) -> None:
+        """Keep the current version, if there is one, until `job` finishes. Call it in the job's first transaction."""
+        if row := connection.execute(select(entries).where(self._named(name))).first():
+            # Under a second name, since the first must vanish when the version is replaced.
+            link = self._files / uuid4().hex
+            try:
+                link.hardlink_to(self._files / row.file)
+            except FileNotFoundError:
+                raise self._lost(name) from None
+            flush(self._files)
+            connection.execute(insert(entries).values(row._asdict() | {"job": job, "file": link.name}))
+
     def get(self, name: str) -> Entry:
         with self._database.reading() as connection:
-            row = connection.execute(select(entries).where(self._named(name))).first()
+            row = connection.execute(select(entries).where(self._named(name, self._job))).first()
         if row is None:
             raise self._not_found(name)
         return self._entry(row)
@@ -107,14 +126,11 @@ class Shelf:
                 return reader(entry)
             except FileNotFoundError:
                 missing = entry.path
-        raise Unavailable(
-            f"The file of the {self._noun} `{shortened(name)}` is not in the data folder. "
-            "Replicas must share SOFTEDGE_DATA_DIR. If the file is lost, store it again."
-        )
+        raise self._lost(name)
 
     def entries(self) -> list[Entry]:
         with self._database.reading() as connection:
-            rows = connection.execute(select(entries).where(entries.c.shelf == self._noun)).all()
+            rows = connection.execute(select(entries).filter_by(shelf=self._noun, job=CURRENT)).all()
         return sorted(map(self._entry, rows), key=lambda entry: entry.name)
 
     def delete(self, name: str) -> None:
@@ -146,6 +162,7 @@ class Shelf:
     def _remove_orphans(self) -> None:
         # As the only writer, we know that no file is between its move and its commit.
         with self._database.writing() as connection:
+            connection.execute(delete(entries).where(~_IN_USE))
             wanted = set(connection.scalars(select(entries.c.file).where(entries.c.shelf == self._noun)))
             orphans = [path for path in self._files.iterdir() if path.name not in wanted]
         for path in orphans:
@@ -166,11 +183,17 @@ class Shelf:
     def _folder(self, name: str) -> Path:
         return make_folder(self._database.folder / name)
 
-    def _named(self, name: str) -> ColumnElement[bool]:
-        return (entries.c.shelf == self._noun) & (entries.c.name == name)
+    def _named(self, name: str, job: str = CURRENT) -> ColumnElement[bool]:
+        return (entries.c.shelf == self._noun) & (entries.c.job == job) & (entries.c.name == name)
 
     def _entry(self, row: Row[Any]) -> Entry:
         return Entry(row.name, self._files / row.file, row.stored_bytes, row.saved_at, orjson.loads(row.details))
 
     def _not_found(self, name: str) -> NotFound:
         return NotFound(f"No {self._noun} is named `{shortened(name)}`. GET /{self._noun}s lists them.")
+
+    def _lost(self, name: str) -> Unavailable:
+        return Unavailable(
+            f"The file of the {self._noun} `{shortened(name)}` is not in the data folder. "
+            "Replicas must share SOFTEDGE_DATA_DIR. If the file is lost, store it again."
+        )

@@ -15,6 +15,7 @@ def upgrade() -> None:
     op.create_table(
         "entries",
         Column("shelf", String(16), primary_key=True),
+        Column("job", String(32), primary_key=True),
         Column("name", Text, primary_key=True),
         Column("file", String(64), nullable=False),
         Column("stored_bytes", BigInteger, nullable=False),

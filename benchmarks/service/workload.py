@@ -24,7 +24,7 @@ def npy(rows: np.ndarray) -> bytes:
     return file.getvalue()
 
 
-def slow_fit(restarts: int = 1000, count: int = 20_000) -> tuple[str, bytes]:
+def slow_fit(restarts: int = 1000, count: int = 30_000) -> tuple[str, bytes]:
     """A path and a body. The fit takes time in proportion to `restarts`, and by default minutes."""
     rows = np.random.default_rng(0).random((count, 8)).round(3)
     fields = {"k": 30, "fuzzifier": 1.3, "init": "random", "tolerance": 0, "max_iterations": 100}

@@ -75,7 +75,7 @@ def test_eight_identical_requests_at_once_get_identical_replies(server):
 def test_sigterm_drains_plain_requests_and_hands_jobs_back(start_server, make_client):
     server = start_server()
     job = submit_and_see_running(server, restarts=1000)
-    path, data = slow_fit(restarts=3)
+    path, data = slow_fit(restarts=5)
     with ThreadPoolExecutor() as threads:
         plain = threads.submit(server.client.post, path, content=data)
         eventually(lambda: metric(server.client, "work_running") == 2)
@@ -101,7 +101,7 @@ def test_a_request_that_outlasts_the_drain_is_told_to_retry(start_server):
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stalled"])
 def test_a_replica_takes_over_a_job_and_its_result_is_recorded_once(start_server, make_client, postgres_url, fate):
     first = start_server(database_url=postgres_url, job_lease_seconds=1)
-    path, data = slow_fit(restarts=8)
+    path, data = slow_fit(restarts=5)
     job = first.client.post(path, content=data, headers=AS_JOB).json()["id"]
     eventually(lambda: first.client.get(f"/jobs/{job}").json()["status"] == "running")
     eventually(first.workers)

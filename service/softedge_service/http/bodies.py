@@ -19,7 +19,7 @@ from softedge_service.http.context import Service
 from softedge_service.storage.files import reporting_full_disk
 
 _CHUNK = 1024 * 1024
-_STALL_SECONDS = 60
+_STALL_SECONDS = 120
 _BODY_LIMIT = "(SOFTEDGE_MAX_BODY_BYTES). Upload the rows with PUT /datasets/{name}, and send `dataset`."
 _UPLOAD_LIMIT = (
     "(SOFTEDGE_MAX_UPLOAD_BYTES). Send fewer rows, or a more compact format such as Parquet or float32 .npy."
@@ -33,19 +33,16 @@ class _Incoming:
         self._receive, self._limit, self._advice = request.receive, limit, advice
         self._size = 0
         self.ended = False
-        if request.headers.get("content-encoding", "identity").lower() != "identity":
+        headers = dict(request.headers.raw)
+        if headers.get(b"content-encoding", b"identity").lower() != b"identity":
             raise HTTPException(415, "Compressed request bodies are not read. Send it without Content-Encoding.")
-        self._check(int(request.headers.get("content-length", 0)))
+        self._check(int(headers.get(b"content-length", 0)))
 
     async def read(self, enough: int) -> bytes:
         """The next bytes: more than `enough`, unless the body ends first."""
         parts, goal = [], self._size + enough
         while not self.ended and self._size <= goal:
-            try:
-                async with asyncio.timeout(_STALL_SECONDS):
-                    message = await self._receive()
-            except TimeoutError:
-                raise HTTPException(408, f"No part of the body came for {_STALL_SECONDS} s. Send it again.") from None
+            message = await self._receive()
             if message["type"] == "http.disconnect":
                 raise ClientDisconnect
             parts.append(message.get("body", b""))
@@ -60,8 +57,16 @@ class _Incoming:
             with reporting_full_disk(), path.open("wb") as file:
                 file.write(start)
                 while not self.ended:
-                    await asyncio.to_thread(file.write, await self.read(_CHUNK))
+                    await asyncio.to_thread(file.write, await self._next_chunk())
             yield path
+
+    async def _next_chunk(self) -> bytes:
+        """A caller that stalls must not keep its place in the queue."""
+        try:
+            async with asyncio.timeout(_STALL_SECONDS):
+                return await self.read(_CHUNK)
+        except TimeoutError:
+            raise HTTPException(408, f"Less than 1 MB of the body came in {_STALL_SECONDS} s. Send it again.") from None
 
     def _check(self, size: int) -> None:
         if size > self._limit:

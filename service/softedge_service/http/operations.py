@@ -1,11 +1,13 @@
 """One POST route for each operation."""
 
 import re
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
+from fastapi.routing import APIRoute
 
 from softedge_service.execution.calls import Call
 from softedge_service.execution.runner import Outgrown
@@ -21,6 +23,13 @@ _RESPOND_ASYNC = re.compile(r"(^|,)\s*respond-async\s*($|[,;])", re.IGNORECASE)
 _QUALITY = re.compile(r";\s*q=([01](?:\.\d*)?)")
 
 
+class _DirectRoute(APIRoute):
+    """The endpoint takes the request and returns the response, so FastAPI has nothing to resolve or convert."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
+
+
 def add_operation_routes(app: FastAPI, service: Service) -> None:
     # Routes are tried in order, and predict is the one whose microseconds count.
     for operation in sorted(OPERATIONS, key=lambda operation: "{name}" not in operation.path):
@@ -28,15 +37,6 @@ def add_operation_routes(app: FastAPI, service: Service) -> None:
 
 
 def _add_route(app: FastAPI, service: Service, operation: Operation[Any, Any]) -> None:
-    @app.post(
-        operation.path,
-        operation_id=operation.name,
-        tags=[operation.tag],
-        summary=operation.summary,
-        description=operation.description,
-        response_class=Response,
-        openapi_extra=describe(operation),
-    )
     async def route(request: Request) -> Response:
         media_type = preferred(request.headers.get("accept", ""), operation.media_types)
         async with received(request, service) as body:
@@ -47,6 +47,19 @@ def _add_route(app: FastAPI, service: Service, operation: Operation[Any, Any]) -
                 with suppress(Outgrown):
                     return reply(service.runner.run_instantly(call.answer), media_type)
             return reply(await run_for(request, service, call.answer, call.parsing_memory()), media_type)
+
+    app.router.add_api_route(
+        operation.path,
+        route,
+        methods=["POST"],
+        route_class_override=_DirectRoute,
+        operation_id=operation.name,
+        tags=[operation.tag],
+        summary=operation.summary,
+        description=operation.description,
+        response_class=Response,
+        openapi_extra=describe(operation),
+    )
 
 
 def _may_be_instant(call: Call, service: Service) -> bool:

@@ -10,11 +10,16 @@ from .outliers.neighbors import Reference
 from .points import Points, prepare
 from .pool import set_threads
 from .progress import report, stage, watching
+from .scores import Accuracy, Silhouette, SquaredError, Validity, accuracy, silhouette, sse, validity
+from .selection import Comparison, CurvePoint, Standing, Summary, Sweep, choose_cut, choose_k, compare, elbow
 from .space import Space
 
 __all__ = [
     "CENTER_FITS",
+    "Accuracy",
     "Assignment",
+    "Comparison",
+    "CurvePoint",
     "DensityRule",
     "DistanceRule",
     "Fit",
@@ -27,10 +32,21 @@ __all__ = [
     "OutlierFilter",
     "Points",
     "Reference",
+    "Silhouette",
     "Space",
+    "SquaredError",
+    "Standing",
+    "Summary",
+    "Sweep",
     "TooLarge",
+    "Validity",
+    "accuracy",
+    "choose_cut",
+    "choose_k",
+    "compare",
     "dbkifcm",
     "dofcm",
+    "elbow",
     "fcm",
     "ifcm",
     "kifcm",
@@ -40,6 +56,9 @@ __all__ = [
     "prepare",
     "report",
     "set_threads",
+    "silhouette",
+    "sse",
     "stage",
+    "validity",
     "watching",
 ]

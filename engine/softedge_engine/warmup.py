@@ -8,6 +8,7 @@ from filelock import FileLock
 from softedge_engine.centers.crisp import kmedians
 from softedge_engine.compiled import cache_folder
 from softedge_engine.fuzzy.family import dbkifcm
+from softedge_engine.scores import warm_up as warm_up_scores
 
 
 def warm_up() -> None:
@@ -21,3 +22,4 @@ def warm_up() -> None:
         for dtype in (np.float64, np.float32):
             kmedians(rows.astype(dtype), 3)
             dbkifcm(rows.astype(dtype), 3, scale="standard", outputs=["distances"])
+        warm_up_scores()

@@ -1,0 +1,94 @@
+"""Run several algorithms with several seeds, and score them all in one space."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import mean, pstdev
+from typing import Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from softedge_engine import checks
+from softedge_engine.arrays import Integers
+from softedge_engine.catalog import CENTER_FITS
+from softedge_engine.errors import InvalidInput, Notice
+from softedge_engine.points import Points, Rows, SpaceOptions, prepare
+from softedge_engine.progress import stage
+from softedge_engine.scores.agreement import accuracy
+from softedge_engine.scores.centers import sse
+from softedge_engine.scores.grouping import LEFT_OUT, checked_labels, weights_of
+from softedge_engine.selection.partitions import TREES, Partition, partitioner, quick_silhouette
+from softedge_engine.selection.records import Comparison, Standing, Summary
+from softedge_engine.start.coreset import distinct_rows
+
+_LOWER_IS_BETTER = ("sse", "flagged", "seconds")
+
+
+def compare(
+    rows: Rows,
+    k: int,
+    algorithms: Sequence[str] | None = None,
+    seeds: Sequence[int] = (0, 1, 2, 3, 4),
+    *,
+    truth: ArrayLike | None = None,
+    **options: Unpack[SpaceOptions],
+) -> Comparison:
+    """By default, every centre-based algorithm that takes the metric. Trees make no random choice, and run once.
+
+    Only `silhouette_kept` leaves flagged rows out. `accuracy` counts them as wrong unless their truth is -1,
+    `ari` and `nmi` count them as one more cluster, and the other scores put each in its nearest cluster.
+    """
+    points = prepare(rows, **options)
+    if algorithms is None:
+        algorithms = [name for name in CENTER_FITS if name != "kmedians" or not points.space.cosine]
+    for name in algorithms:
+        checks.one_of(name, "algorithms", [*CENTER_FITS, *TREES])
+    if not len(algorithms) or not len(seeds):
+        raise InvalidInput("Give at least one algorithm and one seed.", "seeds" if len(algorithms) else "algorithms")
+    for seed in seeds:
+        checks.whole_number(seed, "seeds", 0)
+    distinct_rows(points, checks.whole_number(k, "k", 1))
+    classes = None if truth is None else checked_labels(truth, "truth", points.count)
+    plan = [(name, seed) for name in algorithms for seed in (seeds[:1] if name in TREES else seeds)]
+    runs: dict[str, list[dict[str, float]]] = {name: [] for name in algorithms}
+    sample_size = None
+    for done, (name, seed) in enumerate(plan):
+        with stage(f"comparing {name}", done / len(plan), (done + 1) / len(plan)):
+            with stage("fitting", 0, 0.8):
+                began = time.perf_counter()
+                partition = partitioner(points, name, seed)(k)
+                seconds = time.perf_counter() - began
+            scores, sample_size = _scores(replace(points, scaling=None), partition, classes)
+            runs[name].append(scores | {"seconds": seconds})
+    notice = Notice("sampled", f"Each silhouette is from a sample of {sample_size} rows.")
+    return Comparison(tuple(map(_standing, runs, runs.values())), sample_size, (notice,) if sample_size else ())
+
+
+def _scores(points: Points, partition: Partition, truth: Integers | None) -> tuple[dict[str, float], int | None]:
+    labels = partition.labels.astype(np.int64)
+    labels[partition.flagged] = LEFT_OUT
+    scores = {
+        "sse": sse(points, partition.labels, partition.centers).sse,
+        "flagged": len(partition.flagged) / points.count,
+    }
+    # One seed for every sample, so that equal clusterings get equal scores.
+    whole = quick_silhouette(points, partition.labels, 0)
+    kept = quick_silhouette(points, labels, 0) if len(partition.flagged) else whole
+    scores |= {name: found.score for name, found in (("silhouette", whole), ("silhouette_kept", kept)) if found}
+    if truth is not None:
+        counted = weights_of(points) > 0
+        agreement = accuracy(labels[counted] - LEFT_OUT, truth[counted])
+        scores["accuracy"] = accuracy(labels[counted], truth[counted]).accuracy
+        scores |= {"ari": agreement.ari or 0.0, "nmi": agreement.nmi or 0.0}
+    return scores, whole.sample_size if whole else None
+
+
+def _standing(algorithm: str, runs: list[dict[str, float]]) -> Standing:
+    def summary(name: str) -> Summary:
+        values = [run[name] for run in runs]
+        return Summary(mean(values), pstdev(values), max(values) if name in _LOWER_IS_BETTER else min(values))
+
+    scores = {name: summary(name) for name in runs[0] if all(name in run for run in runs)}
+    flagged, seconds = scores.pop("flagged"), scores.pop("seconds")
+    return Standing(algorithm, len(runs), scores, flagged, seconds)

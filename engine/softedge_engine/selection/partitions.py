@@ -1,0 +1,62 @@
+"""Any algorithm's clustering in one form, and the silhouette that sweeps and comparisons can afford."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from softedge_engine import checks
+from softedge_engine.arrays import Floats, Integers
+from softedge_engine.catalog import CENTER_FITS
+from softedge_engine.points import Points
+from softedge_engine.scores.records import Silhouette
+from softedge_engine.scores.silhouettes import grouped_source, silhouette_of
+from softedge_engine.trees.dendrogram import labels_at
+from softedge_engine.trees.fits import agglomerative, divisive
+from softedge_engine.trees.precomputed import Source
+
+TREES: dict[str, Callable[..., Any]] = {"agglomerative": agglomerative, "divisive": divisive}
+SILHOUETTE_ROWS = 10_000
+"""Above this, silhouettes that need every pair of rows come from a sample."""
+
+
+class Partition(NamedTuple):
+    labels: Integers
+    """A flagged row has the cluster nearest to it."""
+    flagged: Integers = np.empty(0, np.int64)
+    """The numbers of the rows that are outliers."""
+    centers: Floats | None = None
+
+
+def partitioner(points: Points, algorithm: str, seed: int, **options: Any) -> Callable[[int], Partition]:
+    """The function from k to the algorithm's clustering. A full tree is built once, at the first call."""
+    checks.one_of(algorithm, "algorithm", [*CENTER_FITS, *TREES])
+
+    def fitted(k: int) -> Partition:
+        fit = CENTER_FITS[algorithm](points, k, seed=seed, outputs=["nearest"], **options)
+        return Partition(compact(cast(Integers, fit.nearest), k), np.flatnonzero(fit.labels < 0), fit.centers)
+
+    def bisected(k: int) -> Partition:
+        return Partition(compact(cast(Integers, divisive(points, k, seed=seed, **options).labels), k))
+
+    @cache
+    def tree() -> Floats:
+        return cast(Floats, TREES[algorithm](points, **options).linkage_matrix)
+
+    if algorithm in CENTER_FITS:
+        return fitted
+    return bisected if options.get("method") == "bisecting" else lambda k: Partition(labels_at(tree(), k, None))
+
+
+def compact(labels: Integers, k: int) -> Integers:
+    """A sweep keeps the labels of every k."""
+    return labels.astype(np.min_scalar_type(-k - 1))
+
+
+def quick_silhouette(source: Source, labels: Integers, seed: int) -> Silhouette | None:
+    """In time linear in the rows. None for one cluster."""
+    source, grouping = grouped_source(source, labels)
+    if len(grouping.clusters) < 2:
+        return None
+    return silhouette_of(source, grouping, None if source.metric == "cosine" else SILHOUETTE_ROWS, seed)

@@ -1,0 +1,85 @@
+"""Whether a clustering has found groups, or has only divided one mass of rows.
+
+A silhouette alone cannot tell: evenly spread rows score 0.63 on a line and 0.01 in 100 features, and one
+skewed mass scores higher still. So it is compared with that of even rows of the same shape, and the rows
+must also thin out between neighbouring clusters.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from softedge_engine.arrays import Floats, Integers
+from softedge_engine.centers.crisp import kmeans
+from softedge_engine.centers.nearest import distances_between
+from softedge_engine.points import Points, already_scaled, prepare
+from softedge_engine.scores.centers import cluster_means
+from softedge_engine.scores.grouping import Grouping, group, weights_of
+from softedge_engine.scores.silhouettes import silhouette, silhouette_of
+
+_SAMPLE_ROWS = 2000
+_ROWS_PER_CLUSTER = 20
+# Kaufman and Rousseeuw's mark of a strong structure.
+_STRONG_SILHOUETTE = 0.7
+_SURE_DEVIATIONS, _LIKELY_DEVIATIONS = 2.5, 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """A sample of one clustering, of two or more clusters."""
+
+    rows: Floats
+    grouping: Grouping
+
+    @classmethod
+    def of(cls, points: Points, labels: Integers, seed: int) -> "Structure":
+        grouping = group(labels, weights_of(points))
+        chosen = grouping.sample(max(_SAMPLE_ROWS, _ROWS_PER_CLUSTER * len(grouping.clusters)), seed)
+        return cls(points.take(chosen).astype(np.float64), grouping.only(chosen))
+
+    def parts_every_neighbor(self) -> bool:
+        peaks, valleys = self._peaks_and_valleys
+        return bool(((2 * valleys < peaks) & (_deviations(peaks, valleys) >= _LIKELY_DEVIATIONS)).all())
+
+    def has_clusters(self, seed: int) -> bool:
+        peaks, valleys = self._peaks_and_valleys
+        score = silhouette_of(self._points, self.grouping, None, seed).score
+        # A handful of rows can prove nothing, but tight groups with nothing between them are plain to see.
+        if score >= _STRONG_SILHOUETTE and peaks.min() >= 2 and not valleys.any():
+            return True
+        if max(_deviations(peaks, valleys).max(), _deviations(peaks.sum(), valleys.sum())) < _SURE_DEVIATIONS:
+            return False
+        margin = max(0.1, 1.5 / len(self.rows) ** 0.5)
+        return bool(score >= (1 + margin) * self._score_of_even_rows(seed))
+
+    @cached_property
+    def _points(self) -> Points:
+        return already_scaled(self.rows, self.grouping.weights)
+
+    @cached_property
+    def _peaks_and_valleys(self) -> Floats:
+        """For each cluster and its nearest, the rows at the lesser centre and at the thinnest place between them."""
+        means, counts = cluster_means(self._points, self.grouping), self.grouping.weights / self.grouping.unit
+        gaps = distances_between(means, means)
+        np.fill_diagonal(gaps, np.inf)
+        found = []
+        for first, second in {(min(pair), max(pair)) for pair in enumerate(gaps.argmin(axis=1))}:
+            members = (self.grouping.codes == first) | (self.grouping.codes == second)
+            along = (self.rows[members] - means[first]) @ (means[second] - means[first])
+            length = gaps[first, second] ** 2
+            near = np.abs(along - length * np.array([[0], [1], [1 / 3], [1 / 2], [2 / 3]])) <= length / 6
+            rows = near @ counts[members]
+            found.append((rows[:2].min(), rows[2:].min()))
+        return np.array(found).T
+
+    def _score_of_even_rows(self, seed: int) -> float:
+        """The silhouette of k-means on as many uniform rows, with the same spread along each principal axis."""
+        spreads = np.linalg.svdvals(self.rows - self.rows.mean(axis=0))
+        even = prepare(np.random.default_rng(seed).random((len(self.rows), len(spreads))) * (spreads / spreads.max()))
+        return silhouette(even, kmeans(even, len(self.grouping.clusters), seed=seed, restarts=1).labels).score
+
+
+def _deviations(peaks: Floats, valleys: Floats) -> Floats:
+    """How far the counts are apart, in standard deviations."""
+    return np.asarray((peaks - valleys) / np.sqrt(peaks + valleys + 1))

@@ -1,0 +1,156 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist, pdist
+from sklearn.datasets import load_iris, load_wine
+
+from softedge_engine import CENTER_FITS, DistanceRule, InvalidInput, kmeans, silhouette, watching
+from softedge_engine.selection import choose_cut, choose_k, elbow, partitions, sweep
+from softedge_engine.trees import agglomerative, cut
+
+PAIRS = [0, 1, 10, 11, 20, 21]
+
+
+def groups(k, features=2, size=40, seed=0):
+    """Unit Gaussians at random places, the closest two 8 apart."""
+    random = np.random.default_rng([seed, k])
+    centers = random.random((k, features))
+    return (centers * 8 / pdist(centers).min()).repeat(size, axis=0) + random.normal(size=(k * size, features))
+
+
+def codes(result):
+    return [warning.code for warning in result.warnings]
+
+
+def test_three_pairs():
+    result = elbow(PAIRS, [1, 4])
+    assert [point.sse for point in result.curve] == pytest.approx([401.5, 101.5, 1.5, 1])
+    assert (result.recommended_k, result.elbow, result.has_clusters, result.warnings) == (3, 3, True, ())
+    assert result.curve[0].silhouette is None
+    assert "k = 3 has the highest silhouette" in result.reason
+
+
+@pytest.mark.parametrize("algorithm", [*CENTER_FITS, "agglomerative", "divisive"])
+def test_every_algorithm_finds_k(algorithm):
+    assert choose_k(PAIRS, algorithm=algorithm).recommended_k == 3
+    assert choose_k(groups(5), [2, 8], algorithm=algorithm).recommended_k == 5
+
+
+def test_the_curve_holds_each_fits_own_scores():
+    rows, options = load_iris().data, {"scale": "standard", "weights": 1 + np.arange(150) % 3}
+    for point in elbow(rows, [2, 5], seed=3, **options).curve:
+        fit = kmeans(rows, point.k, seed=3, **options)
+        assert (point.sse, point.silhouette) == pytest.approx((fit.sse, silhouette(rows, fit.labels, **options).score))
+
+
+@pytest.mark.parametrize(("k", "features"), [(2, 1), (3, 2), (4, 50), (7, 1), (12, 2), (19, 8), (30, 2)])
+def test_separated_groups_give_their_number(k, features):
+    result = elbow(groups(k, features), [2, min(2 * k + 2, 30)])
+    assert (result.recommended_k, result.has_clusters, result.warnings) == (k, True, ())
+
+
+def test_groups_within_distant_families_are_found():
+    result = elbow(np.vstack([groups(3), groups(2) + 1000]))
+    assert result.recommended_k == result.elbow == 5
+    assert "k = 2 has the highest silhouette" in result.reason
+
+
+def test_long_clusters_are_not_cut_up():
+    rows = np.random.default_rng(0).random((600, 2)) * [10, 0.1] + np.arange(600)[:, None] % 2 * [0, 100]
+    assert elbow(rows, [2, 8]).recommended_k == 2
+
+
+def test_wine_has_three_clusters_despite_a_low_silhouette():
+    result = elbow(load_wine().data, scale="standard")
+    assert (result.recommended_k, result.has_clusters) == (3, True)
+
+
+@pytest.mark.parametrize("shape", [(300, 1), (1000, 2), (500, 8), (100, 100)])
+@pytest.mark.parametrize("distribution", ["uniform", "normal", "lognormal"])
+def test_one_mass_of_rows_shows_no_clusters(distribution, shape):
+    result = elbow(getattr(np.random.default_rng(0), distribution)(size=shape), [1, 6])
+    assert (result.recommended_k, result.elbow, result.has_clusters) == (1, None, False)
+    assert codes(result) == ["no_clusters"]
+
+
+def test_with_no_clusters_k_stays_in_the_range():
+    result = choose_k(np.random.default_rng(0).random((500, 2)))
+    assert (result.recommended_k, result.has_clusters) == (4, False)
+
+
+@pytest.mark.parametrize("algorithm", ["dofcm", "dbkifcm"])
+@pytest.mark.parametrize("scale", ["none", "standard"])
+def test_outliers_change_nothing_for_the_robust_fits(algorithm, scale):
+    rows, angles = groups(4, size=100), np.random.default_rng(1).uniform(0, 2 * np.pi, 20)
+    far = rows.mean(axis=0) + np.ptp(rows) * np.geomspace(2, 50, 20)[:, None] * np.c_[np.cos(angles), np.sin(angles)]
+    clean, spoiled = (elbow(data, [2, 8], algorithm=algorithm, scale=scale) for data in (rows, np.vstack([rows, far])))
+    assert clean.recommended_k == spoiled.recommended_k == 4
+    assert 20 <= spoiled.excluded <= 24
+    assert spoiled.curve[2].silhouette == pytest.approx(clean.curve[2].silhouette, abs=0.01)
+
+
+@pytest.mark.parametrize("metric", ["manhattan", "precomputed"])
+def test_cuts_of_one_tree(metric):
+    rows = cdist(groups(4, 9), groups(4, 9)) if metric == "precomputed" else groups(4, 9)
+    matrix = agglomerative(rows, metric=metric).linkage_matrix
+    result = choose_cut(rows, lambda k: cut(matrix, k), metric=metric)
+    assert (result.recommended_k, result.has_clusters) == (4, True)
+    assert (result.curve[0].sse is None) == (metric == "precomputed")
+
+
+def test_cosine_groups_by_direction():
+    random = np.random.default_rng(0)
+    rows = (random.normal(size=(6, 96)).repeat(30, axis=0) + random.normal(size=(180, 96))) * random.random((180, 1))
+    result = choose_k(rows.astype(np.float32), metric="cosine")
+    assert (result.recommended_k, result.has_clusters) == (6, True)
+
+
+def test_sampling_is_stated(monkeypatch):
+    monkeypatch.setattr(partitions, "SILHOUETTE_ROWS", 500)
+    monkeypatch.setattr(sweep, "FIT_ROWS", 1500)
+    whole, sampled = elbow(groups(3, size=1000), [2, 5]), choose_k(groups(3, size=1000), [2, 5])
+    assert (whole.recommended_k, whole.sample_size, codes(whole)) == (3, 500, ["sampled"])
+    assert sampled.recommended_k == 3
+    assert "sample of 1500 of the 3000 rows" in sampled.warnings[0].message
+
+
+def test_a_range_ends_with_the_distinct_rows():
+    result = elbow([4, 4, 4, 9, 9], [1, 10**12])
+    assert ([point.k for point in result.curve], result.recommended_k) == ([1, 2], 2)
+    assert codes(result) == ["range_cut_short"]
+    assert choose_k([7, 7, 7]).recommended_k == choose_k([7], algorithm="dbkifcm").recommended_k == 1
+
+
+def test_a_given_outlier_rule_may_leave_too_few_rows_for_the_top_of_the_range():
+    rule = DistanceRule(radius=2, min_neighbors=2)
+    result = choose_k([0, 1, 10, 11, 500, 900], algorithm="dbkifcm", outlier_rule=rule)
+    assert (result.recommended_k, result.excluded, result.curve[-1].k) == (2, 2, 4)
+
+
+def test_a_best_k_at_the_end_of_the_range_is_pointed_out():
+    assert "k_at_range_end" in codes(elbow(20 * np.eye(8).repeat(30, axis=0) + groups(8, 8, 30) % 1, [2, 5]))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "field"),
+    [
+        ({"k_range": [3, 2]}, "k_range"),
+        ({"k_range": [0, 2]}, "k_range"),
+        ({"k_range": [2]}, "k_range"),
+        ({"k_range": [7, 9]}, "k_range"),
+        ({"algorithm": "dbscan"}, "algorithm"),
+        ({"init": [0, 10]}, "init"),
+        ({"algorithm": "fcm", "fuzzifier": 0.5}, "fuzzifier"),
+    ],
+)
+def test_unusable_arguments_name_their_field(arguments, field):
+    with pytest.raises(InvalidInput) as caught:
+        choose_k(PAIRS, **arguments)
+    assert caught.value.field == field
+
+
+def test_progress_rises_to_one():
+    seen = []
+    with watching(lambda _stage, fraction: seen.append(fraction)):
+        elbow(groups(3), [2, 5])
+    assert np.diff(seen).min() > -1e-12
+    assert seen[-1] == pytest.approx(1)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import softedge_engine as engine
+from softedge_engine.trees import TreeMetric, agglomerative_memory, divisive_memory
 from softedge_service.errors import TooLarge
 from softedge_service.execution.memory import SMALL_WORK, memory_budget
 from softedge_service.operations.assignments import Wanted
@@ -14,6 +14,7 @@ from softedge_service.schemas.rows import SourceRequest
 from softedge_service.schemas.scores import AccuracyRequest, LabelledRequest, SpaceRequest, ValidityRequest
 from softedge_service.schemas.selection import CompareRequest, ElbowRequest
 from softedge_service.schemas.trees import AgglomerativeRequest, CutRequest, DivisiveRequest
+from softedge_service.settings import MB
 from softedge_service.tables.encoding import MAX_CATEGORIES
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ class Shape(NamedTuple):
         return 8 * self.rows * self.features
 
 
-def _centers(shape: Shape, k: int, wide: bool = False) -> int:
+def _centers(shape: Shape, k: int) -> int:
     """The working memory of a fit: its samples, the bounds that skip distances, and each block's sums."""
     sample = min(shape.rows, max(_SAMPLE_ROWS, 64 * k))
     return 8 * (4 * sample * shape.features + 4 * sample * min(k, 64) + 3 * k * k + 64 * k * shape.features)
@@ -112,23 +113,33 @@ def of_prediction(request: PredictRequest, workspace: "Workspace") -> int:
     return shape.held + reading + _outputs(request, algorithm, shape, k, workspace)
 
 
+def _tree(shape: Shape, algorithm: str, choice: Any, metric: TreeMetric, workspace: "Workspace") -> int:
+    """`choice` is the linkage or the method. A tree that can never fit is refused here, which can name another."""
+    if algorithm == "agglomerative":
+        needed = agglomerative_memory(shape.rows, shape.features, choice, metric)
+        other = "`ward` or `single` linkage with the Euclidean metric"
+    else:
+        needed = divisive_memory(shape.rows, shape.features, choice or "diana", metric)
+        other = '/cluster/divisive with `method: "bisecting"`'
+    quadratic = needed > max(4 * shape.rows * (shape.rows - 1), SMALL_WORK)
+    if quadratic and needed > (budget := memory_budget(workspace.settings)):
+        raise TooLarge(
+            f"This tree holds the distances between all {shape.rows:,} rows, which takes about {needed // MB:,} MB. "
+            f"The limit for one request is {budget // MB:,} MB (SOFTEDGE_MEMORY_LIMIT). "
+            f"Use {other}, whose memory grows only with the rows."
+        )
+    return needed
+
+
 def of_tree(request: AgglomerativeRequest | DivisiveRequest, workspace: "Workspace") -> int:
     shape = Shape.of(request, workspace)
     if isinstance(request, AgglomerativeRequest):
-        growing = engine.agglomerative_memory(shape.rows, shape.features, request.linkage, request.metric)
-        other = "`ward` or `single` linkage with the Euclidean metric, whose memory grows only with the rows"
+        growing = _tree(shape, "agglomerative", request.linkage, request.metric, workspace)
     else:
-        growing = engine.divisive_memory(shape.rows, shape.features, request.method, request.metric)
-        other = '`method: "bisecting"`, whose memory grows only with the rows'
-    k = _highest_k(request.k, request.k_range, shape)
-    total = shape.held + growing + _choosing(request, shape, k) + _WRITTEN * (5 * shape.rows + k * shape.features)
-    quadratic = growing > 4 * shape.rows * (shape.rows - 1)
-    if quadratic and total > SMALL_WORK and total > (budget := memory_budget(workspace.settings)):
-        raise TooLarge(
-            f"This tree holds the distances between all {shape.rows:,} rows, which takes about {total // 10**6:,} MB. "
-            f"The limit for one request is {budget // 10**6:,} MB (SOFTEDGE_MEMORY_LIMIT). Use {other}."
-        )
-    return total
+        growing = _tree(shape, "divisive", request.method, request.metric, workspace)
+    k = _highest_k(request.k, request.k_range, shape) if request.height is None else shape.rows
+    described = k * shape.features * (_WRITTEN + _RECORD_CELL * shape.table)
+    return shape.held + growing + _choosing(request, shape, k) + 5 * _WRITTEN * shape.rows + described
 
 
 def of_cut(request: CutRequest, _: "Workspace") -> int:
@@ -153,10 +164,9 @@ def of_accuracy(request: AccuracyRequest, workspace: "Workspace") -> int:
 
 
 def _many_fits(request: SpaceRequest, algorithms: Sequence[str], shape: Shape, k: int, workspace: "Workspace") -> int:
-    trees = "agglomerative" in algorithms or "divisive" in algorithms
-    growing = (
-        engine.agglomerative_memory(shape.rows, shape.features, None, request.metric or "euclidean") if trees else 0
-    )
+    metric = request.metric or (workspace.models.load(request.model).metric if request.model else "euclidean")
+    trees = {"agglomerative", "divisive"}.intersection(algorithms)
+    growing = max((_tree(shape, name, None, metric, workspace) for name in trees), default=0)
     fitting = _centers(shape, k) + 32 * min(shape.rows, _SAMPLE_ROWS) * shape.features
     copy = shape.copy * ("kmedians" in algorithms)
     return shape.held + max(growing, fitting + copy) + _scoring(shape, k) + _stored(request.model, workspace)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import softedge_engine as engine
+from softedge_engine import trees as hierarchy
 from softedge_service import tables
 from softedge_service.errors import InvalidInput
 from softedge_service.operations import examples, memory
@@ -21,15 +22,15 @@ if TYPE_CHECKING:
 
 
 def agglomerative(request: trees.AgglomerativeRequest, workspace: "Workspace") -> trees.TreeReply:
-    return _tree_reply(request, workspace, partial(engine.agglomerative, linkage=request.linkage))
+    return _tree_reply(request, workspace, partial(hierarchy.agglomerative, linkage=request.linkage))
 
 
 def divisive(request: trees.DivisiveRequest, workspace: "Workspace") -> trees.TreeReply:
-    return _tree_reply(request, workspace, partial(engine.divisive, method=request.method, seed=request.seed))
+    return _tree_reply(request, workspace, partial(hierarchy.divisive, method=request.method, seed=request.seed))
 
 
 def _tree_reply(
-    request: trees.TreeRequest, workspace: "Workspace", build: "Callable[..., engine.Tree]"
+    request: trees.TreeRequest, workspace: "Workspace", build: Callable[..., hierarchy.Tree]
 ) -> trees.TreeReply:
     if request.k is not None and request.height is not None:
         raise InvalidInput("Give `k` or `height`, not both.", "height")
@@ -53,26 +54,29 @@ def _tree_reply(
 
 
 def _tree(
-    request: trees.TreeRequest, rows: Input, build: "Callable[..., engine.Tree]"
-) -> "tuple[engine.Tree, Choice | None]":
+    request: trees.TreeRequest, rows: Input, build: Callable[..., hierarchy.Tree]
+) -> tuple[hierarchy.Tree, Choice | None]:
     source = rows.prepared()
     options: Any = {"metric": "precomputed"} if rows.precomputed else {}
     if request.k != "auto":
         return build(source, request.k, height=request.height, **options), None
-    if isinstance(request, trees.DivisiveRequest) and request.method == "bisecting":
+    if isinstance(request, trees.DivisiveRequest) and request.method == "bisecting" and not rows.precomputed:
         with engine.stage("choosing k", 0, 0.8):
-            choice = Choice.of(engine.choose_k(source, request.k_range, algorithm="divisive", seed=request.seed), rows)
-        return build(source, choice.k, **options), choice
+            sweep = engine.choose_k(
+                source, request.k_range, algorithm="divisive", method="bisecting", seed=request.seed
+            )
+        with engine.stage("building the tree", 0.8, 1):
+            return build(source, sweep.recommended_k, **options), Choice.of(sweep, rows)
     with engine.stage("building the tree", 0, 0.6):
         tree = build(source, **options)
     with engine.stage("choosing k", 0.6, 1):
-        labels_for = partial(engine.cut, tree.linkage_matrix)
+        labels_for = partial(hierarchy.cut, tree.linkage_matrix)
         sweep = engine.choose_cut(source, labels_for, request.k_range, precomputed=rows.precomputed, seed=request.seed)
-    return engine.with_cut(tree, source, sweep.recommended_k, **options), Choice.of(sweep, rows)
+    return hierarchy.with_cut(tree, source, sweep.recommended_k, **options), Choice.of(sweep, rows)
 
 
 def cut(request: trees.CutRequest, _: "Workspace") -> trees.CutReply:
-    labels = engine.cut(request.linkage_matrix, request.k, height=request.height)
+    labels = hierarchy.cut(request.linkage_matrix, request.k, height=request.height)
     sizes = np.bincount(labels)
     parameters = {"k": len(sizes), "height": request.height}
     return reply(trees.CutReply, (), k=len(sizes), labels=labels, sizes=sizes, parameters=parameters)

@@ -104,6 +104,5 @@ def _plain(value: object) -> object:
         }
     if isinstance(value, np.ndarray):
         # orjson reads plain, contiguous, numeric arrays directly, and sends the others here.
-        direct = value.dtype.kind in "biuf" and value.dtype.isnative
-        return np.ascontiguousarray(value) if direct else value.tolist()
+        return np.ascontiguousarray(value) if value.dtype.kind in "biuf" else value.tolist()
     raise TypeError(f"{type(value).__name__} has no JSON form")

@@ -6,6 +6,7 @@ number of threads nor the number of machines changes a result.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from softedge_engine.arrays import Floats, frozen
 from softedge_engine.pool import parallel_map
+from softedge_engine.progress import report
 
 Result = TypeVar("Result")
 
@@ -64,9 +66,18 @@ class Blocks(ABC):
     def derive(self, task: Callable[..., Block], *arguments: Any) -> "Blocks":
         """The blocks that the task makes from these, of the same shape. They stay where these are."""
 
+    @cached_property
+    def weighted_counts(self) -> list[int]:
+        """Each block's number of rows with a weight above 0."""
+        return self.map(_count_weighted)
+
     def split(self, per_row: NDArray[Any]) -> Each:
         """Hand each block its own part of an array with one entry per row."""
         return Each([per_row[start:stop] for start, stop in pairwise(self.edges)])
+
+
+def _count_weighted(block: Block) -> int:
+    return int(np.count_nonzero(block.weights > 0))
 
 
 class LocalBlocks(Blocks):
@@ -85,6 +96,9 @@ class LocalBlocks(Blocks):
 
     def map(self, task: Callable[..., Result], *arguments: Any) -> list[Result]:
         blocks = self._blocks
+        if len(blocks) == 1:
+            report()
+            return [task(blocks[0], *arguments_for(0, arguments))]
         return parallel_map(lambda at: task(blocks[at], *arguments_for(at, arguments)), range(len(blocks)))
 
     def derive(self, task: Callable[..., Block], *arguments: Any) -> "LocalBlocks":

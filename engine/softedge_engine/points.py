@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from softedge_engine import checks
 from softedge_engine.arrays import Flags, Floats, Integers, frozen
 from softedge_engine.blocks import Block, Blocks, LocalBlocks
-from softedge_engine.errors import InvalidInput
-from softedge_engine.sampling import Sample, count_weighted, draw, take
+from softedge_engine.errors import InvalidInput, Notice
+from softedge_engine.sampling import Sample, draw, take
 from softedge_engine.space import Frame, Scale, Scaling, Space
 from softedge_engine.tiles import View, scaled_rows
 
@@ -21,6 +21,8 @@ Result = TypeVar("Result")
 
 # Outside this range, float32 cannot hold the squares.
 _SINGLE_RANGE = (1e-10, 1e15)
+_GLANCE_ROWS = 256
+_DOMINANT_SHARE = 0.98
 
 
 class SpaceOptions(TypedDict, total=False):
@@ -68,10 +70,15 @@ class Points:
     def frame(self) -> Frame:
         return self.space.frame(self.dtype)
 
-    @cached_property
+    @property
     def weighted_count(self) -> int:
         """How many rows have a weight above 0."""
-        return sum(self.blocks.map(count_weighted))
+        return sum(self.blocks.weighted_counts)
+
+    @cached_property
+    def glance(self) -> Floats:
+        """A few scaled rows, enough to tell the data's spread."""
+        return self.sample(_GLANCE_ROWS).rows
 
     def map(self, task: Callable[..., Result], *arguments: Any) -> list[Result]:
         """Run a kernel, or any function that takes a `View` first, on each block."""
@@ -93,7 +100,7 @@ class Points:
         if not left_out.any():
             return self
         rest = replace(self, blocks=self.blocks.derive(_leave_out, self.blocks.split(left_out)))
-        if not any(rest.blocks.map(count_weighted)):
+        if not rest.weighted_count:
             raise InvalidInput("Every row is left out or has weight 0, so none remain.", "data")
         return replace(rest, space=self.scaling.fit(rest.blocks, self.space.cosine)) if self.scaling else rest
 
@@ -127,6 +134,17 @@ def prepare(rows: Rows, **options: Unpack[SpaceOptions]) -> Points:
     if points.space.cosine:
         _require_directions(points)
     return points
+
+
+def uneven_scales(points: Points) -> tuple[Notice, ...]:
+    """The warning, if it applies, that one unscaled column decides nearly everything."""
+    if points.scale != "none" or points.space.cosine:
+        return ()
+    variances = points.glance.var(axis=0, dtype=np.float64)
+    if variances.max() <= _DOMINANT_SHARE * variances.sum() or np.count_nonzero(variances) < 2:
+        return ()
+    message = f"Column {variances.argmax()} holds nearly all the variance, so it decides the clusters."
+    return (Notice("uneven_scales", f'{message} If the units differ, set scale to "standard".'),)
 
 
 def already_scaled(rows: Floats, weights: Floats | None = None) -> Points:

@@ -1,5 +1,6 @@
 """Fetch some of the rows, wherever the blocks are."""
 
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -34,20 +35,15 @@ def take(blocks: Blocks, positions: Integers) -> Floats:
 
 def draw(blocks: Blocks, size: int, seed: int = 0) -> Sample:
     """Up to `size` raw rows, each row of positive weight being equally likely."""
-    edges = np.cumsum([0, *blocks.map(count_weighted)])
+    edges = np.array([0, *accumulate(blocks.weighted_counts)])
     if edges[-1] <= size:
-        ranks = np.arange(edges[-1])
-    else:
-        ranks = np.sort(np.random.default_rng(seed).choice(edges[-1], size, replace=False, shuffle=False))
-    return joined(blocks.map(_pick_weighted, _by_block(ranks, edges)))
+        return joined(blocks.map(_pick_weighted, slice(None)))
+    ranks = np.sort(np.random.default_rng(seed).choice(edges[-1], size, replace=False, shuffle=False))
+    return joined(blocks.map(pick if edges[-1] == blocks.count else _pick_weighted, _by_block(ranks, edges)))
 
 
-def count_weighted(block: Block) -> int:
-    return int(np.count_nonzero(block.weights > 0))
-
-
-def _pick_weighted(block: Block, ranks: Integers) -> Sample:
-    return pick(block, np.flatnonzero(block.weights > 0)[ranks])
+def _pick_weighted(block: Block, ranks: Integers | slice) -> Sample:
+    return pick(block, (block.weights > 0).nonzero()[0][ranks])
 
 
 def _by_block(ascending: Integers, edges: Integers) -> Each:

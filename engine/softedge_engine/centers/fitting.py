@@ -14,14 +14,12 @@ from softedge_engine.centers.loop import Run, Step, iterate
 from softedge_engine.centers.model import Assignment, Model, Output, assign
 from softedge_engine.centers.nearest import distances_between
 from softedge_engine.errors import InvalidInput, Notice
-from softedge_engine.points import Points, Rows, SpaceOptions, prepare
+from softedge_engine.points import Points, Rows, SpaceOptions, prepare, uneven_scales
 from softedge_engine.progress import stage
 from softedge_engine.sampling import Sample
 from softedge_engine.space import typical_distance
-from softedge_engine.start.coreset import coreset, distinct_rows
+from softedge_engine.start.coreset import coreset, require_distinct
 from softedge_engine.start.search import Search
-
-_DOMINANT_SHARE = 0.98
 
 
 class FitOptions(SpaceOptions, total=False):
@@ -82,11 +80,11 @@ class Plan:
             checks.number(plan.tolerance, "tolerance", 0)
         if isinstance(plan.init, str):
             checks.one_of(plan.init, "init", ("auto", "kmeans++", "random"))
-        elif len(plan._centers(plan.init, "init")) != k:
+        elif len(checks.matrix(plan.init, "init")) != k:
             raise InvalidInput(f"init must hold k = {k} centres.", "init")
         if k > plan.points.weighted_count:
             raise InvalidInput(f"k is {k}, but there are only {plan.points.weighted_count} rows to cluster.", "k")
-        distinct_rows(plan.points, k)
+        require_distinct(plan.points, k)
         return plan
 
     @property
@@ -94,13 +92,8 @@ class Plan:
         return isinstance(self.init, str) and self.init == "auto"
 
     @cached_property
-    def glance(self) -> Floats:
-        """A few scaled rows, enough to tell the data's spread."""
-        return self.points.sample(256).rows
-
-    @cached_property
     def spread(self) -> float:
-        return typical_distance(self.glance)
+        return typical_distance(self.points.glance)
 
     @cached_property
     def sample(self) -> Sample:
@@ -191,11 +184,7 @@ class Plan:
         if not run.converged:
             message = f"The centres were still moving after {run.iterations} iterations. Raise max_iterations."
             yield Notice("not_converged", message)
-        if self.points.scale == "none" and not self.points.space.cosine:
-            variances = self.glance.var(axis=0, dtype=np.float64)
-            if _DOMINANT_SHARE * variances.sum() < variances.max() and np.count_nonzero(variances) > 1:
-                message = f"Column {variances.argmax()} holds nearly all the variance, so it decides the clusters."
-                yield Notice("uneven_scales", f'{message} If the units differ, set scale to "standard".')
+        yield from uneven_scales(self.points)
 
 
 def objective(model: Model, points: Points) -> float:

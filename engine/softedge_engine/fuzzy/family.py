@@ -17,7 +17,7 @@ from softedge_engine.outliers.filter import DensityRule, DistanceRule
 from softedge_engine.outliers.screening import Rule, Screening, screen
 from softedge_engine.points import Points, Rows
 from softedge_engine.progress import stage
-from softedge_engine.start.coreset import distinct_rows
+from softedge_engine.start.coreset import require_distinct
 from softedge_engine.tiles import View, scaled_rows
 
 Fuzzifier = float | Literal["auto"]
@@ -138,7 +138,7 @@ def _fit(
 def _screened(plan: Plan, rule: Rule) -> Screening:
     screening = screen(plan.points, plan.k, rule, plan.seed)
     try:
-        distinct_rows(screening.inliers, plan.k)
+        require_distinct(screening.inliers, plan.k)
     except InvalidInput as error:
         if rule == type(rule)():
             # The caller asked for k clusters, and there are only k with the odd rows: so those are no outliers.

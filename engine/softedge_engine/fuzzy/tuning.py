@@ -56,11 +56,12 @@ def automatic_fuzzifier(plan: Plan, parts: Fuzziness) -> float:
 
 def _holds(step: Step, start: Floats, cosine: bool) -> bool:
     centers, room = start, gaps(start)
+    leeway, negligible = ((1 - _KEPT_GAP) * room) ** 2, 0.005 * room.min()
     for _ in range(_PROBE_STEPS):
         centers, shift, _empty = advance(step(centers), centers, cosine, True)
-        if (np.linalg.norm(centers - start, axis=1) > (1 - _KEPT_GAP) * room).any():
+        if (np.square(centers - start).sum(axis=1) > leeway).any():
             return False
-        if shift <= 0.003 * room.min():
+        if shift <= negligible:
             break
     return keeps_gaps(centers, room, _KEPT_GAP)
 

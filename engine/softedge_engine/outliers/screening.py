@@ -20,6 +20,7 @@ MOST_NEIGHBORS = 1000
 MOST_EXACT_VALUES = 40_000_000
 """Rows times features that a given radius, which counts against all rows, will take."""
 _MOST_RESCALINGS = 4
+_INDICATOR_FADING = 100
 
 
 class Screening(NamedTuple):
@@ -36,7 +37,8 @@ def screen(points: Points, k: int, rule: Rule, seed: int) -> Screening:
     # The scaling depends on the outliers and they on it. A first guess comes from a sample under robust scaling.
     raw = draw(points.blocks, pilot_size(points.weighted_count, k), seed)
     pilot = already_scaled(raw.rows, raw.weights)
-    pilot = replace(pilot, space=replace(points.scaling, method="robust").fit(pilot.blocks, False))
+    robust = replace(points.scaling, method="robust")
+    pilot = replace(pilot, space=robust.fit(pilot.blocks, False), scaling=robust)
     kept = _screen_once(pilot, k, DistanceRule(), seed).inliers
     space = points.scaling.fit(kept.blocks, points.space.cosine)
     result = _screen_once(replace(points, space=space), k, rule, seed)
@@ -48,7 +50,8 @@ def screen(points: Points, k: int, rule: Rule, seed: int) -> Screening:
     return result
 
 
-def _screen_once(points: Points, k: int, rule: Rule, seed: int) -> Screening:
+def _screen_once(prepared: Points, k: int, rule: Rule, seed: int) -> Screening:
+    points = prepared if rule.radius else _with_faint_indicators(prepared)
     count = points.weighted_count
     given = rule.min_neighbors if isinstance(rule, DistanceRule) else None
     min_neighbors = int(given or automatic_min_neighbors(count, k))
@@ -73,7 +76,15 @@ def _screen_once(points: Points, k: int, rule: Rule, seed: int) -> Screening:
     scores = found.scores(points)
     if (scores > 1).all():
         raise InvalidInput("The outlier rule flags every row. Loosen it, or leave it automatic.", "outlier_rule")
-    return Screening(found, scores, points.without(scores > 1), used)
+    return Screening(found, scores, prepared.without(scores > 1), used)
+
+
+def _with_faint_indicators(points: Points) -> Points:
+    """Beside numbers, a category that is unusual for its cluster makes no outlier."""
+    if not points.scaling or not np.any(points.scaling.columns):
+        return points
+    spread = np.where(points.scaling.columns, 1, _INDICATOR_FADING) * points.space.spread
+    return replace(points, space=replace(points.space, spread=spread))
 
 
 def _cut(scores: Floats, share: float) -> float:

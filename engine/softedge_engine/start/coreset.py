@@ -37,7 +37,7 @@ def coreset(points: Points, k: int, seed: int) -> Sample:
     sample = joined(points.map(_draw_from_block, starts, rough, per_cost, per_cluster, seed))
     if len(distinct(sample.rows).first) >= k:
         return sample
-    return joined([sample, distinct_rows(points, k)])
+    return joined([sample, _distinct_rows(points, k)])
 
 
 def _total_weight(block: Block) -> float:
@@ -52,17 +52,21 @@ def _draw_from_block(view: View, start: int, rough: Floats, per_cost: float, per
     return Sample(scaled_rows(view.subset(places)), view.weights[places] / chances[places], start + places)
 
 
-def distinct_rows(points: Points, k: int) -> Sample:
-    """k distinct rows of positive weight, or the error that there are not so many."""
-    rows, weights, positions = points.sample(2 * k + 64)
-    if len(first := distinct(_comparable(rows, points.space.cosine)).first[:k]) < k:
-        rows, weights, positions = joined(points.map(_distinct_in_block, k))
-        first = distinct(_comparable(rows, points.space.cosine)).first[:k]
-    if len(first) == k:
-        return Sample(rows[first], weights[first], positions[first])
-    kind = "direction" if points.space.cosine else "row"
-    there = f"is only 1 distinct {kind}" if len(first) == 1 else f"are only {len(first)} distinct {kind}s"
-    raise InvalidInput(f"k is {k}, but there {there} to cluster. Choose a k of at most {len(first)}.", "k")
+def _distinct_rows(points: Points, k: int) -> Sample:
+    """Up to k, of positive weight."""
+    parts = joined(points.map(_distinct_in_block, k))
+    first = distinct(_comparable(parts.rows, points.space.cosine)).first[:k]
+    return Sample(*(part[first] for part in parts))
+
+
+def require_distinct(points: Points, k: int) -> None:
+    rows = points.glance if 2 * k < len(points.glance) else points.sample(2 * k + 64).rows
+    if len(distinct(_comparable(rows, points.space.cosine)).first) >= k:
+        return
+    if (found := len(_distinct_rows(points, k).rows)) < k:
+        kind = "direction" if points.space.cosine else "row"
+        there = f"is only 1 distinct {kind}" if found == 1 else f"are only {found} distinct {kind}s"
+        raise InvalidInput(f"k is {k}, but there {there} to cluster. Choose a k of at most {found}.", "k")
 
 
 def _distinct_in_block(view: View, k: int) -> Sample:

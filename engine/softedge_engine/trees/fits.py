@@ -14,7 +14,7 @@ from softedge_engine.points import Points, Rows
 from softedge_engine.progress import stage
 from softedge_engine.scores.centers import cluster_centers, squared_errors
 from softedge_engine.scores.grouping import group, weights_of
-from softedge_engine.start.coreset import distinct_rows
+from softedge_engine.start.coreset import require_distinct
 from softedge_engine.trees import memory
 from softedge_engine.trees.bisecting import bisect
 from softedge_engine.trees.center_linkage import link_centers
@@ -102,7 +102,7 @@ def with_cut(
 def _check_cut(source: Source, k: int | None, height: float | None) -> None:
     check_cut(source.count, k, height)
     if k is not None and isinstance(source, Points):
-        distinct_rows(source, k)
+        require_distinct(source, k)
 
 
 def _link(linkage: Linkage, distances: Distances) -> Merges:

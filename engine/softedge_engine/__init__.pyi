@@ -13,6 +13,7 @@ from .progress import report, stage, watching
 from .scores import Accuracy, Silhouette, SquaredError, Validity, accuracy, silhouette, sse, validity
 from .selection import Comparison, CurvePoint, Standing, Summary, Sweep, choose_cut, choose_k, compare, elbow
 from .space import Space
+from .trees import Tree, agglomerative, agglomerative_memory, cut, divisive, divisive_memory, with_cut
 
 __all__ = [
     "CENTER_FITS",
@@ -39,12 +40,18 @@ __all__ = [
     "Summary",
     "Sweep",
     "TooLarge",
+    "Tree",
     "Validity",
     "accuracy",
+    "agglomerative",
+    "agglomerative_memory",
     "choose_cut",
     "choose_k",
     "compare",
+    "cut",
     "dbkifcm",
+    "divisive",
+    "divisive_memory",
     "dofcm",
     "elbow",
     "fcm",
@@ -61,4 +68,5 @@ __all__ = [
     "stage",
     "validity",
     "watching",
+    "with_cut",
 ]

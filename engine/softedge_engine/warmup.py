@@ -9,6 +9,7 @@ from softedge_engine.centers.crisp import kmedians
 from softedge_engine.compiled import cache_folder
 from softedge_engine.fuzzy.family import dbkifcm
 from softedge_engine.scores import warm_up as warm_up_scores
+from softedge_engine.trees.warmup import warm_up as warm_up_trees
 
 
 def warm_up() -> None:
@@ -23,3 +24,4 @@ def warm_up() -> None:
             kmedians(rows.astype(dtype), 3)
             dbkifcm(rows.astype(dtype), 3, scale="standard", outputs=["distances"])
         warm_up_scores()
+        warm_up_trees()

@@ -12,6 +12,7 @@ from softedge_engine.centers.loop import iterate
 from softedge_engine.centers.medians import medians_step
 from softedge_engine.centers.model import Model
 from softedge_engine.points import Rows, already_scaled
+from softedge_engine.progress import stage
 
 _TRIAL_STEPS = 10
 
@@ -34,9 +35,11 @@ def kmedians(rows: Rows, k: int, **options: Unpack[FitOptions]) -> Fit:
 
 def _medians_start(plan: Plan, model: Model) -> Floats:
     """The k-means start finds every cluster but gives far rows a centre too readily, so Manhattan seedings compete."""
+    starts = [plan.automatic_start]
     sample = replace(already_scaled(plan.sample.rows, plan.sample.weights), metric="manhattan")
     step = medians_step(sample)
     tries = (plan.restarts or plan.search.restarts(plan.k)) // 3 + 1
-    starts = [plan.automatic_start, *(plan.search.seeding(plan.k, manhattan=True) for _ in range(tries))]
-    ends = [iterate(sample, step, start, _TRIAL_STEPS, 0.01 * plan.spread).centers for start in starts]
+    starts += [plan.search.seeding(plan.k, manhattan=True) for _ in range(tries)]
+    with stage("choosing a start", 0.3, 0.4):
+        ends = [iterate(sample, step, start, _TRIAL_STEPS, 0.01 * plan.spread).centers for start in starts]
     return min(ends, key=lambda centers: objective(replace(model, centers=centers), sample))

@@ -97,7 +97,8 @@ class Plan:
 
     @cached_property
     def sample(self) -> Sample:
-        return coreset(self.points, self.k, self.seed)
+        with stage("sampling", 0, 0.05):
+            return coreset(self.points, self.k, self.seed)
 
     @cached_property
     def search(self) -> Search:
@@ -164,7 +165,9 @@ class Plan:
         if self.match is not None:
             return _matched(centers, self._centers(self.match, "match")[: self.k])
         if isinstance(self.init, str):
-            return np.lexsort(np.round(centers[:, :16].T[::-1] / np.float64(self.spread), 5))
+            columns = centers[:, :16].T[::-1] / np.float64(self.spread)
+            # Rounded first, so that noise in a column where centres agree decides nothing.
+            return np.lexsort((*columns, *columns.round(5)))
         return np.arange(self.k)
 
     def _parameters(self, model: Model) -> dict[str, Any]:

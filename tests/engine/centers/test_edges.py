@@ -155,7 +155,7 @@ def test_many_memberships_come_only_when_named():
         grid(7, 12_000),
         blobs(np.random.default_rng(3).normal(size=(40, 64)), 60),
         blobs([[0, 0], [9, 0], [0, 9], [60, 0], [60, 40], [90, 20]], [2000] * 3 + [100] * 3, [1] * 3 + [3] * 3),
-        blobs([[0, 0, 0], [200, 0, 0], [0, 200, 0]], [40_000, 300, 60]),
+        blobs([[0, 0, 0], [600, 0, 0], [0, 600, 0]], [40_000, 300, 60]),
     ],
     ids=["grid", "wide", "unbalanced", "tiny"],
 )

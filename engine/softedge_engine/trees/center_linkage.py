@@ -15,10 +15,12 @@ from softedge_engine.simd import bits, load, lowest_bit, smallest
 from softedge_engine.trees.distances import LANES
 from softedge_engine.trees.kdtree import KdTree, build
 from softedge_engine.trees.records import Linkage, Merges
-from softedge_engine.trees.search import Scratch, Search, new_scratch, search_all, search_pack
+from softedge_engine.trees.search import Search, new_scratch, search_all, search_pack
+from softedge_engine.trees.ward_rounds import merge_mutual_pairs
 
 _WORK_PER_CALL = 1 << 22
 _REBUILD_SHARE = 0.7
+_FEW_CLUSTERS = 400
 
 
 class _Clusters(NamedTuple):
@@ -33,31 +35,39 @@ class _Clusters(NamedTuple):
 
 
 def link_centers(rows: Floats, linkage: Linkage) -> Merges:
-    count, done = len(rows), 0
-    merges, everyone = Merges.for_rows(count), np.arange(count)
-    clusters, _ = _arrange(rows, np.ones(count), everyone, linkage)
-    clusters.search.tags[:count] = everyone
+    count, merges = len(rows), Merges.for_rows(len(rows))
+    centers, sizes, members = (
+        merge_mutual_pairs(rows, merges) if linkage == "ward" else (rows, np.ones(count), np.arange(count))
+    )
+    with stage("merging", 1 - len(centers) / count, 1):
+        _merge_in_order(_arrange(centers, sizes, members, linkage)[0], linkage, merges)
+    if linkage == "ward":
+        merges = merges.reordered(np.argsort(merges.heights, kind="stable"))
+    return merges._replace(heights=np.sqrt(merges.heights))
+
+
+def _merge_in_order(clusters: _Clusters, linkage: Linkage, merges: Merges) -> None:
+    count, everyone = len(merges.heights) + 1, np.arange(len(clusters.sizes))
+    clusters.search.tags[everyone], done = everyone, count - len(everyone)
     _summarise_all(clusters)
     with stage("finding neighbours", 0, 0.2):
         search_all(clusters.search, everyone)
     _summarise_all(clusters)
-    scratch = new_scratch(clusters.search)
     with stage("merging", 0.2, 1):
         while done < count - 1:
             # Gone clusters still take time to scan, and moved centres widen the boxes.
-            rebuild_at = count - max(int((count - done) * _REBUILD_SHARE) - 2 * LANES, 1)
+            rebuild_at = count - max(int((count - done) * _REBUILD_SHARE) - _FEW_CLUSTERS, 1)
             while done < rebuild_at:
-                done = _merge_some(clusters, scratch, linkage == "ward", linkage == "median", merges, done, rebuild_at)
-                report(1 - (1 - done / count) ** 2)
-            clusters = _rebuilt(clusters, linkage)
-    return merges._replace(heights=np.sqrt(merges.heights))
+                done = _merge_some(clusters, linkage == "ward", linkage == "median", merges, done, rebuild_at)
+                report(1 - ((count - done) / len(everyone)) ** 2)
+            if done < count - 1:
+                clusters = _rebuilt(clusters, linkage)
 
 
 def _arrange(centers: Floats, sizes: Floats, members: Integers, linkage: Linkage) -> tuple[_Clusters, Integers]:
     tree, order = build(centers)
     slots, sizes = len(tree.tile) * LANES, sizes[order]
     tags, costs = np.full((2, slots), np.inf)
-    # Ward's cost, 2ab / (a + b) times the squared distance, is that distance over 1/2a + 1/2b.
     scales = np.full(slots, 0.5)
     if linkage == "ward":
         scales[: len(sizes)] /= sizes
@@ -120,15 +130,13 @@ def _cheapest(clusters: _Clusters) -> int:
     while node < len(search.tree.tile):
         node = 2 * node + (costs[2 * node + 1] < costs[2 * node])
     slot = search.tree.starts[node] * LANES
-    return slot + lowest_bit(bits(load(search.costs, slot) == costs[node]))  # type: ignore[no-any-return]
+    return int(slot + lowest_bit(bits(load(search.costs, slot) == costs[node])))
 
 
 @kernel
-def _merge_some(
-    clusters: _Clusters, scratch: Scratch, ward: bool, median: bool, merges: Merges, done: int, stop: int
-) -> int:
+def _merge_some(clusters: _Clusters, ward: bool, median: bool, merges: Merges, done: int, stop: int) -> int:
     search, sizes, members, _ = clusters
-    query, work = np.empty(1, np.int64), 0
+    query, scratch, work = np.empty(1, np.int64), new_scratch(search.tree.tile), 0
     while done < stop and work < _WORK_PER_CALL:
         slot = _cheapest(clusters)
         other = search.nearest[slot]

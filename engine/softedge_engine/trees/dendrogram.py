@@ -35,12 +35,12 @@ def check_cut(count: int, k: int | None, height: float | None) -> None:
 
 
 def labels_at(matrix: Floats, k: int | None, height: float | None) -> Integers:
-    return _labels(matrix, matrix[:, 2] <= height if k is None else np.arange(len(matrix)) <= len(matrix) - k)
+    return _labels(matrix, np.arange(len(matrix)) <= len(matrix) - k if k else np.less_equal(matrix[:, 2], height or 0))
 
 
 def checked_linkage(values: ArrayLike) -> Floats:
     """A caller's matrix as float64, once it is known to be a tree. The tree of one row has no merges."""
-    if isinstance(values, (list, tuple, np.ndarray)) and getattr(values, "ndim", 1) and len(values) == 0:
+    if (isinstance(values, list) and not values) or getattr(values, "size", None) == 0:
         return np.empty((0, 4))
     matrix = np.array(checks.matrix(values, _FIELD), np.float64, order="C")
     if matrix.shape[1] != 4:

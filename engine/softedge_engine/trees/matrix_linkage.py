@@ -24,12 +24,12 @@ class _Clusters(NamedTuple):
 
     sizes: Floats
     bounds: Floats
+    """At first -1, so that each is made exact in turn."""
     nearest: Integers
     gone: Floats
     """0, or infinity for a place that is empty or past the end. Adding it hides a pair."""
     alive: Integers
-    bases: Integers
-    """The `row_base` of each in `alive`."""
+    """The places in use, in order, and spare entries to read ahead into."""
 
 
 def link_matrix(distances: Distances, linkage: Linkage) -> Merges:
@@ -38,14 +38,7 @@ def link_matrix(distances: Distances, linkage: Linkage) -> Merges:
         matrix = condensed(distances, squared)
     gone = np.zeros(count + LANES)
     gone[count:] = np.inf
-    clusters = _Clusters(
-        np.ones(count),
-        gone - 1,
-        np.full(count, count),
-        gone,
-        np.arange(count),
-        row_base.py_func(np.arange(count + READ_AHEAD), count),
-    )
+    clusters = _Clusters(np.ones(count), gone - 1, np.full(count, count), gone, np.arange(count + READ_AHEAD))
     merges, rule, done = Merges.for_rows(count), get_args(Linkage).index(linkage), 0
     with stage("merging", 0.3, 1):
         while done < count - 1:
@@ -56,7 +49,7 @@ def link_matrix(distances: Distances, linkage: Linkage) -> Merges:
 
 @kernel
 def _merge_some(matrix: Floats, clusters: _Clusters, rule: int, merges: Merges, done: int) -> int:
-    sizes, bounds, nearest, gone, _, _ = clusters
+    sizes, bounds, nearest, gone, _ = clusters
     count = len(sizes)
     for _turn in range(_PAIRS_PER_CALL // count + 1):
         first, height = _least(bounds, 0, gone, 0)
@@ -85,53 +78,49 @@ def _least(values: Floats, base: int, gone: Floats, first: int) -> tuple[int, fl
     return count, low
 
 
-@inlined
+@routine
 def _merge(matrix: Floats, clusters: _Clusters, living: int, rule: int, first: int, second: int) -> None:
-    """Give `first` the union's distances. They lie in its column, then in its row, and so do those of `second`."""
-    sizes, bounds, nearest, gone, alive, bases = clusters
-    weights = sizes[first], sizes[second], bounds[first]
-    first_place, second_place = np.searchsorted(alive[:living], first), np.searchsorted(alive[:living], second)
-    for place in range(min(READ_AHEAD, second_place)):
-        prefetch(matrix, bases[place] + second)
-        prefetch(matrix, bases[min(place, first_place)] + first)
-    for place in range(np.uint64(first_place)):
-        ahead = bases[np.uint64(place + READ_AHEAD)]
+    """Give `first` the union's distances. Each side's lie down its column, then along its row."""
+    sizes, bounds, nearest, gone, alive = clusters
+    count, place, pair = len(sizes), 0, (sizes[first], sizes[second], bounds[first])
+    first_base, second_base = row_base(first, count), row_base(second, count)
+    for early in alive[:READ_AHEAD]:
+        prefetch(matrix, row_base(min(early, first), count) + first)
+        prefetch(matrix, row_base(min(early, second), count) + second)
+    while alive[place] < first:
+        other, ahead = alive[place], row_base(alive[place + READ_AHEAD], count)
         prefetch(matrix, ahead + first)
         prefetch(matrix, ahead + second)
-        other = np.uint64(alive[place])
-        merged = _update(matrix, bases[place] + first, bases[place] + second, rule, weights, sizes[other])
-        if merged < bounds[other]:
-            bounds[other], nearest[other] = merged, first
-    first_base, second_base = bases[first_place], bases[second_place]
-    for place in range(np.uint64(first_place + 1), np.uint64(second_place)):
-        prefetch(matrix, bases[np.uint64(place + READ_AHEAD)] + second)
+        base = row_base(other, count)
+        distance = _update(matrix, base + first, base + second, rule, pair, sizes[other])
+        if distance < bounds[other]:
+            bounds[other], nearest[other] = distance, first
+        place += 1
+    place += 1
+    while alive[place] < second:
         other = alive[place]
-        _update(matrix, first_base + other, bases[place] + second, rule, weights, sizes[np.uint64(other)])
-    for place in range(np.uint64(second_place), np.uint64(living - 1)):
-        other = alive[place] = alive[place + np.uint64(1)]
-        bases[place] = bases[place + np.uint64(1)]
-        _update(matrix, first_base + other, second_base + other, rule, weights, sizes[np.uint64(other)])
+        prefetch(matrix, row_base(alive[place + READ_AHEAD], count) + second)
+        _update(matrix, first_base + other, row_base(other, count) + second, rule, pair, sizes[other])
+        place += 1
+    for later in range(place + 1, living):
+        other = alive[later - 1] = alive[later]
+        _update(matrix, first_base + other, second_base + other, rule, pair, sizes[other])
     sizes[first], gone[second] = sizes[first] + sizes[second], np.inf
 
 
 @inlined
-def _update(matrix: Floats, first: int, second: int, rule: int, weights: tuple[float, ...], size: float) -> float:
-    a, b, height = weights
-    merged = matrix[np.uint64(first)] = _updated(
-        rule, matrix[np.uint64(first)], matrix[np.uint64(second)], height, a, b, size
-    )
-    return merged
-
-
-@inlined
-def _updated(rule: int, to_a: float, to_b: float, height: float, a: float, b: float, size: float) -> float:
-    """The distance from a cluster of `size` rows to the union of those with `a` and `b` rows."""
-    if rule == _SINGLE:
-        return min(to_a, to_b)
-    if rule == _COMPLETE:
-        return max(to_a, to_b)
-    if rule == _WARD:
-        return ((a + size) * to_a + (b + size) * to_b - size * height) / (a + b + size)
+def _update(matrix: Floats, first: int, second: int, rule: int, pair: tuple[float, ...], size: float) -> float:
+    """Turn the distances from a cluster of `size` rows to the two sides into that to their union."""
+    to_a, to_b, (a, b, height) = matrix[np.uint64(first)], matrix[np.uint64(second)], pair
     share = b / (a + b) if (rule == _AVERAGE) | (rule == _CENTROID) else 0.5
-    mean = to_a + (to_b - to_a) * share
-    return mean if rule < _CENTROID else mean - share * (1 - share) * height
+    distance: float = to_a + (to_b - to_a) * share
+    if rule == _SINGLE:
+        distance = min(to_a, to_b)
+    elif rule == _COMPLETE:
+        distance = max(to_a, to_b)
+    elif rule == _WARD:
+        distance = ((a + size) * to_a + (b + size) * to_b - size * height) / (a + b + size)
+    elif rule >= _CENTROID:
+        distance -= share * (1 - share) * height
+    matrix[np.uint64(first)] = distance
+    return distance

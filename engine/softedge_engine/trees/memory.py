@@ -43,12 +43,8 @@ def divisive_memory(count: int, features: int, method: Method = "diana", metric:
 def _bytes(count: int, features: int, metric: TreeMetric, with_matrix: bool) -> int:
     matrix = 8 * pairs_before(count, count)
     rows = 0 if metric == "precomputed" else 8 * _COPIES_OF_ROWS * count * features
-    return (
-        matrix * with_matrix
-        + rows
-        + _BYTES_PER_ROW * count
-        + min(matrix + 2 * rows, _BYTES_PER_THREAD * thread_count())
-    )
+    buffers = min(matrix + 2 * rows, _BYTES_PER_THREAD * thread_count())
+    return matrix * with_matrix + rows + buffers + _BYTES_PER_ROW * count
 
 
 def require_memory(needed: int, limit: int | None, work: str, alternative: str) -> None:

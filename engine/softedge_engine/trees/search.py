@@ -17,6 +17,9 @@ from softedge_engine.tiles import measure, new_tile
 from softedge_engine.trees.distances import LANES
 from softedge_engine.trees.kdtree import KdTree
 
+MIXED = -1.0
+"""The tag of a node whose points have several."""
+
 _STACK_DEPTH = 128
 _MOST_TASK_WORK = 1 << 32
 _LEAST_TASK_WORK = 1 << 22
@@ -25,12 +28,16 @@ _BOUND, _TAG, _SCALE, _FOUND = range(4)
 
 
 class Search(NamedTuple):
-    """Joining two points costs their distance (squared, unless `manhattan`) over the sum of their scales."""
+    """Joining two points costs their distance (squared, unless `manhattan`) over the sum of their scales.
+
+    Scales of 1/2 give the distance itself, and scales of 1 / (2 * size) give Ward's cost.
+    """
 
     tree: KdTree
     manhattan: bool
     lower_tags_only: bool
-    """A point may join those with a lower tag than its own; otherwise, those with any other tag."""
+    """A point may join those with a lower tag than its own; otherwise, those with any other tag.
+    Only the second kind of search can be `manhattan`."""
     tags: Floats
     scales: Floats
     node_tags: Floats
@@ -45,9 +52,21 @@ class Search(NamedTuple):
 class Scratch(NamedTuple):
     rows: Floats
     strip: Floats
+    """The queries twice: as rows to measure against a leaf, and as a strip to measure against a box."""
     packs: Floats
+    """Their `_BOUND`, `_TAG`, `_SCALE` and the slot `_FOUND`."""
     distances: Floats
     stack: Integers
+    """Nodes to visit, each with the lanes that will."""
+
+
+def search_among_all(tree: KdTree, scales: Floats, manhattan: bool) -> Search:
+    """Every point has a tag of its own, and may join any other."""
+    count, nodes = len(scales), len(tree.low)
+    points = np.minimum(np.arange(len(tree.tile) * LANES), count - 1)
+    tags, node_tags, node_scales = points.astype(float), np.full(nodes, MIXED), np.full(nodes, scales.max())
+    costs = np.full(count, np.inf)
+    return Search(tree, manhattan, False, tags, scales[points], node_tags, node_scales, costs, np.arange(count))
 
 
 def search_all(search: Search, queries: Integers) -> None:
@@ -57,20 +76,22 @@ def search_all(search: Search, queries: Integers) -> None:
     size = (size // LANES + 1) * LANES
 
     def task(first: int) -> None:
-        _search_packs(search, queries[first : first + size], new_scratch(search))
+        _search_packs(search, queries[first : first + size])
         report(first / len(queries))
 
     parallel_map(task, range(0, len(queries), size))
 
 
-def new_scratch(search: Search) -> Scratch:
-    features = search.tree.tile.shape[1]
-    strip, packs, distances = np.split(new_tile(search.costs, 1, features + 4 + LANES), [features, features + 4], 1)
+@kernel
+def new_scratch(tile: Floats) -> Scratch:
+    features, like = tile.shape[1], tile[0, 0]
+    strip, packs, distances = new_tile(like, 1, features), new_tile(like, 1, _FOUND + 1), new_tile(like, 1, LANES)
     return Scratch(np.empty((LANES, features)), strip, packs, distances, np.empty((_STACK_DEPTH, 2), np.int64))
 
 
 @kernel
-def _search_packs(search: Search, queries: Integers, scratch: Scratch) -> None:
+def _search_packs(search: Search, queries: Integers) -> None:
+    scratch = new_scratch(search.tree.tile)
     for first in range(0, len(queries), LANES):
         search_pack(search, queries[first : first + LANES], scratch)
 
@@ -79,15 +100,14 @@ def _search_packs(search: Search, queries: Integers, scratch: Scratch) -> None:
 def search_pack(search: Search, queries: Integers, scratch: Scratch) -> int:
     """Search for at most a pack of slots, and return how many leaves that took."""
     tree, packs, stack = search.tree, scratch.packs, scratch.stack
-    alone = len(queries) == 1 and search.lower_tags_only and not search.manhattan
+    alone = len(queries) == 1 and search.lower_tags_only
     for lane in range(len(queries)):
         slot = queries[lane]
         packs[0, _BOUND, lane], packs[0, _TAG, lane] = search.costs[slot], search.tags[slot]
         packs[0, _SCALE, lane], packs[0, _FOUND, lane] = search.scales[slot], -1
         for feature in range(tree.tile.shape[1]):
-            scratch.rows[lane, feature] = scratch.strip[0, feature, lane] = tree.tile[
-                slot // LANES, feature, slot % LANES
-            ]
+            value = tree.tile[slot // LANES, feature, slot % LANES]
+            scratch.rows[lane, feature] = scratch.strip[0, feature, lane] = value
     stack[0, 0], stack[0, 1], depth, scanned = 1, (1 << len(queries)) - 1, 1, 0
     while depth:
         depth -= 1
@@ -136,7 +156,7 @@ def _pack_needs(search: Search, node: int, scratch: Scratch) -> int:
         total = total + abs(gap) if search.manhattan else total + gap * gap
     near = bits(total < load(packs, 0, _BOUND) * (load(packs, 0, _SCALE) + search.node_scales[node]))
     tags, tag = load(packs, 0, _TAG), search.node_tags[node]
-    return near & (bits(tags > tag) if search.lower_tags_only else ~bits(tags == tag))  # type: ignore[no-any-return]
+    return int(near & (bits(tags > tag) if search.lower_tags_only else ~bits(tags == tag)))
 
 
 @inlined
@@ -151,11 +171,10 @@ def _scan(search: Search, strip: int, lanes: int, scratch: Scratch) -> None:
         for lane in range(first, stop):
             bound, tag, tags = packs[0, _BOUND, lane], packs[0, _TAG, lane], load(search.tags, strip * LANES)
             distances = load(scratch.distances, 0, lane - first)
-            distances = (
-                where(tags < tag, distances, np.inf)
-                if search.lower_tags_only
-                else where(tags == tag, np.inf, distances)
-            )
+            if search.lower_tags_only:
+                distances = where(tags < tag, distances, np.inf)
+            else:
+                distances = where(tags == tag, np.inf, distances)
             scales = load(search.scales, strip * LANES) + packs[0, _SCALE, lane]
             if bits(distances < scales * bound):
                 _improve(strip, distances / scales, lane, packs)

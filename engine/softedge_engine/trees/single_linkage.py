@@ -4,6 +4,8 @@ In each round every component joins its nearest other. A row searches again only
 joined its own component and the bound that this left could still beat the component's best edge.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
@@ -14,91 +16,96 @@ from softedge_engine.trees.dendrogram import find_root
 from softedge_engine.trees.distances import LANES, RowDistances
 from softedge_engine.trees.kdtree import build
 from softedge_engine.trees.records import Merges
-from softedge_engine.trees.search import Search, search_all
+from softedge_engine.trees.search import MIXED, Search, search_all, search_among_all
 
-_MIXED = -1
+
+class _Components(NamedTuple):
+    """By component number, which is the tag of its slots."""
+
+    sizes: Integers
+    costs: Floats
+    slots: Integers
+    """With `costs`, the cheapest known edge to another component."""
 
 
 def link_single(distances: RowDistances) -> Merges:
-    count, metric = len(distances.rows), distances.metric
+    count = len(distances.rows)
     tree, order = build(distances.rows)
-    slots, nodes = len(tree.tile) * LANES, len(tree.low)
-    tags, scales = np.minimum(np.arange(slots), count - 1.0), np.full(slots, 0.5)
-    node_tags, node_scales = np.empty(nodes), np.full(nodes, 0.5)
-    search = Search(
-        tree, metric == "manhattan", False, tags, scales, node_tags, node_scales, np.zeros(count), np.arange(count)
-    )
-    merges, done, share = Merges.for_rows(count), 0, 0.0
-    while done < count - 1:
+    search = search_among_all(tree, np.full(count, 0.5), distances.metric == "manhattan")
+    components = _Components(np.ones(count, np.int64), np.full(count, np.inf), np.arange(count))
+    merges, left, share = Merges.for_rows(count), count, 0.0
+    queries: Integers = np.arange(count)
+    while left > 1:
         with stage("joining components", share, share := share + (1 - share) / 3):
-            queries, resting = _open_round(search, count - done)
             search_all(search, queries)
-            done = _join(search, count - done, resting, merges)
-    left, right, costs = merges.reordered(np.argsort(merges.heights, kind="stable"))
-    heights = np.sqrt(costs) if metric == "euclidean" else costs / 2 if metric == "cosine" else costs
-    return Merges(order[left], order[right], heights)
+            left = _join(search, queries, components, left, merges)
+            queries = _next_queries(search, components, left)
+    first, second, costs = merges.reordered(np.argsort(merges.heights))
+    heights = np.sqrt(costs) if distances.metric == "euclidean" else costs
+    return Merges(order[first], order[second], heights / 2 if distances.metric == "cosine" else heights)
 
 
 @routine
-def _best_edges(search: Search, costs: Floats, slots: Integers) -> None:
-    """Each component's cheapest known edge to another. A slot's tag is its component's number."""
-    for component in range(len(costs)):
-        costs[component] = np.inf
-    for slot in range(len(search.costs)):
-        component = np.uint64(search.tags[slot])
-        cost = search.costs[slot] if search.tags[np.uint64(search.nearest[slot])] != search.tags[slot] else np.inf
-        if cost < costs[component]:
-            costs[component], slots[component] = cost, slot
+def _offer_edges(search: Search, slots: Integers, components: _Components) -> None:
+    for slot in slots:
+        at = np.uint64(slot)
+        component, cost = np.uint64(search.tags[at]), search.costs[at]
+        better = (search.nearest[at] != slot) & (cost < components.costs[component])
+        components.costs[component] = cost if better else components.costs[component]
+        components.slots[component] = slot if better else components.slots[component]
 
 
 @kernel
-def _open_round(search: Search, components: int) -> tuple[Integers, int]:
-    """The slots that must search, and the largest component, which rests: the others will reach it."""
-    tree, tags, node_tags, count = search.tree, search.tags, search.node_tags, len(search.costs)
+def _join(search: Search, queries: Integers, components: _Components, left: int, merges: Merges) -> int:
+    """Add each component's best edge, number the new components, and return how many there are."""
+    tags, done, parents = search.tags, len(search.nearest) - left, np.arange(left)
+    sizes, costs, slots = components
+    _offer_edges(search, queries, components)
+    for component in range(left):
+        if costs[component] >= 0:
+            slot = slots[component]
+            first, second = find_root(parents, component), find_root(parents, int(tags[search.nearest[slot]]))
+            parents[max(first, second)] = min(first, second)
+            if first != second:
+                merges.left[done], merges.right[done] = slot, search.nearest[slot]
+                merges.heights[done] = costs[component]
+                done += 1
+    numbers, found = np.empty(left, np.int64), 0
+    for component in range(left):
+        numbers[component], size, sizes[component] = found, sizes[component], 0
+        number = numbers[component] = numbers[parents[component]]
+        sizes[number] += size
+        found += number == found
+    for slot in range(len(tags)):
+        tags[slot] = numbers[np.uint64(tags[slot])]
+    return found
+
+
+@kernel
+def _next_queries(search: Search, components: _Components, left: int) -> Integers:
+    """The slots that must search, each with its component's best edge as the cost to beat."""
+    tree, tags, node_tags, nearest = search.tree, search.tags, search.node_tags, search.nearest
     for node in range(len(node_tags) - 1, 0, -1):
         if node >= len(tree.tile):
             strip = load(tags, tree.starts[node] * LANES)
             first, second = smallest(strip), -smallest(-strip)
         else:
             first, second = node_tags[2 * node], node_tags[2 * node + 1]
-        node_tags[node] = first if first == second else _MIXED
-    limits, sizes, resting = np.empty(components), np.zeros(components, np.int64), 0
-    for slot in range(count):
-        sizes[np.uint64(tags[slot])] += 1
-    for component in range(components):
-        if sizes[component] > sizes[resting]:
-            resting = component
-    _best_edges(search, limits, sizes)
-    limits[resting] = 0
-    queries, found = np.empty(count, np.int64), 0
-    for slot in range(count):
-        limit = limits[np.uint64(tags[slot])]
-        if search.costs[slot] < limit:
-            search.costs[slot], queries[found] = limit, slot
-            found += 1
-    return queries[:found], resting
-
-
-@kernel
-def _join(search: Search, components: int, resting: int, merges: Merges) -> int:
-    """Add the best edges, number the new components, and return how many merges are done."""
-    tags, done = search.tags, len(search.costs) - components
-    costs, slots, parents = np.empty(components), np.empty(components, np.int64), np.arange(components)
-    _best_edges(search, costs, slots)
-    for component in range(components):
-        if component != resting:
-            slot = slots[component]
-            first, second = find_root(parents, component), find_root(parents, int(tags[search.nearest[slot]]))
-            if first != second:
-                parents[max(first, second)] = min(first, second)
-                merges.left[done], merges.right[done] = slot, search.nearest[slot]
-                merges.heights[done] = costs[component]
-                done += 1
-    numbers, found = slots, 0
-    for component in range(components):
-        is_root = parents[component] == component
-        numbers[component] = found if is_root else numbers[parents[component]]
-        found += is_root
-    for slot in range(len(tags)):
-        tags[slot] = numbers[np.uint64(tags[slot])]
-    return done
+        node_tags[node] = first if first == second else MIXED
+    largest = 0
+    for component in range(left):
+        components.costs[component] = np.inf
+        largest = component if components.sizes[component] > components.sizes[largest] else largest
+    # The largest component need not search, since the others will reach it.
+    components.costs[largest] = -1
+    slots, found = np.empty(len(nearest), np.int64), 0
+    for slot in range(len(nearest)):
+        slots[found] = slot
+        found += tags[np.uint64(nearest[slot])] != tags[slot]
+    _offer_edges(search, slots[:found], components)
+    found = 0
+    for slot in range(len(nearest)):
+        limit, cost = components.costs[np.uint64(tags[slot])], search.costs[slot]
+        slots[found], search.costs[slot] = slot, max(cost, limit)
+        found += cost < limit
+    return slots[:found]

@@ -10,7 +10,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist, pdist, squareform
 
 from softedge_engine import InvalidInput, prepare
-from softedge_engine.trees import Linkage, agglomerative, memory, with_cut
+from softedge_engine.trees import Linkage, agglomerative, memory, ward_rounds, with_cut
 
 LINKAGES = get_args(Linkage)
 SEARCHED = ("single", "centroid", "median", "ward")
@@ -20,6 +20,7 @@ ANY_METRIC = ("single", "complete", "average", "weighted")
 @pytest.fixture(params=["matrix", "search"])
 def either_method(request, monkeypatch):
     monkeypatch.setattr(memory, "_FEW_ROWS", 10**9 if request.param == "matrix" else -(10**9))
+    monkeypatch.setattr(ward_rounds, "_LEAST_VALUES", 100)
 
 
 def groups(count, features):
@@ -98,6 +99,7 @@ def test_ties_and_repeats_give_a_valid_tree(linkage, rows):
     assert_each_merge_is_a_cheapest(rows, matrix, linkage)
 
 
+@pytest.mark.usefixtures("either_method")
 @pytest.mark.parametrize("linkage", SEARCHED)
 @pytest.mark.parametrize("values", [1, 3, 25])
 def test_ties_across_many_leaves_merge_a_cheapest_pair(linkage, values):

@@ -54,13 +54,13 @@ class Input:
     def points(self, weights: Array | None = None) -> "engine.Points":
         return engine.prepare(self.encoded.matrix, weights=self.kept(weights, "weights"), **self.options)
 
-    def prepared(self, weights: Array | None = None) -> "engine.Points | Array":
-        """For the routes that also take precomputed distances, which stay as they are."""
+    def points_or_distances(self, weights: Array | None = None) -> "tuple[engine.Points | Array, dict[str, Any]]":
+        """For the engine's functions that also take precomputed distances: the rows, and the keywords to go along."""
         if not self.precomputed:
-            return self.points(weights)
+            return self.points(weights), {}
         if weights is not None:
             raise InvalidInput("Precomputed distances take no `weights`. Remove them.", "weights")
-        return self.encoded.matrix
+        return self.encoded.matrix, {"metric": "precomputed"}
 
     def centered(self, weights: Array | None) -> "engine.Points":
         """For the routes that measure squared distances, as they do for a k-medians model too."""

@@ -38,13 +38,8 @@ def silhouette_of(
 ) -> "tuple[Input, Coded, engine.Silhouette]":
     with reading(request, workspace, request.metric) as rows:
         labels = labels_of(request, rows)
-        found = engine.silhouette(
-            rows.prepared(request.weights),
-            labels.codes,
-            sample_size=request.sample_size,
-            seed=request.seed,
-            precomputed=rows.precomputed,
-        )
+        source, options = rows.points_or_distances(request.weights)
+        found = engine.silhouette(source, labels.codes, sample_size=request.sample_size, seed=request.seed, **options)
     return rows, labels, found
 
 

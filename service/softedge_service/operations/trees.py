@@ -56,8 +56,7 @@ def _tree_reply(
 def _tree(
     request: trees.TreeRequest, rows: Input, build: Callable[..., hierarchy.Tree]
 ) -> tuple[hierarchy.Tree, Choice | None]:
-    source = rows.prepared()
-    options: Any = {"metric": "precomputed"} if rows.precomputed else {}
+    source, options = rows.points_or_distances()
     if request.k != "auto":
         return build(source, request.k, height=request.height, **options), None
     if isinstance(request, trees.DivisiveRequest) and request.method == "bisecting" and not rows.precomputed:
@@ -71,7 +70,7 @@ def _tree(
         tree = build(source, **options)
     with engine.stage("choosing k", 0.6, 1):
         labels_for = partial(hierarchy.cut, tree.linkage_matrix)
-        sweep = engine.choose_cut(source, labels_for, request.k_range, precomputed=rows.precomputed, seed=request.seed)
+        sweep = engine.choose_cut(source, labels_for, request.k_range, seed=request.seed, **options)
     return hierarchy.with_cut(tree, source, sweep.recommended_k, **options), Choice.of(sweep, rows)
 
 

@@ -20,7 +20,7 @@ from softedge_engine.scores.centers import sse
 from softedge_engine.scores.grouping import LEFT_OUT, checked_labels, weights_of
 from softedge_engine.selection.partitions import TREES, Partition, partitioner, quick_silhouette
 from softedge_engine.selection.records import Comparison, Standing, Summary
-from softedge_engine.start.coreset import distinct_rows
+from softedge_engine.start.coreset import require_distinct
 
 _LOWER_IS_BETTER = ("sse", "flagged", "seconds")
 
@@ -48,7 +48,7 @@ def compare(
         raise InvalidInput("Give at least one algorithm and one seed.", "seeds" if len(algorithms) else "algorithms")
     for seed in seeds:
         checks.whole_number(seed, "seeds", 0)
-    distinct_rows(points, checks.whole_number(k, "k", 1))
+    require_distinct(points, checks.whole_number(k, "k", 1))
     classes = None if truth is None else checked_labels(truth, "truth", points.count)
     plan = [(name, seed) for name in algorithms for seed in (seeds[:1] if name in TREES else seeds)]
     runs: dict[str, list[dict[str, float]]] = {name: [] for name in algorithms}

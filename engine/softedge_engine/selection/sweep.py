@@ -23,7 +23,7 @@ from softedge_engine.selection.partitions import Partition, partitioner, quick_s
 from softedge_engine.selection.recommend import recommend
 from softedge_engine.selection.records import CurvePoint, Sweep
 from softedge_engine.selection.structure import Structure
-from softedge_engine.start.coreset import distinct_rows
+from softedge_engine.start.coreset import require_distinct
 from softedge_engine.trees.precomputed import Source, source_of
 
 FIT_ROWS = 30_000
@@ -105,7 +105,7 @@ def _most_clusters(source: Source, wanted: int) -> int:
     middle = high
     while low < high:
         try:
-            distinct_rows(source, middle)
+            require_distinct(source, middle)
             low = middle
         except InvalidInput:
             high = middle - 1

@@ -9,7 +9,7 @@ from softedge_engine.arrays import Floats, Integers
 from softedge_engine.compiled import kernel
 from softedge_engine.errors import InvalidInput
 from softedge_engine.points import Points, Rows, SpaceOptions, prepare
-from softedge_engine.scores.grouping import LEFT_OUT, Grouping, grouped, numbered, scaled_centers
+from softedge_engine.scores.grouping import LEFT_OUT, Grouping, checked_centers, grouped, numbered
 from softedge_engine.scores.records import SquaredError
 from softedge_engine.simd import lanes
 from softedge_engine.tiles import View, load_strip, new_tile
@@ -27,7 +27,7 @@ def sse(
     if centers is None:
         middles = cluster_centers(points, grouping)
     else:
-        middles = scaled_centers(points, centers)
+        middles = points.space.apply(checked_centers(centers, points.features))
         if grouping.clusters[0] < 0 or grouping.clusters[-1] >= len(middles):
             message = f"With {len(middles)} centers, labels must run from 0 to {len(middles) - 1}, or be -1."
             raise InvalidInput(message, "labels")

@@ -21,8 +21,8 @@ _SUM_TOLERANCE = 0.05
 def checked_memberships(values: ArrayLike, count: int) -> Floats:
     shares = checks.matrix(values, "memberships")
     checks.magnitude(shares, "memberships")
-    if len(shares) != count or not 2 <= shares.shape[1] <= count:
-        message = f"memberships needs {count} rows, like the data, and a column for each of 2 to {count} clusters."
+    if len(shares) != count or shares.shape[1] > count:
+        message = f"memberships needs {count} rows, like the data, and a column for each cluster."
         raise InvalidInput(message, "memberships")
     sums = shares.sum(axis=1)
     if (wrong := (shares < 0).any(axis=1) | ((np.abs(sums - 1) > _SUM_TOLERANCE) & (sums != 0))).any():

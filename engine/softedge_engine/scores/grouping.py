@@ -92,7 +92,7 @@ def group(labels: ArrayLike, weights: Floats) -> Grouping:
     checked = checked_labels(labels, "labels", len(weights))
     kept = (checked != LEFT_OUT) & (weights > 0)
     if not kept.any():
-        raise InvalidInput("Every row is left out or has weight 0, so there is nothing to score.", "labels")
+        raise InvalidInput("Every row is left out or has weight 0, so no cluster remains.", "labels")
     codes = np.full(len(checked), LEFT_OUT)
     clusters, codes[kept] = numbered(checked[kept])
     return Grouping(clusters, codes, weights)
@@ -112,10 +112,9 @@ def _weights(view: View) -> Floats:
     return view.weights
 
 
-def scaled_centers(points: Points, centers: ArrayLike) -> Floats:
-    """Centres given in the data's own units, in the scaled space."""
+def checked_centers(centers: ArrayLike, features: int) -> Floats:
     matrix = checks.matrix(centers, "centers")
     checks.magnitude(matrix, "centers")
-    if matrix.shape[1] != points.features:
-        raise InvalidInput(f"Each of the centers needs {points.features} numbers, one per feature.", "centers")
-    return points.space.apply(matrix.astype(np.float64))
+    if matrix.shape[1] != features:
+        raise InvalidInput(f"Each of the centers needs {features} numbers, one per feature.", "centers")
+    return matrix.astype(np.float64)

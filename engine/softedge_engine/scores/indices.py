@@ -13,7 +13,7 @@ from softedge_engine.points import Points, Rows, SpaceOptions, prepare
 from softedge_engine.progress import stage
 from softedge_engine.scores.centers import cluster_means, squared_errors
 from softedge_engine.scores.fuzzy import checked_memberships, fuzzy_silhouette, partition_indices, xie_beni
-from softedge_engine.scores.grouping import LEFT_OUT, Grouping, grouped, scaled_centers
+from softedge_engine.scores.grouping import LEFT_OUT, Grouping, checked_centers, grouped
 from softedge_engine.scores.pairs import all_pairs, pair_work
 from softedge_engine.scores.records import Validity
 from softedge_engine.scores.separation import worst_overlaps
@@ -44,12 +44,13 @@ def validity(
             raise InvalidInput("Give labels or memberships to score.", "labels")
         labels = np.where(shares.any(axis=1), shares.argmax(axis=1), LEFT_OUT)
     points, grouping = grouped(points, labels)
-    if shares is None and len(grouping.clusters) < 2:
-        raise InvalidInput("These indices compare clusters, so they need at least two. The labels have one.", "labels")
+    if (len(grouping.clusters) if shares is None else shares.shape[1]) < 2:
+        field = "labels" if shares is None else "memberships"
+        raise InvalidInput(f"These indices compare clusters, so they need at least two. The {field} have one.", field)
     indices: dict[str, float] = dict.fromkeys(("davies_bouldin", "calinski_harabasz", "dunn"), math.nan)
     warnings: list[Notice] = []
     if shares is not None:
-        middles = None if centers is None else scaled_centers(points, centers)
+        middles = None if centers is None else points.space.apply(checked_centers(centers, points.features))
         indices["xie_beni"] = xie_beni(points, grouping, shares, middles, checks.number(fuzzifier, "fuzzifier", 1))
         indices |= partition_indices(grouping, shares) | {"fuzzy_silhouette": math.nan}
     if len(grouping.clusters) > 1:

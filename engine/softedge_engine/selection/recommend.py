@@ -42,9 +42,13 @@ def recommend(
             if structure(k).has_clusters(seed):
                 return Advice(k, k, True, reason)
     if not (structure(best).has_clusters(seed) if structure else silhouettes[best] > _LEAST_SILHOUETTE):
-        choice = "One cluster describes it best" if ks[0] == 1 else "Its clusters divide the rows, with no clear gaps"
-        reason = f"The data shows no clear clusters for k up to {ks[-1]}. {highest}, as data without clusters can."
-        return Advice(1 if ks[0] == 1 else best, None, False, f"{reason} {choice}.")
+        reason = (
+            f"The data shows no clear clusters, up to k = {ks[-1]}: {highest}, "
+            "but data without clusters divides much the same way."
+        )
+        if ks[0] == 1:
+            return Advice(1, None, False, f"{reason} One cluster describes it best.")
+        return Advice(best, None, False, f"{reason} Treat these clusters as convenient segments.")
     elbow = max(bends, key=bends.__getitem__, default=None)
     if elbow is None:
         support = ". The SSE has no elbow" if errors else ""

@@ -1,0 +1,153 @@
+"""Rows coloured by cluster, with their centres, memberships and outliers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from softedge_engine.arrays import Floats, Integers
+from softedge_engine.points import Points
+from softedge_engine.sampling import take
+from softedge_engine.scores.fuzzy import checked_memberships
+from softedge_engine.scores.grouping import LEFT_OUT, Grouping, checked_centers, checked_labels, group, weights_of
+from softedge_service.plots.canvas import COLORS, GREY, INK, Look, counted, name_of, render
+from softedge_service.plots.plane import Plane, flatten
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+MOST_ROWS, MOST_OUTLIERS = 20_000, 1_000
+_MOST_VALUES = 4_000_000
+_MOST_VECTOR_MARKS = 2_000
+_MOST_NAMED = 60
+_MARKERS = "os^DvPp<>"
+# An outlier further off than this many times the clusters' extent would shrink them to dots.
+_REACH = 1
+
+
+@dataclass(frozen=True, eq=False)
+class _Scene:
+    plane: Plane
+    codes: Integers
+    opacity: Floats
+    grouping: Grouping
+    names: Mapping[int, str] | None
+
+    def name(self, code: int) -> str:
+        return name_of(int(self.grouping.clusters[code]), self.names)
+
+
+def plot_clusters(
+    points: Points,
+    labels: ArrayLike,
+    *,
+    centers: ArrayLike | None = None,
+    memberships: ArrayLike | None = None,
+    names: Mapping[int, str] | None = None,
+    feature_names: Sequence[str] | None = None,
+    **look: Unpack[Look],
+) -> bytes:
+    """Rows labelled -1 are outliers, and rows of weight 0 are not drawn. `centers` are in the data's own units."""
+    labels, weights = checked_labels(labels, "labels", points.count), weights_of(points)
+    grouping, flagged = group(labels, weights), np.flatnonzero((labels == LEFT_OUT) & (weights > 0))
+    most = min(MOST_ROWS, max(_MOST_VALUES // points.features, MOST_OUTLIERS))
+    shown = np.concatenate([_thinned(grouping.sample(most, seed=0), most), _thinned(flagged, MOST_OUTLIERS)])
+    codes, rows = grouping.codes[shown], take(points.blocks, shown).astype(np.float64)
+    middles = rows[:0] if centers is None else checked_centers(centers, points.features)
+    plane = flatten(rows, middles, points.without(~grouping.kept).space, codes >= 0, feature_names)
+    total, notes = int(grouping.sizes.sum()) + len(flagged), []
+    if len(shown) < total:
+        notes.append(f"A sample of {len(shown):,} rows is drawn.")
+    opacity = np.full(len(shown), 0.85)
+    if memberships is not None:
+        opacity = checked_memberships(memberships, points.count)[shown].max(axis=1).clip(0.1, 1)
+        notes.append("The paler a row, the lower its membership.")
+    title = f"{counted(total, 'row')} in {counted(len(grouping.clusters), 'cluster')}"
+    title += f", with {counted(len(flagged), 'outlier')}" if len(flagged) else ""
+    scene = _Scene(plane, codes, opacity, grouping, names)
+    return render(lambda figure: _draw(figure, scene), title, " ".join(notes), look)
+
+
+def _thinned(rows: Integers, most: int) -> Integers:
+    return rows if len(rows) <= most else np.random.default_rng(0).choice(rows, most, replace=False)
+
+
+def _scatter(axes: "Axes", places: Floats, **style: Any) -> Any:
+    return axes.scatter(places[:, 0], places[:, 1], **style)
+
+
+def _draw(figure: "Figure", scene: _Scene) -> None:
+    axes, plane = figure.subplots(), scene.plane
+    legend = _draw_rows(axes, scene)
+    if len(plane.centers):
+        style: dict[str, Any] = {"s": 90 if len(plane.centers) <= len(COLORS) else 25, "linewidths": 1.2, "zorder": 3}
+        centers = _thinned(np.arange(len(plane.centers)), _MOST_VECTOR_MARKS)
+        legend.append((_scatter(axes, plane.centers[centers], c="white", edgecolors=INK, **style), "Centre"))
+    legend += _draw_outliers(axes, scene)
+    axes.set(xlabel=plane.x_label, ylabel=plane.y_label)
+    if not plane.y_label:
+        axes.set(yticks=[], ylim=(-3, 3))
+        axes.spines["left"].set_visible(False)
+    if legend:
+        axes.legend(*zip(*legend, strict=True), loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def _draw_rows(axes: "Axes", scene: _Scene) -> list[tuple[Any, str]]:
+    from matplotlib.colors import to_rgb
+
+    places, k, legend = scene.plane.rows, len(scene.grouping.clusters), []
+    styles: Integers = np.arange(k) % len(COLORS)
+    if len(COLORS) < k <= _MOST_NAMED:
+        middles = np.array([np.median(places[scene.codes == code], axis=0) for code in range(k)])
+        styles = _spread_out(middles)
+        backing = {"boxstyle": "round,pad=0.15", "facecolor": "white", "linewidth": 0, "alpha": 0.85}
+        for code, middle in enumerate(middles):
+            axes.annotate(
+                scene.name(code), middle, (5, 4), textcoords="offset points", bbox=backing, size=8, in_layout=False
+            )
+    area = float(np.clip(1100 / len(places) ** 0.6, 3, 60))
+    for style in range(min(k, len(COLORS))):
+        own = (scene.codes >= 0) & (styles[scene.codes] == style)
+        mark: dict[str, Any] = {"marker": _MARKERS[style], "linewidths": 0}
+        colors = np.column_stack([np.tile(to_rgb(COLORS[style]), (own.sum(), 1)), scene.opacity[own]])
+        _scatter(axes, places[own], s=area, color=colors, rasterized=len(places) > _MOST_VECTOR_MARKS, **mark)
+        if k <= len(COLORS):
+            entry = f"{scene.name(style)} ({counted(int(scene.grouping.sizes[style]), 'row')})"
+            legend.append((axes.scatter([], [], s=45, color=COLORS[style], **mark), entry))
+    return legend
+
+
+def _spread_out(middles: Floats) -> Integers:
+    """A style for each cluster: the one whose nearest use so far is furthest away."""
+    middles = middles / np.maximum(np.ptp(middles, axis=0), 1e-300)
+    room, styles = np.full((len(middles), len(COLORS)), np.inf), np.zeros(len(middles), np.int64)
+    for code, middle in enumerate(middles):
+        styles[code] = style = room[code].argmax()
+        room[:, style] = np.minimum(room[:, style], np.hypot(*(middles - middle).T))
+    return styles
+
+
+def _draw_outliers(axes: "Axes", scene: _Scene) -> list[tuple[Any, str]]:
+    inliers, outliers = scene.plane.rows[scene.codes >= 0], scene.plane.rows[scene.codes < 0]
+    low, high = inliers.min(axis=0), inliers.max(axis=0)
+    reach = np.where(high > low, _REACH * (high - low), np.inf)
+    held = outliers.clip(low - reach, high + reach)
+    beyond, legend = (held != outliers).any(axis=1), []
+    # A crowd of outliers stays in the background.
+    area, color = (30, INK) if len(outliers) <= 100 else (12, GREY)
+    if not beyond.all():
+        legend.append(
+            (
+                axes.scatter(
+                    *held[~beyond].T, s=area, c=color, marker="x", linewidths=1, zorder=2 if color == INK else 0
+                ),
+                "Outlier",
+            )
+        )
+    if beyond.any():
+        marks = _scatter(axes, held[beyond], s=3 * area, c=INK, marker="*", linewidths=0)
+        legend.append((marks, "Outlier, further\nout than drawn"))
+    return legend

@@ -18,6 +18,8 @@ __all__ = ["Process", "die_with_parent", "start_fork_server"]
 def start_fork_server() -> None:
     """Start the process that workers are forked from, unless it is running. This does not wait for it to load."""
     if sys.platform == "linux":
+        # Huge pages for large allocations. Page faults were a third of the time of a large JSON request.
+        os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
         forkserver.set_forkserver_preload(["softedge_service.execution.preload"])
         forkserver.ensure_running()
 

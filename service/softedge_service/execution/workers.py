@@ -159,7 +159,6 @@ def _yield_to_the_server() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     if sys.platform == "linux":
-        os.nice(10)
         with suppress(OSError):
             Path("/proc/self/oom_score_adj").write_text("1000")
 

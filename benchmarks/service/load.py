@@ -100,9 +100,7 @@ def trial(server: LiveServer, clients: int, seconds: float) -> list[str]:
     for (name, outcome), count in sorted(outcomes.items()):
         print(f"{name:14} {outcome:10} {count:7,}")
     fifths = [float(np.median(part)) for part in np.array_split(samples, 5)]
-    print(
-        f"memory in each fifth of the time: {[round(fifth / 1e6) for fifth in fifths]} MB; peak {max(samples) / 1e6:.0f}"
-    )
+    print(f"MB in each fifth of the time: {[round(fifth / 1e6) for fifth in fifths]}; peak {max(samples) / 1e6:.0f}")
     faults = [f"{name}: {outcome}" for name, outcome in outcomes if outcome.startswith("WRONG")]
     if max(samples) > MEMORY_LIMIT:
         faults.append("memory passed the limit")

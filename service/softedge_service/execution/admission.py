@@ -18,17 +18,18 @@ class Places:
     """A bounded number of requests in some state."""
 
     def __init__(self, count: int) -> None:
-        self._free = count
+        self._count = count
+        self.in_use = 0
 
     @contextmanager
     def taken(self) -> Iterator[None]:
-        if not self._free:
+        if self.in_use == self._count:
             raise Busy("The queue is full (SOFTEDGE_MAX_QUEUED). Try again shortly.")
-        self._free -= 1
+        self.in_use += 1
         try:
             yield
         finally:
-            self._free += 1
+            self.in_use -= 1
 
 
 @dataclass(eq=False)
@@ -70,6 +71,9 @@ class Admission:
             (self._running if grant.given.is_set() else self._waiting).remove(grant)
             self._admit()
 
+    def has_room(self, memory: int) -> bool:
+        return len(self._running) < self._slots and memory <= self._free()
+
     def grow(self, grant: Grant, memory: int) -> bool:
         """Raise a grant to `memory` if that much is free now. To wait for more while holding some could deadlock."""
         if memory - grant.memory > self._free():
@@ -83,7 +87,7 @@ class Admission:
 
     def _admit(self) -> None:
         for grant in list(self._waiting):
-            if len(self._running) < self._slots and grant.memory <= self._free():
+            if self.has_room(grant.memory):
                 self._waiting.remove(grant)
                 self._running.append(grant)
                 grant.given.set()

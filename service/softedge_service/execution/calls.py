@@ -1,15 +1,20 @@
 """One call of an operation, as tasks that any process can run."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from softedge_service.execution.payload import Payload, read, size_of, spilled
 from softedge_service.execution.workers import Reserve
 from softedge_service.operations import OPERATIONS
 from softedge_service.operations.json_body import parsing_memory
-from softedge_service.workspace import Workspace
+from softedge_service.workspace import Inputs, Workspace
 
 _BY_PATH = {operation.path: operation for operation in OPERATIONS}
+
+
+class Needs(NamedTuple):
+    memory: int
+    inputs: Inputs
 
 
 @dataclass(frozen=True)
@@ -20,18 +25,23 @@ class Call:
     """The name in the path."""
     media_type: str
     body: Payload
+    job: str | None = None
+    """A job reads datasets and models as they were when it was submitted."""
 
     def parsing_memory(self) -> int:
         return parsing_memory(size_of(self.body))
 
     def answer(self, workspace: Workspace, reserve: Reserve) -> Payload:
+        workspace = workspace.as_pinned_for(self.job) if self.job else workspace
         operation, request = _BY_PATH[self.operation], self._parse(workspace)
         reserve(operation.memory(request, workspace))
         return spilled(operation.answer(request, workspace, self.media_type), workspace.settings)
 
-    def estimate(self, workspace: Workspace, _: Reserve) -> int:
-        """Check the request without running it, and return the bytes it needs."""
-        return max(self.parsing_memory(), _BY_PATH[self.operation].memory(self._parse(workspace), workspace))
+    def needs(self, workspace: Workspace, _: Reserve) -> Needs:
+        """Check the request without running it."""
+        request = self._parse(workspace)
+        memory = _BY_PATH[self.operation].memory(request, workspace)
+        return Needs(max(memory, self.parsing_memory()), Inputs.of(request))
 
     def _parse(self, workspace: Workspace) -> Any:
         path_parameters = {} if self.model is None else {"name": self.model}

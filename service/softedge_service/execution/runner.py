@@ -24,7 +24,8 @@ from softedge_service.settings import MB
 from softedge_service.workspace import Workspace
 
 _THREADS = 3
-_THREAD_CPU_SECONDS = 0.5
+_QUICK_CPU_SECONDS = 0.1
+_MOST_CPU_SECONDS = 1.0
 _INSTANT_WORK = 1 * MB
 
 
@@ -91,10 +92,13 @@ class Runner:
                 memory = outgrown.memory
 
     def _briefly(self, task: Task[Result]) -> Result:
-        deadline = time.thread_time() + min(_THREAD_CPU_SECONDS, self._settings.time_limit)
+        """Moving to a worker means starting again, so slow work moves early, unless it would only wait there."""
+        started, most = time.thread_time(), min(_MOST_CPU_SECONDS, self._settings.time_limit)
 
-        def stop_if_slow(_stage: str, _fraction: float) -> None:
-            if time.thread_time() > deadline:
+        def stop_if_slow(_stage: str, fraction: float) -> None:
+            spent = time.thread_time() - started
+            slow = spent > _QUICK_CPU_SECONDS and fraction < 0.9
+            if spent > most or (slow and (self._small_queue.in_use > _THREADS or self.admission.has_room(SMALL_WORK))):
                 raise Outgrown(SMALL_WORK)
 
         with watching(stop_if_slow):

@@ -4,7 +4,6 @@ A worker runs one task at a time and is stopped by killing it, so a cancellation
 """
 
 import asyncio
-import os
 import pickle
 import signal
 import socket

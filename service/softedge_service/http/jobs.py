@@ -30,9 +30,9 @@ async def submit(request: Request, service: Service, call: Call) -> Response:
     key = hashlib.sha256(key.encode()).hexdigest() if key else None
     submission = Submission(call, key)
     if not (job := await asyncio.to_thread(service.jobs.earlier, submission)):
-        memory = await run_for(request, service, call.estimate, call.parsing_memory())
-        service.runner.admission.check(memory)
-        job = await asyncio.to_thread(service.jobs.add, submission, memory)
+        needs = await run_for(request, service, call.needs, call.parsing_memory())
+        service.runner.admission.check(needs.memory)
+        job = await asyncio.to_thread(service.jobs.add, submission, needs)
         log_event("job accepted", job=job.id)
         service.dispatcher.wake()
     headers = {"Location": f"{service.settings.root_path}/jobs/{job.id}", "Preference-Applied": "respond-async"}

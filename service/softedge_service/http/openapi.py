@@ -114,7 +114,7 @@ def _statuses(path: str, method: str) -> list[str]:
 
 
 def _body_schemas() -> Json:
-    records = [Job, ModelDocument, Problem]
+    records: list[type[BaseModel]] = [Job, ModelDocument, Problem]
     records += [record for operation in OPERATIONS for record in (operation.request, operation.reply) if record]
     _, schema = models_json_schema([(record, "validation") for record in records], ref_template=_REFERENCE)
     return dict(schema["$defs"])

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from contextlib import suppress
+from pathlib import Path
 
 from softedge_engine.progress import Watcher
 from softedge_service.errors import StorageFull, Unavailable
@@ -65,41 +66,41 @@ class Dispatcher:
         """If this fails, the lease runs out and the job is claimed again."""
         request_id.set(job.id)
         log_event("job started", route=job.operation, attempt=job.attempts)
-        with logging_failure("running a job"), self._metrics.jobs_running.track_inprogress():
-            if (outcome := await self._run_under_lease(job)) is None:
-                await asyncio.to_thread(self._store.hand_back, job)
-                log_event("job stopped")
-                return
-            try:
-                status = await asyncio.to_thread(self._store.finish, job, outcome)
-            except StorageFull as full:
-                status = await asyncio.to_thread(self._store.finish, job, problem_of(full))
-            if status:
-                self._metrics.jobs_finished.labels(status).inc()
-                log_event("job finished", status=status)
-
-    async def _run_under_lease(self, job: JobRow) -> Payload | Problem | None:
-        """The outcome, or None if the lease was lost or the server is stopping."""
-        progress = (job.stage, job.fraction)
+        progress = [job.stage, job.fraction]
 
         def watch(stage: str, fraction: float) -> None:
-            nonlocal progress
-            progress = (stage, fraction)
+            progress[:] = stage, fraction
 
-        work = asyncio.create_task(self._outcome(job, watch))
-        try:
+        async def keep_lease() -> None:
             while not self._stopping:
-                await asyncio.wait([work], timeout=_RENEW_SECONDS)
-                if work.done():
-                    return work.result()
-                # While the database is away, no other replica can claim the job either.
-                with suppress(Unavailable):
+                await asyncio.sleep(_RENEW_SECONDS)
+                # While the database takes no writes, no other replica can claim the job either.
+                with suppress(Unavailable, StorageFull):
                     if not await asyncio.to_thread(self._store.renew, job, *progress):
-                        break
-            return None
+                        return
+
+        work, lease = asyncio.create_task(self._outcome(job, watch)), asyncio.create_task(keep_lease())
+        lease.add_done_callback(lambda _: work.cancel())
+        with logging_failure("running a job"), self._metrics.jobs_running.track_inprogress():
+            try:
+                await self._record(job, await work)
+            except asyncio.CancelledError:
+                await asyncio.to_thread(self._store.hand_back, job)
+                log_event("job stopped")
+            finally:
+                lease.cancel()
+
+    async def _record(self, job: JobRow, outcome: Payload | Problem) -> None:
+        try:
+            status = await asyncio.to_thread(self._store.finish, job, outcome)
+        except StorageFull as full:
+            status = await asyncio.to_thread(self._store.finish, job, problem_of(full))
         finally:
-            work.cancel()
-            await asyncio.wait([work])
+            if isinstance(outcome, Path):
+                outcome.unlink(missing_ok=True)
+        if status:
+            self._metrics.jobs_finished.labels(status).inc()
+            log_event("job finished", status=status)
 
     async def _outcome(self, job: JobRow, watcher: Watcher) -> Payload | Problem:
         if job.attempts > self._settings.job_attempts:

@@ -17,7 +17,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, and_, func, or_, select
 
 from softedge_service.errors import Busy, Conflict, NotFound
-from softedge_service.execution.calls import Call
+from softedge_service.execution.calls import Call, Needs
 from softedge_service.execution.payload import Payload, delete_abandoned, size_of
 from softedge_service.schemas.job import Status
 from softedge_service.schemas.problem import Problem
@@ -51,10 +51,11 @@ class Submission:
 
 class JobStore:
     def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
         self._database = workspace.database
         self._settings = workspace.settings
 
-    def add(self, submission: Submission, memory: int) -> JobRow:
+    def add(self, submission: Submission, needs: Needs) -> JobRow:
         """Record a job, durably. If its idempotency key is known, return that job instead."""
         identifier, call = secrets.token_hex(16), submission.call
         size, file = size_of(call.body), self._request_file(identifier)
@@ -63,7 +64,7 @@ class JobStore:
             operation=call.operation,
             model=call.model,
             media_type=call.media_type,
-            memory=memory,
+            memory=needs.memory,
             status="queued",
             attempts=0,
             idempotency_key=submission.idempotency_key,
@@ -81,6 +82,7 @@ class JobStore:
                 if _count_queued(connection) >= self._settings.max_queued_jobs:
                     raise Busy("Too many jobs are queued (SOFTEDGE_MAX_QUEUED_JOBS). Try again shortly.", 5)
                 require_room(connection, self._settings, size)
+                self._workspace.pin(connection, needs.inputs, identifier)
             except Exception:
                 file.unlink(missing_ok=True)
                 raise
@@ -150,6 +152,8 @@ class JobStore:
         if isinstance(outcome, Problem):
             status, values = "failed", dict[str, object](problem=outcome.model_dump_json(), stored_bytes=0)
         else:
+            with self._database.reading() as connection:
+                require_room(connection, self._settings, size_of(outcome) - job.stored_bytes)
             status, values = "succeeded", {"stage": "done", "fraction": 1.0, "stored_bytes": size_of(outcome)}
             _keep(outcome, self.result_file(job))
         recorded = self._update_leased(job, status=status, finished_at=time.time(), **values)
@@ -157,7 +161,7 @@ class JobStore:
         return status if recorded else None
 
     def call_of(self, job: JobRow) -> Call:
-        return Call(job.operation, job.model, job.media_type, self._request_file(job.id))
+        return Call(job.operation, job.model, job.media_type, self._request_file(job.id), job.id)
 
     def result_file(self, job: JobRow) -> Path:
         return self._folder / f"{job.id}.{job.lease}.result"

@@ -26,7 +26,7 @@ def grows(workspace, reserve):
 
 
 def is_slow(workspace, reserve):
-    end = time.thread_time() + 0.6
+    end = time.thread_time() + 0.3
     while time.thread_time() < end:
         report()
     return os.getpid()

@@ -84,6 +84,17 @@ def test_a_backlog_of_jobs_is_bounded_and_leaves_room_for_plain_requests(make_cl
     assert metric(client, "jobs_queued") == 1
 
 
+def test_a_job_reads_its_dataset_as_it_was_when_submitted(make_client):
+    client = make_client(max_running=2)
+    blocker = start_slow_job(client)["id"]
+    client.put("/datasets/a.csv", content="x\n1.5\n2.5\n")
+    job = client.post("/cluster/kmeans", json={"dataset": "a.csv", "k": 1}, headers=AS_JOB).json()["id"]
+    client.put("/datasets/a.csv", content="x\n7.5\n8.5\n").raise_for_status()
+    client.delete(f"/jobs/{blocker}")
+    finished(client, job)
+    assert client.get(f"/jobs/{job}/result").json()["centers"] == [[2]]
+
+
 def test_a_job_past_the_time_limit_fails(make_client):
     client = make_client(time_limit=0.5)
     path, data = slow_fit(count=2000)
@@ -108,6 +119,7 @@ def test_a_job_whose_process_keeps_dying_fails_with_the_reason(server):
 def test_a_job_that_outlives_too_many_servers_fails_with_the_reason(settings, make_client):
     with closing(Workspace(settings.model_copy(update={"job_lease_seconds": -1}))) as workspace:
         store = JobStore(workspace)
-        job = store.add(Submission(Call("/cluster/kmeans", None, "application/json", body(**FIT)), None), 0)
+        call = Call("/cluster/kmeans", None, "application/json", body(**FIT))
+        job = store.add(Submission(call, None), call.needs(workspace, None))
         store.claim(), store.claim()
     assert "server died 2 times" in finished(make_client(job_attempts=2), job.id)["error"]["detail"]

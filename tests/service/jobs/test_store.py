@@ -9,12 +9,12 @@ from types import SimpleNamespace
 import pytest
 
 from softedge_service.errors import Busy, Conflict, NotFound, StorageFull
-from softedge_service.execution.calls import Call
+from softedge_service.execution.calls import Call, Needs
 from softedge_service.jobs import store as module
 from softedge_service.jobs.store import JobStore, Submission
 from softedge_service.problems import problem
 from softedge_service.settings import Settings
-from softedge_service.workspace import Workspace
+from softedge_service.workspace import Inputs, Workspace
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -34,7 +34,9 @@ def clock(monkeypatch):
 
 
 def add(store, body=b"{}", key=None):
-    return store.add(Submission(Call("/cluster/kmeans", None, "application/json", body), key), 0)
+    return store.add(
+        Submission(Call("/cluster/kmeans", None, "application/json", body), key), Needs(0, Inputs(set(), set()))
+    )
 
 
 def files(tmp_path):
@@ -115,6 +117,8 @@ def test_the_queue_and_its_bytes_are_bounded(replica, tmp_path):
     add(store)
     with pytest.raises(Busy):
         add(store)
+    with pytest.raises(StorageFull):
+        store.finish(store.claim(), b" " * 11)
     assert files(tmp_path) == [".request"]
 
 

@@ -12,6 +12,7 @@ from softedge_engine import checks
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.errors import InvalidInput, Notice, TooLarge
 from softedge_engine.points import Points, Rows, prepare
+from softedge_engine.precomputed import Source, TreeOptions, source_of
 from softedge_engine.progress import stage
 from softedge_engine.scores.cosine import cosine_means
 from softedge_engine.scores.grouping import Grouping, group, grouped
@@ -19,8 +20,6 @@ from softedge_engine.scores.pairs import MeanDistances, all_pairs, pair_work
 from softedge_engine.scores.precomputed import precomputed_means
 from softedge_engine.scores.records import Silhouette
 from softedge_engine.space import Space
-from softedge_engine.trees.precomputed import Source, source_of
-from softedge_engine.trees.records import TreeOptions
 
 MOST_WORK = 5 * 10**13
 """Two million rows of 8 features, or half a million of 384."""

@@ -10,11 +10,11 @@ from softedge_engine import checks
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.catalog import CENTER_FITS
 from softedge_engine.points import Points
+from softedge_engine.precomputed import Source
 from softedge_engine.scores.records import Silhouette
 from softedge_engine.scores.silhouettes import grouped_source, silhouette_of
 from softedge_engine.trees.dendrogram import labels_at
 from softedge_engine.trees.fits import agglomerative, divisive
-from softedge_engine.trees.precomputed import Source
 
 TREES: dict[str, Callable[..., Any]] = {"agglomerative": agglomerative, "divisive": divisive}
 SILHOUETTE_ROWS = 10_000

@@ -14,6 +14,7 @@ from softedge_engine.arrays import Flags
 from softedge_engine.catalog import CENTER_FITS
 from softedge_engine.errors import InvalidInput, Notice
 from softedge_engine.points import Points, Rows, SpaceOptions, already_scaled, prepare
+from softedge_engine.precomputed import Source, source_of
 from softedge_engine.progress import stage
 from softedge_engine.sampling import draw
 from softedge_engine.scores.centers import sse
@@ -24,7 +25,6 @@ from softedge_engine.selection.recommend import recommend
 from softedge_engine.selection.records import CurvePoint, Sweep
 from softedge_engine.selection.structure import Structure
 from softedge_engine.start.coreset import require_distinct
-from softedge_engine.trees.precomputed import Source, source_of
 
 FIT_ROWS = 30_000
 """Above this, `choose_k` fits a sample."""

@@ -77,12 +77,19 @@ def find_root(parents: Integers, member: int) -> int:
 def to_linkage_matrix(left: Integers, right: Integers, heights: Floats) -> Floats:
     count = len(heights) + 1
     matrix = np.empty((count - 1, 4))
-    parents = np.arange(2 * count - 1)
+    # Joining the smaller set to the larger keeps the paths short, and narrow numbers keep them in the cache.
+    parents, sizes, nodes = (
+        np.arange(count).astype(np.int32),
+        np.ones(count, np.int32),
+        np.arange(count).astype(np.int32),
+    )
     for step in range(count - 1):
         first, second = find_root(parents, left[step]), find_root(parents, right[step])
-        parents[first] = parents[second] = count + step
-        matrix[step, 0], matrix[step, 1], matrix[step, 2] = min(first, second), max(first, second), heights[step]
-        matrix[step, 3] = _size(matrix, first) + _size(matrix, second)
+        matrix[step, 0], matrix[step, 1] = min(nodes[first], nodes[second]), max(nodes[first], nodes[second])
+        matrix[step, 2], matrix[step, 3] = heights[step], sizes[first] + sizes[second]
+        root = first if sizes[first] >= sizes[second] else second
+        parents[first] = parents[second] = root
+        sizes[root], nodes[root] = sizes[first] + sizes[second], count + step
     return matrix
 
 

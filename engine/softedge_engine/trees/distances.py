@@ -17,12 +17,12 @@ from softedge_engine.blocks import Block
 from softedge_engine.compiled import inlined, kernel
 from softedge_engine.points import Metric, Points
 from softedge_engine.pool import parallel_map
+from softedge_engine.precomputed import GivenDistances
 from softedge_engine.progress import report
 from softedge_engine.simd import PACK_BYTES, Site, lanes, load, primitive, sqrt, store
 from softedge_engine.space import Space
 from softedge_engine.tiles import measure, new_tile
 from softedge_engine.transpose import transpose
-from softedge_engine.trees.precomputed import GivenDistances
 
 LANES = PACK_BYTES // 8
 READ_AHEAD = 128

@@ -10,7 +10,8 @@ import numpy as np
 from softedge_engine import checks
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.errors import InvalidInput
-from softedge_engine.points import Points, Rows
+from softedge_engine.points import Points, Rows, uneven_scales
+from softedge_engine.precomputed import GivenDistances, Source, TreeOptions, source_of, undeclared_distances
 from softedge_engine.progress import stage
 from softedge_engine.scores.centers import cluster_centers, squared_errors
 from softedge_engine.scores.grouping import group, weights_of
@@ -23,8 +24,7 @@ from softedge_engine.trees.dendrogram import check_cut, labels_at, to_linkage_ma
 from softedge_engine.trees.diana import diana, divisive_coefficient
 from softedge_engine.trees.distances import Distances, RowDistances
 from softedge_engine.trees.matrix_linkage import link_matrix
-from softedge_engine.trees.precomputed import GivenDistances, Source, source_of, undeclared_distances
-from softedge_engine.trees.records import CENTER_LINKAGES, Linkage, Merges, Method, Tree, TreeOptions
+from softedge_engine.trees.records import CENTER_LINKAGES, Linkage, Merges, Method, Tree
 from softedge_engine.trees.single_linkage import link_single
 
 
@@ -119,7 +119,8 @@ def _link(linkage: Linkage, distances: Distances) -> Merges:
 
 def _unbuilt(algorithm: str, source: Source, **parameters: Any) -> Tree:
     parameters |= {"metric": source.metric, "scale": source.scale or "given"}
-    return Tree(algorithm, parameters, undeclared_distances(source))
+    warnings = (*undeclared_distances(source), *uneven_scales(source)) if isinstance(source, Points) else ()
+    return Tree(algorithm, parameters, warnings)
 
 
 def _grown(tree: Tree, source: Source, merge: Callable[[Distances], Merges], cophenetic: bool) -> Tree:

@@ -5,13 +5,16 @@ from contextlib import suppress
 
 from softedge_engine.errors import TooLarge
 from softedge_engine.pool import thread_count
+from softedge_engine.precomputed import TreeMetric
 from softedge_engine.trees.distances import pairs_before
-from softedge_engine.trees.records import CENTER_LINKAGES, Linkage, Method, TreeMetric
+from softedge_engine.trees.records import CENTER_LINKAGES, Linkage, Method
 
-# A matrix measures each pair once, which is quicker than searching when the rows are few or very wide.
-# Within these bounds it is still only a small multiple of the rows' own size.
+# A matrix measures each pair once, which is quicker than searching when the rows are few or very wide. Beyond
+# `_SMALL_MATRIX_ROWS` (67 MB), it is used only while it is a small multiple of the rows' own size.
 _FEW_ROWS = 256
-_MATRIX_ROWS_PER_FEATURE = 16
+_SMALL_MATRIX_ROWS = 4096
+_ROWS_PER_FEATURE = 16
+_SMALL_MATRIX_ROWS_PER_FEATURE = 96
 
 _COPIES_OF_ROWS = 4
 _BYTES_PER_ROW = 320
@@ -25,7 +28,8 @@ def default_linkage(metric: TreeMetric) -> Linkage:
 def needs_matrix(count: int, features: int, linkage: Linkage, metric: TreeMetric) -> bool:
     if metric == "precomputed" or linkage not in ("single", *CENTER_LINKAGES):
         return True
-    return count <= _FEW_ROWS + _MATRIX_ROWS_PER_FEATURE * features
+    is_small = linkage != "single" and count <= _SMALL_MATRIX_ROWS
+    return count <= _FEW_ROWS + features * (_SMALL_MATRIX_ROWS_PER_FEATURE if is_small else _ROWS_PER_FEATURE)
 
 
 def agglomerative_memory(

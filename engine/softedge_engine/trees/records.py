@@ -1,33 +1,18 @@
 """The choices and the results of the tree algorithms."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from softedge_engine.arrays import Flags, Floats, Integers
+from softedge_engine.arrays import Floats, Integers
 from softedge_engine.errors import Notice
-from softedge_engine.space import Scale, Space
 
 Linkage = Literal["single", "complete", "average", "weighted", "centroid", "median", "ward"]
 Method = Literal["diana", "bisecting"]
-TreeMetric = Literal["euclidean", "cosine", "manhattan", "precomputed"]
 
 CENTER_LINKAGES = ("centroid", "median", "ward")
 """These measure between the clusters' centres, and work on squared Euclidean distances."""
-
-
-class TreeOptions(TypedDict, total=False):
-    """The keywords of `prepare` that trees take. With `precomputed`, the rows are a square matrix of distances."""
-
-    scale: Scale
-    metric: TreeMetric
-    scaled_columns: Flags | None
-    column_weights: Floats | None
-    space: Space | None
-    weights: ArrayLike | None
-    """Only for bisecting k-means."""
 
 
 @dataclass(frozen=True, eq=False)

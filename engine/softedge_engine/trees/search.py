@@ -24,7 +24,7 @@ _STACK_DEPTH = 128
 _MOST_TASK_WORK = 1 << 32
 _LEAST_TASK_WORK = 1 << 22
 _TASKS_WANTED = 8
-_BOUND, _TAG, _SCALE, _FOUND = range(4)
+_BOUND, _TAG, _SCALE, _FOUND, _FOUND_COST = range(5)
 
 
 class Search(NamedTuple):
@@ -54,7 +54,7 @@ class Scratch(NamedTuple):
     strip: Floats
     """The queries twice: as rows to measure against a leaf, and as a strip to measure against a box."""
     packs: Floats
-    """Their `_BOUND`, `_TAG`, `_SCALE` and the slot `_FOUND`."""
+    """Their `_BOUND`, `_TAG`, `_SCALE` and the slot `_FOUND` at `_FOUND_COST`."""
     distances: Floats
     stack: Integers
     """Nodes to visit, each with the lanes that will."""
@@ -85,7 +85,7 @@ def search_all(search: Search, queries: Integers) -> None:
 @kernel
 def new_scratch(tile: Floats) -> Scratch:
     features, like = tile.shape[1], tile[0, 0]
-    strip, packs, distances = new_tile(like, 1, features), new_tile(like, 1, _FOUND + 1), new_tile(like, 1, LANES)
+    strip, packs, distances = new_tile(like, 1, features), new_tile(like, 1, _FOUND_COST + 1), new_tile(like, 1, LANES)
     return Scratch(np.empty((LANES, features)), strip, packs, distances, np.empty((_STACK_DEPTH, 2), np.int64))
 
 
@@ -104,7 +104,7 @@ def search_pack(search: Search, queries: Integers, scratch: Scratch) -> int:
     for lane in range(len(queries)):
         slot = queries[lane]
         packs[0, _BOUND, lane], packs[0, _TAG, lane] = search.costs[slot], search.tags[slot]
-        packs[0, _SCALE, lane], packs[0, _FOUND, lane] = search.scales[slot], -1
+        packs[0, _SCALE, lane], packs[0, _FOUND_COST, lane] = search.scales[slot], -1
         for feature in range(tree.tile.shape[1]):
             value = tree.tile[slot // LANES, feature, slot % LANES]
             scratch.rows[lane, feature] = scratch.strip[0, feature, lane] = value
@@ -128,8 +128,9 @@ def search_pack(search: Search, queries: Integers, scratch: Scratch) -> int:
             stack[depth + 1, 0], stack[depth + 1, 1] = 2 * node + side, lanes ^ strays
             depth += 1 + (lanes != strays)
     for lane in range(len(queries)):
-        slot, found = queries[lane], int(packs[0, _FOUND, lane])
-        search.costs[slot], search.nearest[slot] = packs[0, _BOUND, lane], slot if found < 0 else found
+        slot, bound = queries[lane], packs[0, _BOUND, lane]
+        search.costs[slot] = bound
+        search.nearest[slot] = int(packs[0, _FOUND, lane]) if packs[0, _FOUND_COST, lane] == bound else slot
     return scanned
 
 
@@ -187,5 +188,4 @@ def _improve(strip: int, costs: Pack, lane: int, packs: Floats) -> None:
         # Queries with one tag are one cluster, which needs only the cheapest of their joins.
         together = load(packs, 0, _TAG) == packs[0, _TAG, lane]
         store(where(together, cost, load(packs, 0, _BOUND)), packs, 0, _BOUND)
-        store(where(together, -1, load(packs, 0, _FOUND)), packs, 0, _FOUND)
-        packs[0, _FOUND, lane] = strip * LANES + lowest_bit(bits(costs == cost))
+        packs[0, _FOUND, lane], packs[0, _FOUND_COST, lane] = strip * LANES + lowest_bit(bits(costs == cost)), cost

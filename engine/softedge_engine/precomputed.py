@@ -1,23 +1,37 @@
 """A caller's square matrix of distances, and the choice between that and rows of features."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, cast, get_args
+from typing import ClassVar, Literal, TypedDict, cast, get_args
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from softedge_engine import checks
-from softedge_engine.arrays import Floats, Integers, frozen
+from softedge_engine.arrays import Flags, Floats, Integers, frozen
 from softedge_engine.blocks import Block, Blocks
 from softedge_engine.compiled import kernel
 from softedge_engine.errors import InvalidInput, Notice
 from softedge_engine.points import Points, Rows, SpaceOptions, prepare
 from softedge_engine.pool import parallel_map
-from softedge_engine.trees.records import TreeMetric, TreeOptions
+from softedge_engine.space import Scale, Space
+
+TreeMetric = Literal["euclidean", "cosine", "manhattan", "precomputed"]
 
 # Distances that were computed in float32, from dot products, are off by up to this share of the largest.
 _TOLERANCE = 1e-5
 _BAND_ROWS = 256
 _PATCH = 8
+
+
+class TreeOptions(TypedDict, total=False):
+    """The keywords of `prepare`, and one more metric. With `precomputed`, the rows are a square matrix of distances."""
+
+    scale: Scale
+    metric: TreeMetric
+    scaled_columns: Flags | None
+    column_weights: Floats | None
+    space: Space | None
+    weights: ArrayLike | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +76,10 @@ def source_of(rows: Rows, options: TreeOptions) -> Source:
     return GivenDistances(square, np.arange(len(square)))
 
 
-def undeclared_distances(source: Source) -> tuple[Notice, ...]:
+def undeclared_distances(points: Points) -> tuple[Notice, ...]:
     """A warning if rows of features would also pass as a matrix of distances."""
-    if isinstance(source, Points) and source.count == source.features:
-        square = frozen(np.concatenate(source.blocks.map(_raw_rows)))
+    if points.count == points.features:
+        square = frozen(np.concatenate(points.blocks.map(_raw_rows)))
         if square.any() and not _fault(square):
             message = "The data looks like a matrix of distances, but was read as rows of features."
             return (Notice("looks_like_distances", f'{message} If it holds distances, set metric to "precomputed".'),)

@@ -13,15 +13,22 @@ from softedge_engine.centers.medians import medians_step
 from softedge_engine.centers.model import Model
 from softedge_engine.points import Rows, already_scaled
 from softedge_engine.progress import stage
+from softedge_engine.start.coreset import coreset
+from softedge_engine.start.search import Search
 
 _TRIAL_STEPS = 10
+_RIVAL_CENTERS = 600
+_MOST_TRIES = 42
+_RACE_ROWS = 1 << 16
+_RACE_VALUES = 1 << 22
 
 
 def kmeans(rows: Rows, k: int, **options: Unpack[FitOptions]) -> Fit:
     """Minimise the sum of squared distances to k means. Under the cosine metric the means have unit length."""
     plan = Plan.of(rows, k, options)
     model = Model("kmeans", plan.points.space, np.empty(0))
-    return plan.finish(model, plan.run(lloyd_step, model, list(plan.starts()))[1])
+    starts = [_means_start(plan)] if plan.is_automatic else list(plan.starts())
+    return plan.finish(model, plan.run(lloyd_step, model, starts)[1])
 
 
 def kmedians(rows: Rows, k: int, **options: Unpack[FitOptions]) -> Fit:
@@ -31,6 +38,21 @@ def kmedians(rows: Rows, k: int, **options: Unpack[FitOptions]) -> Fit:
     model = Model("kmedians", plan.points.space, np.empty(0))
     starts = [_medians_start(plan, model)] if plan.is_automatic else list(plan.starts())
     return plan.finish(model, plan.run(medians_step, model, starts)[1])
+
+
+def _means_start(plan: Plan) -> Floats:
+    """Where many optima are nearly as good, a small sample cannot rank them, so rivals race on a larger one."""
+    start, points, k = plan.automatic_start, plan.points, plan.k
+    whole = len(plan.sample.rows) == points.weighted_count
+    tries = min(_RIVAL_CENTERS // k, _MOST_TRIES) // (3 if whole else 1) - plan.search.restarts(k)
+    if plan.restarts or (whole and tries <= 0) or not plan.search.was_close(k):
+        return start
+    with stage("choosing a start", 0.3, 0.4):
+        search, rivals = plan.search, plan.search.rivals(k, tries, kept=tries // 3)
+        if not whole:
+            rows, weights, _ = coreset(points, k, plan.seed, min(_RACE_ROWS, _RACE_VALUES // points.features))
+            search = Search(rows, weights, np.random.default_rng(plan.seed))
+        return search.best_of([start, *rivals])
 
 
 def _medians_start(plan: Plan, model: Model) -> Floats:

@@ -162,13 +162,14 @@ class Plan:
 
     def _numbering(self, centers: Floats) -> Integers:
         """Which centre gets each number. By default they ascend, so row order and seed do not show."""
-        if self.match is not None:
-            return _matched(centers, self._centers(self.match, "match")[: self.k])
+        order = np.arange(self.k)
         if isinstance(self.init, str):
             columns = centers[:, :16].T[::-1] / np.float64(self.spread)
             # Rounded first, so that noise in a column where centres agree decides nothing.
-            return np.lexsort((*columns, *columns.round(5)))
-        return np.arange(self.k)
+            order = np.lexsort((*columns, *columns.round(5)))
+        if self.match is not None:
+            order = order[_matched(centers[order], self._centers(self.match, "match")[: self.k])]
+        return order
 
     def _parameters(self, model: Model) -> dict[str, Any]:
         restarts = self.restarts or (self.search.restarts(self.k) if self.is_automatic else 1)

@@ -20,9 +20,9 @@ _LEAST_ROWS = 4096
 _ROWS_PER_CLUSTER = 50
 
 
-def coreset(points: Points, k: int, seed: int) -> Sample:
-    """All rows of positive weight if they are few."""
-    size = max(_LEAST_ROWS, _ROWS_PER_CLUSTER * k)
+def coreset(points: Points, k: int, seed: int, size: int = _LEAST_ROWS) -> Sample:
+    """About `size` rows, more for a large k; or all rows of positive weight, if they are at most twice that."""
+    size = max(size, _ROWS_PER_CLUSTER * k)
     if points.weighted_count <= 2 * size:
         return points.sample(2 * size)
     rows, weights, _ = points.sample(size // 2, seed)

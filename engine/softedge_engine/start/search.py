@@ -5,18 +5,27 @@ Breathing adds centres where the error is largest, and then removes those that a
 """
 
 import math
+from collections.abc import Callable
+from operator import attrgetter
+from typing import TypeVar
 
 import numpy as np
 
 from softedge_engine.arrays import Floats
-from softedge_engine.centers.nearest import Nearest, distances_between, nearest
+from softedge_engine.centers.nearest import distances_between
 from softedge_engine.distinct import distinct
-from softedge_engine.points import already_scaled
+from softedge_engine.pool import parallel_map
 from softedge_engine.progress import report
 from softedge_engine.space import typical_distance
-from softedge_engine.start.seeding import Seeder
-from softedge_engine.start.settle import polish, settle
+from softedge_engine.start.seeding import Seeder, chances_for
+from softedge_engine.start.settle import Outcome, Settler
 
+Item = TypeVar("Item")
+
+_cost = attrgetter("cost")
+_WORTH_A_THREAD = 100_000
+_POLISHED = 3
+_SWEEPS = 6
 _RESTART_WORK = 2_000_000
 _MOST_RESTARTS = 10
 _MOST_BREATHS = 60
@@ -32,7 +41,8 @@ class Search:
         first, kind = distinct(rows)
         self._rows = _without_rounding_noise(rows[first] / np.float64(self._unit))
         self._weights = (np.bincount(kind, weights) / weights.mean()).astype(np.float32).astype(np.float64) + 1e-30
-        self._sample = already_scaled(self._rows, self._weights)
+        self._settler = Settler(self._rows, self._weights)
+        self._costs: list[float] = []
         self._seeder = Seeder(self._rows, self._weights)
 
     @property
@@ -44,48 +54,74 @@ class Search:
         return self._scaled(self._rows[self._random.choice(len(chances), k, replace=False, p=chances)])
 
     def seeding(self, k: int, manhattan: bool = False) -> Floats:
-        return self._scaled(self._seeder.draw(k, self._random, manhattan)[0])
+        return self._scaled(self._seeder.seed(chances_for(k, self._random), manhattan)[0])
 
     def rough(self, k: int) -> Floats:
         """One seeding, settled."""
-        centers, cost = self._seeder.draw(k, self._random)
-        return self._scaled(settle(self._sample, centers, 10 * self._threshold(cost)))
+        centers, cost = self._seeder.seed(chances_for(k, self._random))
+        return self._scaled(self._settler.settle(centers, 10 * self._threshold(cost)).centers)
 
     def restarts(self, k: int) -> int:
         """Small samples have shallow optima that only more tries find, and there tries are cheap."""
-        work = len(self._rows) * k * (self._rows.shape[1] + 8)
-        return 1 if k == 1 else min(_RESTART_WORK // work + 1, _MOST_RESTARTS)
+        return 1 if k == 1 else min(_RESTART_WORK // self._settler.work(k) + 1, _MOST_RESTARTS)
 
     def best(self, k: int, restarts: int | None = None) -> Floats:
-        tries = []
-        for _ in range(restarts or self.restarts(k)):
-            centers, cost = self._seeder.draw(k, self._random)
-            tries.append(self._polished(settle(self._sample, centers, self._threshold(cost))))
-        centers, cost = min(tries, key=lambda outcome: outcome[1])
-        return self._scaled(self._breathe(centers, cost))
+        leaders = self._tries(k, restarts or self.restarts(k))[:_POLISHED]
+        return self._scaled(
+            self._breathe(min((self._settler.polish(one, _SWEEPS) for one in leaders), key=_cost)).centers
+        )
 
-    def _breathe(self, centers: Floats, cost: float) -> Floats:
-        k, start = len(centers), centers
+    def was_close(self, k: int) -> bool:
+        """Whether `best` met different optima of nearly equal cost, as it does when no k clusters stand out."""
+        least = min(self._costs)
+        return any(least * (1 + 1e-5) < cost < least * (1 + 0.3 / k) for cost in self._costs)
+
+    def rivals(self, k: int, tries: int, kept: int) -> list[Floats]:
+        """The best few different optima of more tries."""
+        return [self._scaled(outcome.centers) for outcome in self._tries(k, tries)[:kept]]
+
+    def best_of(self, starts: list[Floats]) -> Floats:
+        """Race starts from a smaller sample, dropping the worse half after each lap."""
+
+        def lap(outcome: Outcome) -> Outcome:
+            return self._settler.settle(outcome.centers, self._threshold(outcome.cost) / 8)
+
+        field = [self._settler.outcome((start / np.float64(self._unit)).astype(self._rows.dtype)) for start in starts]
+        while len(field) > 1:
+            laps = self._each(lap, field, len(starts[0]))
+            field = sorted(laps, key=_cost)[: len(field) // 2]
+        return self._scaled(self._settler.polish(field[0], 10 * _SWEEPS).centers)
+
+    def _tries(self, k: int, count: int) -> list[Outcome]:
+        """The different optima reached, best first."""
+
+        def attempt(chances: Floats) -> Outcome:
+            centers, cost = self._seeder.seed(chances)
+            return self._settler.settle(centers, self._threshold(cost))
+
+        outcomes = sorted(self._each(attempt, [chances_for(k, self._random) for _ in range(count)], k), key=_cost)
+        self._costs += [outcome.cost for outcome in outcomes]
+        return list({f"{outcome.cost:.5e}": outcome for outcome in outcomes}.values())
+
+    def _breathe(self, best: Outcome) -> Outcome:
+        k, first, settler = len(best.centers), best, self._settler
         deepest = depth = min(math.ceil(math.sqrt(k)), k - 1, len(self._rows) - k)
-        found = nearest(self._sample, centers)
         for breath in range(_MOST_BREATHS):
-            if not deepest or not cost or depth < 0:
+            if not deepest or not best.cost or depth < 0:
                 break
             report(1 - depth / deepest)
-            count = max(depth, 1)
-            threshold = self._threshold(cost)
-            crowded = settle(self._sample, self._with_more(centers, found, count, breath % 2 == 0), threshold)
-            thinned = settle(self._sample, self._with_fewer(crowded, count), threshold)
-            outcome = nearest(self._sample, thinned)
-            new_cost = float(outcome.best @ self._weights)
-            if new_cost > cost * _WORTHWHILE:
+            count, threshold = max(depth, 1), self._threshold(best.cost)
+            crowded = settler.settle(self._with_more(best, count, on_rows=breath % 2 == 0), threshold)
+            outcome = settler.settle(self._with_fewer(crowded, count), threshold)
+            self._costs.append(outcome.cost)
+            if outcome.cost > best.cost * _WORTHWHILE:
                 depth -= math.ceil(count / 4)
-            if new_cost < cost:
-                centers, cost, found = thinned, new_cost, outcome
-        return centers if centers is start else self._polished(centers)[0]
+            best = min(best, outcome, key=_cost)
+        return best if best is first else settler.polish(best, _SWEEPS)
 
-    def _with_more(self, centers: Floats, found: Nearest, count: int, on_rows: bool) -> Floats:
+    def _with_more(self, outcome: Outcome, count: int, on_rows: bool) -> Floats:
         """Add a centre to each of the worst clusters: on a far row, or so as to halve the cluster towards one."""
+        _, centers, found = outcome
         errors = found.best * self._weights
         worst = np.argsort(-np.bincount(found.labels, errors, len(centers)), kind="stable")[:count]
         tickets = (
@@ -94,9 +130,9 @@ class Search:
         far = self._rows[[np.argmax(tickets * (found.labels == cluster)) for cluster in worst]]
         return np.concatenate([centers, far if on_rows else centers[worst] + (far - centers[worst]) / 64])
 
-    def _with_fewer(self, centers: Floats, count: int) -> Floats:
+    def _with_fewer(self, outcome: Outcome, count: int) -> Floats:
         """Remove the centres that are missed least, but never two neighbours: each may be why the other is not."""
-        found = nearest(self._sample, centers)
+        _, centers, found = outcome
         masses = np.bincount(found.labels, self._weights, len(centers))
         between = distances_between(centers, centers).astype(np.float64) ** 2
         np.fill_diagonal(between, np.inf)
@@ -113,8 +149,11 @@ class Search:
             losses[partners[cheapest]] = np.inf
         return centers[kept]
 
-    def _polished(self, centers: Floats) -> tuple[Floats, float]:
-        return polish(self._sample, self._rows, self._weights, centers)
+    def _each(self, task: Callable[[Item], Outcome], items: list[Item], k: int) -> list[Outcome]:
+        """Side by side where each is one thread's work, and long enough to be worth handing over."""
+        if self._settler.is_small(k) and self._settler.work(k) > _WORTH_A_THREAD:
+            return parallel_map(task, items)
+        return [task(item) for item in items]
 
     def _threshold(self, cost: float) -> float:
         return 0.02 * math.sqrt(cost / self._weights.sum())

@@ -13,6 +13,11 @@ from softedge_engine.tiles import View, load_strip, measure, new_tile, plain_vie
 _WORK_PER_CALL = 1 << 29
 
 
+def chances_for(k: int, random: np.random.Generator) -> Floats:
+    """All the luck of one seeding: a number for each candidate for each centre."""
+    return random.random((k, 4 if k < 20 else 8))
+
+
 class Seeder:
     """Draws starts from a sample of distinct scaled rows, which it lays out once for any number of draws."""
 
@@ -20,9 +25,9 @@ class Seeder:
         self._rows = rows
         self._tile, self._weights = _lay_out(plain_view(rows, weights))
 
-    def draw(self, k: int, random: np.random.Generator, manhattan: bool = False) -> tuple[Floats, float]:
+    def seed(self, chances: Floats, manhattan: bool = False) -> tuple[Floats, float]:
         """k of the rows, and the weighted sum of (squared, unless Manhattan) distances to them."""
-        chances = random.random((k, 4 if k < 20 else 8))
+        k = len(chances)
         chosen = np.empty(k, np.int64)
         closest = np.ones_like(self._weights)
         size = math.ceil(_WORK_PER_CALL / (self._rows.size * chances.shape[1]))

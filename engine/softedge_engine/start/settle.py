@@ -1,29 +1,71 @@
-"""Take centres to a nearby optimum of a sample's sum of squares, with little overhead on small samples."""
+"""Take centres to a nearby optimum of a sample's sum of squares."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.centers.lloyd import lloyd_step, new_ledger, reassign
 from softedge_engine.centers.loop import advance, iterate
-from softedge_engine.centers.nearest import nearest
-from softedge_engine.compiled import kernel, routine
-from softedge_engine.points import Points
-from softedge_engine.tiles import EUCLIDEAN, View
+from softedge_engine.centers.nearest import Nearest, nearest, nearest_in_block
+from softedge_engine.compiled import inlined, kernel, routine
+from softedge_engine.points import already_scaled
+from softedge_engine.tiles import EUCLIDEAN, View, plain_view
 
-_MOST_STEPS = 25
-_MOST_SWEEPS = 12
+_SMALL_WORK = 1 << 22
 
 
-def settle(sample: Points, centers: Floats, threshold: float) -> Floats:
-    if len(sample.blocks.edges) == 2:
-        return sample.map(_settle_block, centers, threshold)[0]
-    return iterate(sample, lloyd_step(sample), centers, _MOST_STEPS, threshold).centers
+class Outcome(NamedTuple):
+    cost: float
+    centers: Floats
+    found: Nearest
+
+
+class Settler:
+    """A small sample is handled whole, in one kernel call; a large one block by block on the thread pool."""
+
+    def __init__(self, rows: Floats, weights: Floats) -> None:
+        self._view = plain_view(rows, weights)
+        self._points = already_scaled(rows, weights)
+
+    def work(self, k: int) -> int:
+        """About the multiplications in one step."""
+        return len(self._view.rows) * k * (self._points.features + 8)
+
+    def is_small(self, k: int) -> bool:
+        return self.work(k) <= _SMALL_WORK
+
+    def outcome(self, centers: Floats) -> Outcome:
+        if self.is_small(len(centers)):
+            found = Nearest(*nearest_in_block(self._view, centers, False))
+        else:
+            found = nearest(self._points, centers)
+        return Outcome(float(np.einsum("i,i->", found.best, self._view.weights)), centers, found)
+
+    def settle(self, centers: Floats, threshold: float, steps: int = 25) -> Outcome:
+        if self.is_small(len(centers)):
+            return self.outcome(_settle_whole(self._view, centers, threshold, steps))
+        return self.outcome(iterate(self._points, lloyd_step(self._points), centers, steps, threshold).centers)
+
+    def polish(self, outcome: Outcome, sweeps: int) -> Outcome:
+        """Hartigan's method: move single rows whenever that lowers the sum, counting how the means then shift.
+
+        It leaves the shallow optima in which Lloyd's steps stick when clusters have few rows for their width.
+        """
+        means, masses = np.zeros(outcome.centers.shape), np.zeros(len(outcome.centers))
+        homes = outcome.found.labels.copy()
+        for _ in range(sweeps):
+            if not _sweep(self._view, *outcome.found, homes, means, masses):
+                break
+            centers = np.where(masses[:, None] > 0, means, outcome.centers)
+            outcome = self.outcome(centers.astype(self._points.dtype))
+        return outcome
 
 
 @kernel
-def _settle_block(view: View, centers: Floats, threshold: float) -> Floats:
+def _settle_whole(view: View, centers: Floats, threshold: float, steps: int) -> Floats:
     ledger = new_ledger(len(view.rows), centers)
-    for _ in range(_MOST_STEPS):
+    for _ in range(steps):
         reassign(view, centers, EUCLIDEAN, ledger)
         centers, shift, _empty = advance(ledger.sums, centers, view.cosine, threshold > 0)
         if shift <= threshold:
@@ -31,51 +73,49 @@ def _settle_block(view: View, centers: Floats, threshold: float) -> Floats:
     return centers
 
 
-def polish(sample: Points, rows: Floats, weights: Floats, centers: Floats) -> tuple[Floats, float]:
-    """Hartigan's method: move single rows whenever that lowers the sum, counting how the means then shift.
-
-    It gets out of the shallow optima in which Lloyd's steps stick when clusters have few rows for their width.
-    Returns the centres and their cost.
-    """
-    for _ in range(_MOST_SWEEPS):
-        labels, best, second = nearest(sample, centers)
-        centers, moves = _sweep(rows, weights, labels, best, second, centers)
-        if not moves:
-            break
-    return centers, float(best @ weights)
-
-
 @kernel
 def _sweep(
-    rows: Floats, weights: Floats, labels: Integers, best: Floats, second: Floats, centers: Floats
-) -> tuple[Floats, int]:
-    means, masses = np.zeros(centers.shape), np.zeros(len(centers))
-    for row in range(len(rows)):
-        _shift(rows, row, weights[row], labels[row], means, masses)
-    lightest = masses.min()
-    moves = 0
-    for row in range(len(rows)):
-        weight, home = weights[row], labels[row]
-        rest = masses[home] - weight
-        if rest <= 1e-9 * weight or best[row] * masses[home] / rest <= second[row] * lightest / (lightest + weight):
-            continue
-        target, least = home, _squared(rows, row, means, home) * masses[home] / rest * (1 - 1e-6)
-        for other in range(len(centers)):
-            cost = _squared(rows, row, means, other) * masses[other] / (masses[other] + weight)
-            if other != home and cost < least:
-                target, least = other, cost
-        if target != home:
-            _shift(rows, row, -weight, home, means, masses)
-            _shift(rows, row, weight, target, means, masses)
-            moves += 1
-    moved = centers.copy()
-    for center in range(len(centers)):
-        for feature in range(centers.shape[1] if masses[center] > 0 else 0):
-            moved[center, feature] = means[center, feature]
-    return moved, moves
+    view: View, labels: Integers, best: Floats, second: Floats, homes: Integers, means: Floats, masses: Floats
+) -> int:
+    """Update `homes` and their `means` and `masses`, which are zeros at first. Returns how many rows moved."""
+    if not masses.any():
+        for row in range(len(homes)):
+            _shift(view.rows, row, view.weights[row], homes[row], means, masses)
+    return _move_rows(view, labels, best, second, homes, means, masses, masses.min())
 
 
 @routine
+def _move_rows(
+    view: View,
+    labels: Integers,
+    best: Floats,
+    second: Floats,
+    homes: Integers,
+    means: Floats,
+    masses: Floats,
+    lightest: float,
+) -> int:
+    moves = 0
+    for row in range(len(homes)):
+        weight, home = view.weights[row], homes[row]
+        rest = masses[home] - weight
+        secure = best[row] * masses[home] * (lightest + weight) <= second[row] * lightest * rest
+        if rest <= 1e-9 * weight or (secure and labels[row] == home):
+            continue
+        target, least = home, _squared(view.rows, row, means, home) * masses[home] / rest * (1 - 1e-6)
+        for other in range(len(means)):
+            cost = _squared(view.rows, row, means, other) * masses[other] / (masses[other] + weight)
+            if other != home and cost < least:
+                target, least = other, cost
+        if target != home:
+            _shift(view.rows, row, -weight, home, means, masses)
+            _shift(view.rows, row, weight, target, means, masses)
+            homes[row] = target
+            moves += 1
+    return moves
+
+
+@inlined
 def _shift(rows: Floats, row: int, weight: float, cluster: int, means: Floats, masses: Floats) -> None:
     masses[cluster] += weight
     share = weight / masses[cluster]
@@ -83,7 +123,7 @@ def _shift(rows: Floats, row: int, weight: float, cluster: int, means: Floats, m
         means[cluster, feature] += (rows[row, feature] - means[cluster, feature]) * share
 
 
-@routine
+@inlined
 def _squared(rows: Floats, row: int, means: Floats, cluster: int) -> float:
     result = 0.0
     for feature in range(rows.shape[1]):

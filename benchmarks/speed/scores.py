@@ -1,4 +1,4 @@
-"""The scores beside scikit-learn's."""
+"""The scores and the sweep of k beside scikit-learn's, and the plots."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -7,9 +7,12 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from sklearn import metrics
+from sklearn.cluster import KMeans
 
 from benchmarks.speed.harness import Case
-from softedge_engine.scores import accuracy, silhouette, sse, validity
+from softedge_engine import accuracy, choose_k, compare, elbow, prepare, silhouette, sse, validity
+from softedge_engine.trees import agglomerative
+from softedge_service.plots import plot_clusters, plot_dendrogram, plot_elbow, plot_silhouette
 
 # Rows, features, clusters, metric, precision and the ratio wanted.
 _SILHOUETTES = [
@@ -91,6 +94,42 @@ def _other_scores() -> Iterator[Case]:
         )
 
 
+def _peer_sweep(rows: np.ndarray, most: int) -> int:
+    """Ten restarts for each k, and silhouettes of as many rows as ours."""
+    fits = {k: KMeans(k, n_init=10, random_state=0).fit_predict(rows) for k in range(2, most + 1)}
+    return max(fits, key=lambda k: metrics.silhouette_score(rows, fits[k], sample_size=10_000, random_state=0))
+
+
+def _selection() -> Iterator[Case]:
+    for count, features in [(150, 4), (5_003, 8), (2_003, 384)]:
+        rows, _ = _groups(count, features, 5)
+        yield Case(
+            f"Sweep, k = 2 to 10, {count:,} x {features}",
+            partial(elbow, rows, [2, 10]),
+            {"scikit-learn": partial(_peer_sweep, rows, 10)},
+            2,
+            lambda ours, theirs: ours.recommended_k == theirs,
+        )
+    for count in (100_003, 1_000_003):
+        rows, _ = _groups(count, 8, 5)
+        yield Case(f"Sweep, k = 2 to 10, {count:,} x 8", partial(elbow, rows, [2, 10]))
+    yield Case("Automatic k, default range, 1,000,003 x 8", partial(choose_k, rows))
+    yield Case("Comparison, 7 algorithms x 5 seeds, 10,007 x 8", partial(compare, rows[:10_007], 5))
+
+
+def _plots() -> Iterator[Case]:
+    for count in (150, 1_000_003):
+        rows, labels = _groups(count, 8, 5)
+        yield Case(f"Plot of clusters, {count:,} x 8", partial(plot_clusters, prepare(rows), labels))
+        scored = silhouette(rows, labels, metric="cosine")
+        yield Case(f"Plot of silhouettes, {count:,} rows", partial(plot_silhouette, scored, labels))
+        tree = agglomerative(rows[:, :2], linkage="single").linkage_matrix
+        yield Case(f"Plot of a tree, {count:,} rows", partial(plot_dendrogram, tree, k=5))
+    yield Case("Plot of a sweep", partial(plot_elbow, elbow(rows[:1000])))
+
+
 def cases() -> Iterator[Case]:
     yield from _silhouettes()
     yield from _other_scores()
+    yield from _selection()
+    yield from _plots()

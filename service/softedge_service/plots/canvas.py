@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 ImageFormat = Literal["png", "svg"]
 
 # Paul Tol's muted scheme, which stays distinct under the common kinds of colour blindness.
-COLORS = ("#332288", "#CC6677", "#117733", "#88CCEE", "#DDCC77", "#882255", "#44AA99", "#999933", "#AA4499")
+COLORS = ("#332288", "#CC6677", "#117733", "#88CCEE", "#999933", "#882255", "#44AA99", "#DDCC77", "#AA4499")
 INK, GREY = "#222222", "#777777"
 
 _STYLE: Any = {

@@ -4,7 +4,7 @@ import logging
 import os
 import signal
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ import uvicorn
 from softedge_service.execution.processes import die_with_parent, start_fork_server
 from softedge_service.logs import configure_logs, log_event
 from softedge_service.settings import Settings
+from softedge_service.storage.database import Database
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
@@ -24,6 +25,8 @@ def serve(host: str = "127.0.0.1", port: int = 8000, workers: int | None = None)
         os.environ["SOFTEDGE_WORKERS"] = str(workers)  # Each process takes its share of the memory.
     settings = Settings()
     configure_logs(settings.log_level)
+    with closing(Database(settings)) as database:
+        database.ping()  # Here a bad folder or database is a short error. Inside uvicorn it would be a traceback.
     log_event("starting", docs=f"http://{f'[{host}]' if ':' in host else host}:{port}{settings.root_path}/docs")
     if not settings.api_keys and host not in ("127.0.0.1", "localhost", "::1"):
         log_event("SOFTEDGE_API_KEYS is not set: whoever can reach this port can use the service", logging.WARNING)

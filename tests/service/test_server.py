@@ -2,16 +2,20 @@
 
 import signal
 import socket
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
 
 import httpx
+import numpy as np
 import psutil
+import psycopg
 import pytest
+from psycopg.conninfo import conninfo_to_dict
 
 from benchmarks.service import crash, load
 from benchmarks.service.live import AS_JOB, eventually, finished, metric
 from benchmarks.service.workload import body, groups, slow_fit
+from softedge_service.operations import OPERATIONS
 
 FIT = {"data": [0, 1, 10, 11], "k": 2}
 
@@ -70,6 +74,47 @@ def test_eight_identical_requests_at_once_get_identical_replies(server):
         with ThreadPoolExecutor(8) as threads:
             replies = list(threads.map(lambda sent: server.client.post("/cluster/dbkifcm", content=sent), [data] * 8))
         assert len({reply.raise_for_status().content for reply in replies}) == 1
+
+
+def test_100_000_rows_to_every_route_take_bounded_memory_or_are_refused(start_server):
+    server, count = start_server(memory_limit=load.MEMORY_LIMIT), 100_000
+    labels = np.arange(count) % 2
+    chain = np.column_stack([np.r_[0, count : 2 * count - 2], *np.arange(1, count) + np.array([[0], [0], [1]])])
+    given = {"data": groups(count, 2), "k": 2, "labels": labels, "truth": labels, "linkage_matrix": chain}
+    # These only save time.
+    given |= {"sample_size": 2000, "k_range": [2, 3], "algorithms": ["kmeans"], "restarts": 1}
+    server.client.post("/cluster/kmeans", content=body(data=groups(9, 2), k=2, save_as="m")).raise_for_status()
+    refused = {}
+    for operation in OPERATIONS:
+        fields = {name: value for name, value in given.items() if name in operation.request.model_fields}
+        if "k" in fields:
+            fields.pop("k_range", None)
+        if "labels" in fields and "truth" in fields:
+            fields.pop("data", None)
+        with ThreadPoolExecutor() as threads:
+            sent = threads.submit(server.client.post, operation.path.format(name="m"), content=body(**fields))
+            while wait([sent], 0.1).not_done:
+                assert load.memory_in_use(server) < load.MEMORY_LIMIT / 2, operation.path
+        if (reply := sent.result()).status_code != 200:
+            refused[operation.path] = reply.status_code, reply.json()["detail"]
+    ((path, (status, detail)),) = refused.items()
+    assert (path, status) == ("/cluster/divisive", 413)
+    assert "SOFTEDGE_MEMORY_LIMIT" in detail
+    assert "bisecting" in detail
+
+
+def test_while_the_database_is_away_only_what_needs_it_fails(make_client, postgres_url):
+    client, name = make_client(database_url=postgres_url), conninfo_to_dict(postgres_url)["dbname"]
+    with psycopg.connect(postgres_url, dbname="postgres", autocommit=True) as admin:
+        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        admin.execute("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = %s", [name])
+        for reply in (client.get("/ready"), client.post("/cluster/kmeans", json=FIT, headers=AS_JOB)):
+            assert (reply.status_code, reply.headers["Retry-After"]) == (503, "5")
+        for reply in (client.get("/health"), client.get("/metrics"), client.post("/cluster/kmeans", json=FIT)):
+            assert reply.status_code == 200
+        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+    job = client.post("/cluster/kmeans", json=FIT, headers=AS_JOB).json()["id"]
+    assert finished(client, job)["status"] == "succeeded"
 
 
 def test_sigterm_drains_plain_requests_and_hands_jobs_back(start_server, make_client):

@@ -1,5 +1,7 @@
 """Serving the application with uvicorn."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -61,4 +63,5 @@ def application() -> "FastAPI":
 
     settings = Settings()
     configure_logs(settings.log_level)
+    atexit.register(gc.freeze)  # Collecting everything at exit would only delay it.
     return create_app(settings)

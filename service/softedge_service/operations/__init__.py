@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from softedge_service.operations import fits, predict, scores, sweeps, trees
+from softedge_service.operations import fits, plots, predict, scores, sweeps, trees
 from softedge_service.operations.operation import Operation
 
 OPERATIONS: tuple[Operation[Any, Any], ...] = (
@@ -10,5 +10,6 @@ OPERATIONS: tuple[Operation[Any, Any], ...] = (
     *trees.OPERATIONS,
     *scores.OPERATIONS,
     *sweeps.OPERATIONS,
+    *plots.OPERATIONS,
     predict.OPERATION,
 )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -20,7 +20,7 @@ from softedge_service.schemas.scores import SpaceRequest
 if TYPE_CHECKING:
     from softedge_service.workspace import Workspace
 
-PerRow = TypeVar("PerRow", Array, None)
+PerRow = TypeVar("PerRow", Array, Array | None)
 
 
 @dataclass(frozen=True)
@@ -61,11 +61,6 @@ class Input:
         if weights is not None:
             raise InvalidInput("Precomputed distances take no `weights`. Remove them.", "weights")
         return self.encoded.matrix, {"metric": "precomputed"}
-
-    def centered(self, weights: Array | None) -> "engine.Points":
-        """For the routes that measure squared distances, as they do for a k-medians model too."""
-        points = self.points(weights)
-        return replace(points, metric="euclidean") if points.metric == "manhattan" else points
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from softedge_service.schemas.arrays import Array, Label
+from softedge_service.schemas.arrays import Array, Label, is_known
 
 _OUTLIER = (-1, "-1")
 
@@ -22,7 +22,7 @@ class Coded:
     @classmethod
     def of(cls, labels: Sequence[Label]) -> "Coded":
         distinct = set(labels)
-        known = np.not_equal(np.array(labels, dtype=object), None) if None in distinct else np.ones(len(labels), bool)
+        known = is_known(labels) if None in distinct else np.ones(len(labels), bool)
         codes: dict[Label, int] = dict.fromkeys((None, *_OUTLIER), -1)
         distinct -= codes.keys()
         names = None

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from softedge_engine.trees import TreeMetric, agglomerative_memory, divisive_memory
+import softedge_engine as engine
 from softedge_service.errors import TooLarge
 from softedge_service.execution.memory import SMALL_WORK, memory_budget
 from softedge_service.operations.assignments import Wanted
@@ -76,8 +76,13 @@ def _highest_k(k: object, k_range: Sequence[int] | None, shape: Shape) -> int:
     return min(shape.rows, k if isinstance(k, int) else k_range[1] if k_range else _HIGHEST_DEFAULT_K)
 
 
+def _pairs(shape: Shape) -> int:
+    """The buffers in which pairs of rows are measured."""
+    return min(8 * shape.rows**2, 16 * MB)
+
+
 def _scoring(shape: Shape, fits: int) -> int:
-    return 2 * shape.rows * fits + 16 * min(shape.rows, _SAMPLE_ROWS) * shape.features
+    return 2 * shape.rows * fits + _pairs(shape) + 16 * min(shape.rows, _SAMPLE_ROWS) * shape.features
 
 
 def _choosing(request: ChoosingRequest, shape: Shape, k: int) -> int:
@@ -105,6 +110,7 @@ def _stored(name: str | None, workspace: "Workspace") -> int:
 
 def of_prediction(request: PredictRequest, workspace: "Workspace") -> int:
     shape = Shape.of(request, workspace)
+    algorithm: str
     if model := workspace.models.cached(request.name):
         algorithm, k, reading = model.algorithm, len(model.centers), 0
     else:
@@ -113,13 +119,13 @@ def of_prediction(request: PredictRequest, workspace: "Workspace") -> int:
     return shape.held + reading + _outputs(request, algorithm, shape, k, workspace)
 
 
-def _tree(shape: Shape, algorithm: str, choice: Any, metric: TreeMetric, workspace: "Workspace") -> int:
+def _tree(shape: Shape, algorithm: str, choice: Any, metric: Any, workspace: "Workspace") -> int:
     """`choice` is the linkage or the method. A tree that can never fit is refused here, which can name another."""
     if algorithm == "agglomerative":
-        needed = agglomerative_memory(shape.rows, shape.features, choice, metric)
+        needed = engine.agglomerative_memory(shape.rows, shape.features, choice, metric)
         other = "`ward` or `single` linkage with the Euclidean metric"
     else:
-        needed = divisive_memory(shape.rows, shape.features, choice or "diana", metric)
+        needed = engine.divisive_memory(shape.rows, shape.features, choice or "diana", metric)
         other = '/cluster/divisive with `method: "bisecting"`'
     quadratic = needed > max(4 * shape.rows * (shape.rows - 1), SMALL_WORK)
     if quadratic and needed > (budget := memory_budget(workspace.settings)):
@@ -150,7 +156,8 @@ def of_score(request: LabelledRequest, workspace: "Workspace") -> int:
     shape = Shape.of(request, workspace)
     model = request.model and workspace.models.cached(request.model)
     copies = request.metric != "precomputed" and (model.metric if model else request.metric) != "cosine"
-    total = shape.held + shape.copy * copies + shape.rows * (_WRITTEN + 2 * _BOXED) + _stored(request.model, workspace)
+    total = shape.held + shape.copy * copies + _pairs(shape) + shape.rows * (_WRITTEN + 2 * _BOXED)
+    total += _stored(request.model, workspace)
     if (memberships := getattr(request, "memberships", None)) is not None:
         return total + 4 * int(memberships.nbytes)
     if isinstance(request, ValidityRequest) and request.labels is None and request.model is not None:

@@ -13,7 +13,7 @@ from softedge_service.errors import InvalidInput
 from softedge_service.operations.inputs import Input
 from softedge_service.operations.labels import Coded
 from softedge_service.operations.operation import CSV, JSON
-from softedge_service.schemas.arrays import Array
+from softedge_service.schemas.arrays import Array, is_known
 from softedge_service.schemas.base import to_json
 from softedge_service.schemas.rows import ResultReply, RowsReply
 
@@ -55,7 +55,8 @@ def rows_reply(
 
 def _over_all_rows(name: str, array: Array, kept: Array | None) -> Array:
     if name == "samples" and (gaps := np.isnan(array)).any():
-        array = np.where(gaps, None, array)
+        array = array.astype(object)
+        array[gaps] = None
     if kept is None:
         return array
     whole = np.full(len(kept), None, dtype=object)
@@ -80,7 +81,7 @@ def to_csv(result: ResultReply) -> bytes:
         raise InvalidInput(message, "outputs")
     kept = None
     if (first := next(iter(arrays.values()))).dtype == object:
-        kept = np.not_equal(first, None)
+        kept = is_known(first)
         arrays = {name: np.array(array[kept].tolist()) for name, array in arrays.items()}
     ids = result.ids if isinstance(result, RowsReply) else None
     return tables.results_csv(arrays, ids=ids, id_column=result.parameters.get("id_column"), kept=kept)

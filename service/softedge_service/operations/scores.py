@@ -60,14 +60,18 @@ def silhouette(request: scores.SilhouetteRequest, workspace: "Workspace") -> sco
 def sse(request: scores.SseRequest, workspace: "Workspace") -> scores.SseReply:
     with reading(request, workspace, request.metric) as rows:
         labels, centers = labels_of(request, rows, request.centers), centers_of(request, request.centers, rows)
-        found = engine.sse(rows.centered(request.weights), labels.codes, centers)
-    parameters = {"centers": "means" if centers is None else "given"}
+        found = engine.sse(rows.points(request.weights), labels.codes, centers)
+    parameters = {"centers": _origin(centers)}
     return rows_reply(scores.SseReply, rows, parameters, (), sse=found.sse, **_by_cluster(found, labels, rows))
 
 
 def centers_of(request: scores.LabelledRequest, sent: Array | None, rows: Input) -> Array | None:
     """Labels that a model predicts belong to its centres. Labels that were sent need not."""
     return rows.model.centers if sent is None and request.labels is None and rows.model else sent
+
+
+def _origin(centers: Array | None) -> str:
+    return "means" if centers is None else "given"
 
 
 def _by_cluster(found: "engine.Silhouette | engine.SquaredError", labels: Coded, rows: Input) -> dict[str, Any]:
@@ -88,11 +92,10 @@ def validity(request: scores.ValidityRequest, workspace: "Workspace") -> scores.
             labels, centers = labels_of(request, rows, centers).codes, centers_of(request, centers, rows)
         if memberships is None and request.labels is None and rows.model and fuzziness:
             memberships = engine.predict(rows.model.for_engine, rows.encoded.matrix, ["memberships"]).memberships
-        points = rows.centered(request.weights)
+        points = rows.points(request.weights)
         found = engine.validity(points, labels, memberships=memberships, centers=centers, fuzzifier=fuzzifier)
-    parameters = {"centers": "means" if centers is None else "given"}
-    fields = vars(found) | {"excluded": found.excluded + rows.dropped}
-    parameters |= {} if memberships is None else {"fuzzifier": fuzzifier}
+    parameters = {} if memberships is None else {"fuzzifier": fuzzifier, "centers": _origin(centers)}
+    fields: dict[str, Any] = vars(found) | {"excluded": found.excluded + rows.dropped}
     return rows_reply(scores.ValidityReply, rows, parameters, fields.pop("warnings"), **fields)
 
 
@@ -106,7 +109,7 @@ def accuracy(request: scores.AccuracyRequest, workspace: "Workspace") -> scores.
     if not known.any():
         raise InvalidInput("Every row has null as its label or its truth, so none can be scored.", "labels")
     found = engine.accuracy(labels.codes[known], truth.codes[known])
-    fields = vars(found) | {
+    fields: dict[str, Any] = vars(found) | {
         "mapping": {str(labels.name(cluster)): truth.name(match) for cluster, match in found.mapping.items()},
         "classes": truth.named(found.classes),
         "clusters": labels.named(found.clusters),

@@ -46,8 +46,9 @@ class Choice(NamedTuple):
 
 
 def sweep(request: ElbowRequest, workspace: "Workspace") -> "tuple[Input, engine.Sweep]":
-    with reading(request, workspace, request.metric) as rows:
-        points = rows.centered(request.weights)
+    metric = request.metric or ("manhattan" if request.algorithm == "kmedians" else None)
+    with reading(request, workspace, metric) as rows:
+        points = rows.points(request.weights)
         return rows, engine.elbow(points, request.k_range, algorithm=request.algorithm, seed=request.seed)
 
 
@@ -62,7 +63,7 @@ def compare(request: CompareRequest, workspace: "Workspace") -> CompareReply:
     with reading(request, workspace, request.metric) as rows:
         algorithms = request.algorithms and list(dict.fromkeys(request.algorithms))
         truth, notices = _truth(request, rows)
-        found = engine.compare(rows.centered(request.weights), request.k, algorithms, request.seeds, truth=truth)
+        found = engine.compare(rows.points(request.weights), request.k, algorithms, request.seeds, truth=truth)
     results = [
         {
             "algorithm": standing.algorithm,

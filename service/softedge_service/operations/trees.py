@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import softedge_engine as engine
-from softedge_engine import trees as hierarchy
 from softedge_service import tables
 from softedge_service.errors import InvalidInput
 from softedge_service.operations import examples, memory
@@ -22,15 +21,15 @@ if TYPE_CHECKING:
 
 
 def agglomerative(request: trees.AgglomerativeRequest, workspace: "Workspace") -> trees.TreeReply:
-    return _tree_reply(request, workspace, partial(hierarchy.agglomerative, linkage=request.linkage))
+    return _tree_reply(request, workspace, partial(engine.agglomerative, linkage=request.linkage))
 
 
 def divisive(request: trees.DivisiveRequest, workspace: "Workspace") -> trees.TreeReply:
-    return _tree_reply(request, workspace, partial(hierarchy.divisive, method=request.method, seed=request.seed))
+    return _tree_reply(request, workspace, partial(engine.divisive, method=request.method, seed=request.seed))
 
 
 def _tree_reply(
-    request: trees.TreeRequest, workspace: "Workspace", build: Callable[..., hierarchy.Tree]
+    request: trees.TreeRequest, workspace: "Workspace", build: "Callable[..., engine.Tree]"
 ) -> trees.TreeReply:
     if request.k is not None and request.height is not None:
         raise InvalidInput("Give `k` or `height`, not both.", "height")
@@ -54,8 +53,8 @@ def _tree_reply(
 
 
 def _tree(
-    request: trees.TreeRequest, rows: Input, build: Callable[..., hierarchy.Tree]
-) -> tuple[hierarchy.Tree, Choice | None]:
+    request: trees.TreeRequest, rows: Input, build: "Callable[..., engine.Tree]"
+) -> "tuple[engine.Tree, Choice | None]":
     source, options = rows.points_or_distances()
     if request.k != "auto":
         return build(source, request.k, height=request.height, **options), None
@@ -69,13 +68,13 @@ def _tree(
     with engine.stage("building the tree", 0, 0.6):
         tree = build(source, **options)
     with engine.stage("choosing k", 0.6, 1):
-        labels_for = partial(hierarchy.cut, tree.linkage_matrix)
+        labels_for = partial(engine.cut, np.asarray(tree.linkage_matrix))
         sweep = engine.choose_cut(source, labels_for, request.k_range, seed=request.seed, **options)
-    return hierarchy.with_cut(tree, source, sweep.recommended_k, **options), Choice.of(sweep, rows)
+    return engine.with_cut(tree, source, sweep.recommended_k, **options), Choice.of(sweep, rows)
 
 
 def cut(request: trees.CutRequest, _: "Workspace") -> trees.CutReply:
-    labels = hierarchy.cut(request.linkage_matrix, request.k, height=request.height)
+    labels = engine.cut(request.linkage_matrix, request.k, height=request.height)
     sizes = np.bincount(labels)
     parameters = {"k": len(sizes), "height": request.height}
     return reply(trees.CutReply, (), k=len(sizes), labels=labels, sizes=sizes, parameters=parameters)

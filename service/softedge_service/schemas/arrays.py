@@ -40,6 +40,11 @@ def checked_by(check: Callable[[Any], Any]) -> GetPydanticSchema:
     return GetPydanticSchema(lambda *_: core_schema.no_info_plain_validator_function(check))
 
 
+def is_known(values: Iterable[object]) -> Array:
+    """False for each null."""
+    return np.array([value is not None for value in values], dtype=bool)
+
+
 def _listed(value: object) -> list[Any]:
     if isinstance(value, np.ndarray):
         value = value.tolist()

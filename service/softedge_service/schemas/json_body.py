@@ -50,14 +50,15 @@ def _with_arrays(body: bytes, max_nesting: int) -> dict[str, Any] | None:
 
 
 def _array(value: Any) -> np.ndarray | None:
-    if not isinstance(value, simdjson.Array) or not len(value):
+    if type(value) is not simdjson.Array or not len(value):
         return None
+    rows: Any = value
     try:
-        cells = np.frombuffer(value.as_buffer(of_type="d"))
-        if not isinstance(value[0], simdjson.Array):
+        cells = np.frombuffer(rows.as_buffer(of_type="d"))
+        if not isinstance(rows[0], simdjson.Array):
             return cells
-        (width,) = set(map(len, value))
-        return cells.reshape(len(value), width)
+        (width,) = set(map(len, rows))
+        return cells.reshape(len(rows), width)
     except (TypeError, ValueError):
         return None
 

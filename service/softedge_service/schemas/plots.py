@@ -6,7 +6,7 @@ from pydantic import Field
 
 from softedge_service.schemas.arrays import Labels, Matrix, Memberships
 from softedge_service.schemas.base import Request
-from softedge_service.schemas.scores import CenteredRequest, LabelledRequest, SilhouetteRequest
+from softedge_service.schemas.scores import LabelledRequest, PointsRequest, SilhouetteRequest
 from softedge_service.schemas.selection import ElbowRequest
 from softedge_service.schemas.trees import CutRequest
 
@@ -20,7 +20,7 @@ class PlotRequest(Request):
     """The width and the height, in pixels."""
 
 
-class ClustersPlotRequest(PlotRequest, CenteredRequest, LabelledRequest):
+class ClustersPlotRequest(PlotRequest, PointsRequest, LabelledRequest):
     """Rows and their labels. Rows labelled -1 are marked as outliers."""
 
     centers: Matrix | None = None

@@ -20,9 +20,9 @@ class SpaceRequest(RowsRequest):
     """One weight for each row, as given to the fit."""
 
 
-class CenteredRequest(SpaceRequest):
-    metric: Literal["euclidean", "cosine"] | None = None
-    """The metric of the fit. Default: the model's, else `euclidean`."""
+class PointsRequest(SpaceRequest):
+    metric: Literal["euclidean", "cosine", "manhattan"] | None = None
+    """The metric of the fit. Default: the model's, else `euclidean`. An SSE is squared Euclidean under any."""
 
 
 class LabelledRequest(SpaceRequest):
@@ -42,7 +42,7 @@ class SilhouetteRequest(LabelledRequest):
     """Seeds the sample."""
 
 
-class SseRequest(CenteredRequest, LabelledRequest):
+class SseRequest(PointsRequest, LabelledRequest):
     """Rows, their labels and perhaps their centres."""
 
     centers: Matrix | None = None

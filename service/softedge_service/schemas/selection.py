@@ -8,12 +8,12 @@ from softedge_service.schemas.arrays import Labels
 from softedge_service.schemas.base import Reply
 from softedge_service.schemas.fits import Algorithm, KRange
 from softedge_service.schemas.rows import Count, RowsReply, Seed
-from softedge_service.schemas.scores import CenteredRequest
+from softedge_service.schemas.scores import PointsRequest
 
 AnyAlgorithm = Literal[Algorithm, "agglomerative", "divisive"]
 
 
-class ElbowRequest(CenteredRequest):
+class ElbowRequest(PointsRequest):
     """Fit each k of a range."""
 
     k_range: KRange | None = None
@@ -24,7 +24,7 @@ class ElbowRequest(CenteredRequest):
     """Seeds every random choice, so the same request gives the same reply."""
 
 
-class CompareRequest(CenteredRequest):
+class CompareRequest(PointsRequest):
     """Fit each algorithm with each seed."""
 
     k: Count

@@ -1,0 +1,114 @@
+"""The routes that draw pictures."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from softedge_service import plots
+from softedge_service.errors import InvalidInput
+from softedge_service.operations import examples, memory
+from softedge_service.operations.inputs import reading
+from softedge_service.operations.operation import Operation
+from softedge_service.operations.scores import centers_of, labels_of, silhouette_of
+from softedge_service.operations.sweeps import sweep
+from softedge_service.schemas import plots as schemas
+
+if TYPE_CHECKING:
+    from softedge_service.workspace import Workspace
+
+Picture = Callable[..., bytes]
+"""Draws itself, given an `image_format`."""
+
+
+def _picture(request: schemas.PlotRequest, draw: Picture, *arguments: Any, **options: Any) -> Picture:
+    return partial(draw, *arguments, title=request.title, size=tuple(request.size), **options)
+
+
+def clusters(request: schemas.ClustersPlotRequest, workspace: "Workspace") -> Picture:
+    with reading(request, workspace, request.metric) as rows:
+        labels = labels_of(request, rows, request.centers)
+        # Null is no outlier, and is not drawn at all.
+        points = rows.points(request.weights).without(~labels.known)
+    return _picture(
+        request,
+        plots.plot_clusters,
+        points,
+        labels.codes,
+        centers=centers_of(request, request.centers, rows),
+        memberships=rows.kept(request.memberships, "memberships"),
+        names=labels.names,
+        feature_names=rows.encoded.encoding.features if rows.encoded.encoding.kind == "table" else None,
+    )
+
+
+def dendrogram(request: schemas.DendrogramRequest, _: "Workspace") -> Picture:
+    names = request.ids and ["" if name is None else name for name in request.ids]
+    leaves = len(request.linkage_matrix) + 1
+    if names and len(names) != leaves:
+        raise InvalidInput(f"`ids` has {len(names):,} entries, but the tree has {leaves:,} leaves.", "ids")
+    return _picture(
+        request, plots.plot_dendrogram, request.linkage_matrix, k=request.k, height=request.height, leaf_names=names
+    )
+
+
+def elbow(request: schemas.ElbowPlotRequest, workspace: "Workspace") -> Picture:
+    return _picture(request, plots.plot_elbow, sweep(request, workspace)[1])
+
+
+def silhouette(request: schemas.SilhouettePlotRequest, workspace: "Workspace") -> Picture:
+    _, labels, found = silhouette_of(request, workspace)
+    return _picture(request, plots.plot_silhouette, found, labels.codes, names=labels.names)
+
+
+def _operation(name: str, estimate: Callable[[Any, "Workspace"], int], **fields: Any) -> Operation[Any, Picture]:
+    return Operation(
+        path=f"/plot/{name}",
+        reply=None,
+        memory=partial(memory.of_plot, estimate),
+        writers={
+            "image/png": lambda picture: picture(image_format="png"),
+            "image/svg+xml": lambda picture: picture(image_format="svg"),
+        },
+        **fields,
+    )
+
+
+OPERATIONS = (
+    _operation(
+        "clusters",
+        memory.of_score,
+        summary="Plot clusters",
+        description="The rows in their clusters' colours, with outliers marked. Above two features, it draws the "
+        "first two principal components.",
+        examples=examples.CLUSTERS_PLOT,
+        request=schemas.ClustersPlotRequest,
+        run=clusters,
+    ),
+    _operation(
+        "dendrogram",
+        memory.of_cut,
+        summary="Plot a dendrogram",
+        description="A tree, with the cut drawn if `k` or `height` is given. A large tree shows only its top.",
+        examples=examples.CUT,
+        request=schemas.DendrogramRequest,
+        run=dendrogram,
+    ),
+    _operation(
+        "elbow",
+        memory.of_sweep,
+        summary="Plot a sweep of k",
+        description="The SSE and the silhouette of each k, with the recommended one marked.",
+        examples=examples.ELBOW,
+        request=schemas.ElbowPlotRequest,
+        run=elbow,
+    ),
+    _operation(
+        "silhouette",
+        memory.of_score,
+        summary="Plot silhouettes",
+        description="Each row's silhouette, cluster by cluster.",
+        examples=examples.SILHOUETTE,
+        request=schemas.SilhouettePlotRequest,
+        run=silhouette,
+    ),
+)

@@ -1,0 +1,50 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from softedge_service.operations import OPERATIONS
+from softedge_service.schemas.base import to_json
+from softedge_service.workspace import Workspace
+from tests.service.operations.samples import groups
+
+BY_PATH = {operation.path: operation for operation in OPERATIONS}
+ROWS, LABELS = groups(k=5, size=4000, features=12)
+
+
+@pytest.mark.parametrize(
+    ("path", "fields"),
+    [
+        ("/cluster/kmeans", {"k": 5}),
+        ("/cluster/kmedians", {"k": 5, "outputs": ["profiles"]}),
+        ("/cluster/fcm", {"k": 20, "max_iterations": 3}),
+        ("/cluster/ifcm", {"k": 5, "data": np.vstack([ROWS, [np.nan] * 12]), "missing": "drop"}),
+        ("/cluster/dbkifcm", {"k": 5, "save_as": "sized", "outputs": ["hesitation", "distances"]}),
+        ("/cluster/agglomerative", {"data": ROWS[::10], "linkage": "average", "k": 5}),
+        ("/evaluate/silhouette", {"labels": LABELS}),
+        ("/evaluate/validity", {"memberships": np.eye(5)[LABELS]}),
+        ("/evaluate/elbow", {"k_range": [4, 6]}),
+    ],
+)
+def test_the_estimate_is_above_the_peak_and_not_far_above(settings, path, fields):
+    operation, workspace = BY_PATH[path], Workspace(settings)
+    request = operation.parse(to_json({"data": ROWS} | fields), settings)
+    operation.answer(request, workspace)  # Loading code is not the request's memory.
+    tracemalloc.start()
+    operation.answer(request, workspace)
+    peak = tracemalloc.get_traced_memory()[1] + request.data.nbytes
+    tracemalloc.stop()
+    assert peak < operation.memory(request, workspace) < 10 * peak
+    workspace.close()
+
+
+@pytest.mark.parametrize(
+    ("path", "fields", "alternative"),
+    [("/cluster/agglomerative", {"linkage": "average"}, "ward"), ("/cluster/divisive", {}, "bisecting")],
+)
+def test_a_tree_that_cannot_fit_names_the_alternative(make_client, path, fields, alternative):
+    body = to_json({"data": np.random.default_rng(0).random((100_000, 2))} | fields)
+    response = make_client(memory_limit="2GB").post(path, content=body, headers={"content-type": "application/json"})
+    assert response.status_code == 413
+    assert alternative in response.json()["detail"]
+    assert "SOFTEDGE_MEMORY_LIMIT" in response.json()["detail"]

@@ -19,16 +19,18 @@ def _economised(series: list[float], low: float, high: float, degree: int) -> tu
 # (2^r - 1) / r for |r| <= 1/2, and log2((1 + s) / (1 - s)) / s as a series in s^2.
 _GROWTH = [math.log(2) ** n / math.factorial(n) for n in range(1, 15)]
 _LOG = [2 / math.log(2) / (2 * n + 1) for n in range(11)]
-_GROWTH_SINGLE, _GROWTH_DOUBLE = (_economised(_GROWTH, -0.5, 0.5, degree) for degree in (5, 10))
+_GROWTH_SINGLE, _GROWTH_DOUBLE = (_economised(_GROWTH, -0.5, 0.5, degree) for degree in (5, 11))
 _LOG_SINGLE, _LOG_DOUBLE = (_economised(_LOG, 0, 0.03, degree) for degree in (3, 7))
 
 
 @inlined
 def _horner(x: Pack, coefficients: tuple[float, ...]) -> Pack:
-    value = splat(x, coefficients[0])
-    for position in range(1, len(coefficients)):
-        value = value * x + coefficients[position]
-    return value
+    """For an even number of coefficients, as two interleaved chains, which halves the wait for results."""
+    square, odd, even = x * x, splat(x, coefficients[0]), splat(x, coefficients[1])
+    for position in range(2, len(coefficients), 2):
+        odd = odd * square + coefficients[position]
+        even = even * square + coefficients[position + 1]
+    return odd * x + even
 
 
 @inlined

@@ -8,7 +8,7 @@ import numpy as np
 from softedge_engine.arrays import Floats
 from softedge_engine.compiled import inlined, kernel, routine
 from softedge_engine.elementary import exp2, exp2m1, is_single, log2
-from softedge_engine.simd import Pack, lanes, load, maximum, minimum, splat, store, total, where
+from softedge_engine.simd import Pack, lanes, load, minimum, splat, store, total, where
 from softedge_engine.tiles import View, copy_lanes, load_strip, measure, new_tile
 
 
@@ -31,25 +31,56 @@ def fuzzy_pass(view: View, centers: Floats, parts: Fuzziness, moving: bool, memb
     hesitation, and the total weight of the rows. `memberships` is filled if it has rows.
     """
     count, features = view.rows.shape
-    k, width = len(centers), lanes(centers)
-    strips = min(max(2048 // (features + k), 4), 16, -(-count // width))
+    k = len(centers)
+    strips = min(max(1024 // (features + k), 4), 8, -(-count // lanes(centers)))
     tile, pulls = new_tile(centers, strips, features), new_tile(centers, strips, -(-k // 4) * 4)
-    distances, shares = new_tile(centers, 1, k), new_tile(centers, 1, k)
-    weights = np.empty(width, centers.dtype)
+    scratch = new_tile(centers, 1, k), new_tile(centers, 1, k), np.empty(lanes(centers), centers.dtype)
     sums = np.zeros((pulls.shape[1], features + 1 if moving else 3))
-    for start in range(0, count, strips * width):
-        used = min(strips, -(-(count - start) // width))
-        for strip in range(used):
-            first = start + strip * width
-            load_strip(view, None, first, count, tile, strip)
-            _load_weights(view.weights, first, weights)
-            _dissimilarities(tile, strip, centers, parts, distances)
-            _memberships(distances, parts.fuzzifier, shares)
-            copy_lanes(shares, 0, memberships, first)
-            _pulls(shares, distances, load(weights), parts, moving, pulls, strip, sums)
+    for start in range(0, count, strips * lanes(centers)):
+        used = _weigh_tile(view, start, centers, parts, moving, memberships, tile, pulls, scratch, sums)
         if moving:
             _accumulate(tile, pulls, used, sums)
     return sums[:k]
+
+
+@routine
+def _weigh_tile(
+    view: View,
+    start: int,
+    centers: Floats,
+    parts: Fuzziness,
+    moving: bool,
+    memberships: Floats,
+    tile: Floats,
+    pulls: Floats,
+    scratch: tuple[Floats, Floats, Floats],
+    sums: Floats,
+) -> int:
+    """Load the rows from `start` on and find their pulls, or their terms. Returns the number of strips filled."""
+    distances, shares, weights = scratch
+    used = min(len(tile), -(-(len(view.rows) - start) // lanes(tile)))
+    for strip in range(used):
+        first = start + strip * lanes(tile)
+        load_strip(view, None, first, len(view.rows), tile, strip)
+        _load_weights(view.weights, first, weights)
+        weight = load(weights)
+        _dissimilarities(tile, strip, centers, parts, distances)
+        _memberships(distances, parts.fuzzifier, shares)
+        copy_lanes(shares, 0, memberships, first)
+        if parts.alpha != 1:
+            if not moving:
+                _tally(shares, -weight, sums, 1)
+            _add_hesitation(shares, parts.alpha)
+            if not moving:
+                _tally(shares, weight, sums, 1)
+        _raise(shares, parts.fuzzifier)
+        if moving:
+            _pulls(shares, distances, weight, parts.kernel_weighted, pulls, strip)
+        else:
+            for center in range(len(centers)):
+                sums[center, 0] += total(weight * load(shares, 0, center) * load(distances, 0, center))
+                sums[center, 2] += total(weight)
+    return used
 
 
 @inlined
@@ -99,51 +130,65 @@ def _signed_power(value: Pack, exponent: float) -> Pack:
 
 
 @routine
+def _raise(packs: Floats, exponent: float) -> None:
+    """`_power` of each pack, for bases up to 1. Two short loops overlap in the processor better than one long one."""
+    if exponent == 2:
+        for place in range(packs.shape[1]):
+            store(load(packs, 0, place) * load(packs, 0, place), packs, 0, place)
+    elif exponent != 1:
+        for place in range(packs.shape[1]):
+            base = load(packs, 0, place)
+            store(where(base > 0, log2(base) * exponent, -np.inf), packs, 0, place)
+        for place in range(packs.shape[1]):
+            store(exp2(load(packs, 0, place)), packs, 0, place)
+
+
+@routine
+def _complement(packs: Floats) -> None:
+    for place in range(packs.shape[1]):
+        store(1 - load(packs, 0, place), packs, 0, place)
+
+
+@routine
 def _memberships(distances: Floats, fuzzifier: float, out: Floats) -> None:
     """Ratios to the least dissimilarity are at most 1, so no power of them overflows."""
     k = distances.shape[1]
     least = load(distances, 0, 0)
     for center in range(1, k):
         least = minimum(least, load(distances, 0, center))
-    whole = splat(out, 0)
     for center in range(k):
         distance = load(distances, 0, center)
-        share = where(distance > least, least / distance, 1)
-        if fuzzifier != 2:
-            share = _power(share, 1 / (fuzzifier - 1))
-        store(share, out, 0, center)
-        whole += share
+        store(where(distance > least, least / distance, 1), out, 0, center)
+    _raise(out, 1 / (fuzzifier - 1))
+    whole = splat(out, 0)
+    for center in range(k):
+        whole += load(out, 0, center)
     inverse = 1 / whole
     for center in range(k):
         store(load(out, 0, center) * inverse, out, 0, center)
 
 
 @routine
-def _pulls(
-    shares: Floats,
-    distances: Floats,
-    weight: Pack,
-    parts: Fuzziness,
-    moving: bool,
-    out: Floats,
-    strip: int,
-    sums: Floats,
-) -> None:
-    """Each row's weight on each centre or, if the centres are not moving, its terms of the objective."""
+def _add_hesitation(shares: Floats, alpha: float) -> None:
+    """u becomes u* = u + pi = 1 - (1 - u^alpha)^(1 / alpha)."""
+    _raise(shares, alpha)
+    _complement(shares)
+    _raise(shares, 1 / alpha)
+    _complement(shares)
+
+
+@routine
+def _tally(packs: Floats, weight: Pack, sums: Floats, column: int) -> None:
+    for center in range(packs.shape[1]):
+        sums[center, column] += total(weight * load(packs, 0, center))
+
+
+@routine
+def _pulls(shares: Floats, distances: Floats, weight: Pack, kernel_weighted: bool, out: Floats, strip: int) -> None:
+    """Each row's weight on each centre."""
     for center in range(shares.shape[1]):
-        raised = share = load(shares, 0, center)
-        if parts.alpha != 1:
-            # u* = u + pi = 1 - (1 - u^alpha)^(1 / alpha)
-            raised = 1 - _power(maximum(1 - _power(share, parts.alpha), 0), 1 / parts.alpha)
-        pull = weight * (raised * raised if parts.fuzzifier == 2 else _power(raised, parts.fuzzifier))
-        if not moving:
-            sums[center, 0] += total(pull * load(distances, 0, center))
-            sums[center, 1] += total(weight * (raised - share))
-            sums[center, 2] += total(weight)
-        elif parts.kernel_weighted:
-            store(pull * (1 - load(distances, 0, center) * 0.5), out, strip, center)
-        else:
-            store(pull, out, strip, center)
+        pull = weight * load(shares, 0, center)
+        store(pull * (1 - load(distances, 0, center) * 0.5) if kernel_weighted else pull, out, strip, center)
 
 
 @routine

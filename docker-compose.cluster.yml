@@ -57,8 +57,10 @@ services:
 
   worker:
     <<: *dask
-    # Spilled blocks go to the volume, since /tmp is memory.
-    command: ["dask", "worker", "tcp://scheduler:8786", "--no-dashboard", "--local-directory", "/data/dask"]
+    # The kernels load before the worker joins. Its own files go to the volume, since /tmp is memory.
+    command: >-
+      dask worker tcp://scheduler:8786 --no-dashboard
+      --preload softedge_engine.remote.share --local-directory /data/dask
     deploy:
       replicas: 2
     depends_on:

@@ -66,6 +66,10 @@ class Blocks(ABC):
     def derive(self, task: Callable[..., Block], *arguments: Any) -> "Blocks":
         """The blocks that the task makes from these, of the same shape. They stay where these are."""
 
+    def whole(self, work: Callable[[], Result]) -> Result:
+        """Run work on these blocks in a process that has all of them."""
+        return work()
+
     @cached_property
     def weighted_counts(self) -> list[int]:
         """Each block's number of rows with a weight above 0."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, Literal, TypeAlias, TypedDict, TypeVar, Unpack, get_args
+from functools import cached_property, partial, wraps
+from typing import Any, Literal, TypeAlias, TypedDict, TypeVar, Unpack, cast, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +18,7 @@ from softedge_engine.tiles import View, scaled_rows
 
 Metric = Literal["euclidean", "cosine", "manhattan"]
 Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Outside this range, float32 cannot hold the squares.
 _SINGLE_RANGE = (1e-10, 1e15)
@@ -134,6 +135,23 @@ def prepare(rows: Rows, **options: Unpack[SpaceOptions]) -> Points:
     if points.space.cosine:
         _require_directions(points)
     return points
+
+
+def undivided(function: Function) -> Function:
+    """For a public function that needs all its rows in one process: it goes to them, so they need not come here."""
+
+    @wraps(function)
+    def call(rows: Rows, *arguments: Any, **options: Any) -> Any:
+        blocks = rows.blocks if isinstance(rows, Points) else rows
+        work = partial(_undecorated, call, rows, *arguments, **options)
+        return blocks.whole(work) if isinstance(blocks, Blocks) else work()
+
+    return cast(Function, call)
+
+
+def _undecorated(function: Any, /, *arguments: Any, **options: Any) -> Any:
+    """Functions travel by name, and the name is the decorated one's."""
+    return function.__wrapped__(*arguments, **options)
 
 
 def uneven_scales(points: Points) -> tuple[Notice, ...]:

@@ -1,0 +1,52 @@
+"""How calls and results travel between the caller and a worker."""
+
+import hashlib
+import io
+import pickle
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.core.dispatcher import Dispatcher
+
+_WORTH_NARROWING = 4096
+
+
+class Failure(NamedTuple):
+    """What a task raised, as opposed to a fault of the connection."""
+
+    error: Exception
+
+
+def checked(answer: Any) -> Any:
+    if isinstance(answer, Failure):
+        raise answer.error
+    return answer
+
+
+class _Packer(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, Dispatcher):
+            # By name. Numba would send its code, and the worker would compile that again.
+            return value.__qualname__
+        if type(value) is np.ndarray and value.dtype == np.int64 and value.size >= _WORTH_NARROWING:
+            # Labels are most of what travels, and seldom need more than a byte.
+            narrow = np.min_scalar_type(min(int(value.min()), -1 - int(value.max())))
+            if narrow != value.dtype:
+                return np.asarray, (value.astype(narrow), value.dtype)
+        return NotImplemented
+
+
+def packed(value: object) -> bytes:
+    """One buffer, from which arrays come out aligned, and as writable as they were: kernels compile for each form."""
+    buffer = io.BytesIO()
+    _Packer(buffer, protocol=5).dump(value)
+    return buffer.getvalue()
+
+
+@cache
+def engine_version() -> str:
+    """Functions travel by name, so both ends must have the same source."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256("".join(path.read_text(encoding="utf-8") for path in sources).encode()).hexdigest()

@@ -11,7 +11,7 @@ from softedge_engine.centers.lloyd import lloyd_step
 from softedge_engine.centers.loop import iterate
 from softedge_engine.centers.medians import medians_step
 from softedge_engine.centers.model import Model
-from softedge_engine.points import Rows, already_scaled
+from softedge_engine.points import Rows, already_scaled, undivided
 from softedge_engine.progress import stage
 from softedge_engine.start.coreset import coreset
 from softedge_engine.start.search import Search
@@ -31,6 +31,7 @@ def kmeans(rows: Rows, k: int, **options: Unpack[FitOptions]) -> Fit:
     return plan.finish(model, plan.run(lloyd_step, model, starts)[1])
 
 
+@undivided
 def kmedians(rows: Rows, k: int, **options: Unpack[FitOptions]) -> Fit:
     """Minimise the sum of Manhattan distances to k medians."""
     plan = Plan.of(rows, k, options, metrics=("euclidean", "manhattan"))

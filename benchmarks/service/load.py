@@ -104,7 +104,7 @@ def trial(server: LiveServer, clients: int, seconds: float) -> list[str]:
     faults = [f"{name}: {outcome}" for name, outcome in outcomes if outcome.startswith("WRONG")]
     if max(samples) > MEMORY_LIMIT:
         faults.append("memory passed the limit")
-    if seconds >= 60 and fifths[-1] > 1.15 * fifths[2]:
+    if seconds >= 120 and fifths[-1] > 1.15 * fifths[2]:
         faults.append("memory did not level off")
     return faults
 

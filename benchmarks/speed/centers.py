@@ -119,7 +119,7 @@ def _kmedians(*shape) -> Case:
     fit = partial(engine.kmedians, rows, len(start), init=start, tolerance=0)
     steps = fit(max_iterations=_ITERATIONS).iterations
     peers = _installed(pyclustering=("pyclustering", partial(_pyclustering, rows, start, steps)))
-    peers = peers or {"NumPy": partial(_numpy_kmedians, rows, start, steps)}
+    peers |= {"NumPy": partial(_numpy_kmedians, rows, start, steps)}
     ours = partial(fit, max_iterations=steps)
     return Case(_name("k-medians", *shape), ours, peers, 10, lambda a, b: np.allclose(a.centers, b, atol=1e-6))
 

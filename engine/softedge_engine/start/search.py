@@ -17,6 +17,7 @@ from softedge_engine.distinct import distinct
 from softedge_engine.pool import parallel_map
 from softedge_engine.progress import report
 from softedge_engine.space import typical_distance
+from softedge_engine.start.halving import halves
 from softedge_engine.start.seeding import Seeder, chances_for
 from softedge_engine.start.settle import Outcome, Settler
 
@@ -29,7 +30,8 @@ _SWEEPS = 6
 _RESTART_WORK = 2_000_000
 _MOST_RESTARTS = 10
 _MOST_BREATHS = 60
-_WORTHWHILE = 1 - 1e-3
+_WORTHWHILE = 0.03
+"""The least gain, as a share of an average cluster's cost, that earns another breath as deep."""
 
 
 class Search:
@@ -66,10 +68,10 @@ class Search:
         return 1 if k == 1 else min(_RESTART_WORK // self._settler.work(k) + 1, _MOST_RESTARTS)
 
     def best(self, k: int, restarts: int | None = None) -> Floats:
-        leaders = self._tries(k, restarts or self.restarts(k))[:_POLISHED]
-        return self._scaled(
-            self._breathe(min((self._settler.polish(one, _SWEEPS) for one in leaders), key=_cost)).centers
-        )
+        leaders = [
+            self._settler.polish(one, _SWEEPS) for one in self._tries(k, restarts or self.restarts(k))[:_POLISHED]
+        ]
+        return self._scaled(self._breathe(min(leaders, key=_cost), math.ceil(math.sqrt(k))).centers)
 
     def was_close(self, k: int) -> bool:
         """Whether `best` met different optima of nearly equal cost, as it does when no k clusters stand out."""
@@ -90,7 +92,7 @@ class Search:
         while len(field) > 1:
             laps = self._each(lap, field, len(starts[0]))
             field = sorted(laps, key=_cost)[: len(field) // 2]
-        return self._scaled(self._settler.polish(field[0], 10 * _SWEEPS).centers)
+        return self._scaled(self._settler.polish(self._breathe(field[0], 2), 10 * _SWEEPS).centers)
 
     def _tries(self, k: int, count: int) -> list[Outcome]:
         """The different optima reached, best first."""
@@ -103,32 +105,47 @@ class Search:
         self._costs += [outcome.cost for outcome in outcomes]
         return list({f"{outcome.cost:.5e}": outcome for outcome in outcomes}.values())
 
-    def _breathe(self, best: Outcome) -> Outcome:
+    def _breathe(self, best: Outcome, depth: int) -> Outcome:
         k, first, settler = len(best.centers), best, self._settler
-        deepest = depth = min(math.ceil(math.sqrt(k)), k - 1, len(self._rows) - k)
+        deepest = depth = min(depth, k - 1, len(self._rows) - k)
         for breath in range(_MOST_BREATHS):
             if not deepest or not best.cost or depth < 0:
                 break
             report(1 - depth / deepest)
             count, threshold = max(depth, 1), self._threshold(best.cost)
-            crowded = settler.settle(self._with_more(best, count, on_rows=breath % 2 == 0), threshold)
+            crowded = settler.settle(
+                (self._with_far_rows if breath % 3 == 1 else self._with_halves)(best, count), threshold
+            )
             outcome = settler.settle(self._with_fewer(crowded, count), threshold)
             self._costs.append(outcome.cost)
-            if outcome.cost > best.cost * _WORTHWHILE:
+            if outcome.cost > best.cost * (1 - _WORTHWHILE / max(k, 30)):
                 depth -= math.ceil(count / 4)
             best = min(best, outcome, key=_cost)
         return best if best is first else settler.polish(best, _SWEEPS)
 
-    def _with_more(self, outcome: Outcome, count: int, on_rows: bool) -> Floats:
-        """Add a centre to each of the worst clusters: on a far row, or so as to halve the cluster towards one."""
+    def _with_halves(self, outcome: Outcome, count: int) -> Floats:
+        """Cut in two the clusters that gain most by it."""
         _, centers, found = outcome
-        errors = found.best * self._weights
-        worst = np.argsort(-np.bincount(found.labels, errors, len(centers)), kind="stable")[:count]
-        tickets = (
-            errors * (found.best / found.best.max() if on_rows else 1) / self._random.exponential(size=len(errors))
-        )
-        far = self._rows[[np.argmax(tickets * (found.labels == cluster)) for cluster in worst]]
-        return np.concatenate([centers, far if on_rows else centers[worst] + (far - centers[worst]) / 64])
+        axes = self._far_rows(outcome) - centers
+        pairs, gains = halves(self._settler.view, found.labels, centers, axes)
+        order = np.argsort(-gains, kind="stable")
+        return np.concatenate([centers[order[count:]], *pairs[order[:count]]])
+
+    def _with_far_rows(self, outcome: Outcome, count: int) -> Floats:
+        """Add a centre on a far row of each of the worst clusters, for groups too small to tilt an axis."""
+        _, centers, found = outcome
+        errors = np.bincount(found.labels, found.best * self._weights, len(centers))
+        return np.concatenate([centers, self._far_rows(outcome)[np.argsort(-errors, kind="stable")[:count]]])
+
+    def _far_rows(self, outcome: Outcome) -> Floats:
+        """One from each cluster, drawn by the fourth power of its distance."""
+        _, centers, (labels, best, _second) = outcome
+        tickets = self._weights * (best / best.max()) ** 2 / self._random.exponential(size=len(best))
+        highest, winners = np.zeros(len(centers)), np.zeros(len(centers), np.int64)
+        np.maximum.at(highest, labels, tickets)
+        places = np.flatnonzero(tickets == highest[labels])
+        winners[labels[places]] = places
+        return self._rows[winners]
 
     def _with_fewer(self, outcome: Outcome, count: int) -> Floats:
         """Remove the centres that are missed least, but never two neighbours: each may be why the other is not."""

@@ -25,26 +25,26 @@ class Settler:
     """A small sample is handled whole, in one kernel call; a large one block by block on the thread pool."""
 
     def __init__(self, rows: Floats, weights: Floats) -> None:
-        self._view = plain_view(rows, weights)
+        self.view = plain_view(rows, weights)
         self._points = already_scaled(rows, weights)
 
     def work(self, k: int) -> int:
         """About the multiplications in one step."""
-        return len(self._view.rows) * k * (self._points.features + 8)
+        return len(self.view.rows) * k * (self._points.features + 8)
 
     def is_small(self, k: int) -> bool:
         return self.work(k) <= _SMALL_WORK
 
     def outcome(self, centers: Floats) -> Outcome:
         if self.is_small(len(centers)):
-            found = Nearest(*nearest_in_block(self._view, centers, False))
+            found = Nearest(*nearest_in_block(self.view, centers, False))
         else:
             found = nearest(self._points, centers)
-        return Outcome(float(np.einsum("i,i->", found.best, self._view.weights)), centers, found)
+        return Outcome(float(np.einsum("i,i->", found.best, self.view.weights)), centers, found)
 
     def settle(self, centers: Floats, threshold: float, steps: int = 25) -> Outcome:
         if self.is_small(len(centers)):
-            return self.outcome(_settle_whole(self._view, centers, threshold, steps))
+            return self.outcome(_settle_whole(self.view, centers, threshold, steps))
         return self.outcome(iterate(self._points, lloyd_step(self._points), centers, steps, threshold).centers)
 
     def polish(self, outcome: Outcome, sweeps: int) -> Outcome:
@@ -55,7 +55,7 @@ class Settler:
         means, masses = np.zeros(outcome.centers.shape), np.zeros(len(outcome.centers))
         homes = outcome.found.labels.copy()
         for _ in range(sweeps):
-            if not _sweep(self._view, *outcome.found, homes, means, masses):
+            if not _sweep(self.view, *outcome.found, homes, means, masses):
                 break
             centers = np.where(masses[:, None] > 0, means, outcome.centers)
             outcome = self.outcome(centers.astype(self._points.dtype))

@@ -152,7 +152,7 @@ def _merge_some(clusters: _Clusters, ward: bool, median: bool, merges: Merges, d
             search.tags[other], search.costs[other], search.scales[other] = np.inf, np.inf, 0
             _summarise_above(clusters, other)
         query[0], search.costs[slot] = slot, np.inf
-        work += (search_pack(search, query, scratch) + 1) * (scratch.rows.shape[1] + 8)
+        work += (search_pack(search, query, scratch) + 1) * (scratch.rows.shape[1] + 32)
         _summarise_above(clusters, slot)
     return done
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from softedge_engine import checks
 from softedge_engine.arrays import Flags, Floats, Integers, frozen
 from softedge_engine.blocks import Block, Blocks
-from softedge_engine.compiled import kernel
+from softedge_engine.compiled import inlined, kernel
 from softedge_engine.errors import InvalidInput, Notice
 from softedge_engine.points import Points, Rows, SpaceOptions, prepare
 from softedge_engine.pool import parallel_map
@@ -20,7 +20,7 @@ TreeMetric = Literal["euclidean", "cosine", "manhattan", "precomputed"]
 # Distances that were computed in float32, from dot products, are off by up to this share of the largest.
 _TOLERANCE = 1e-5
 _BAND_ROWS = 256
-_PATCH = 8
+_BUFFER_WIDTH = _BAND_ROWS + 8  # A power of two would put a whole column in one set of the cache.
 
 
 class TreeOptions(TypedDict, total=False):
@@ -109,15 +109,30 @@ def _fault(square: Floats) -> InvalidInput | None:
     return None
 
 
+@inlined
+def _is_odd(cell: float, mirrored: float, slack: float) -> bool:
+    return (cell < -slack) | (abs(cell - mirrored) > slack)
+
+
 @kernel
 def _odd_pair(square: Floats, first: int, slack: float) -> tuple[int, int]:
     """A cell in this band that is negative or unlike its mirror image, or (-1, -1)."""
-    # Narrow patches read the mirror image along its rows too.
-    for left in range(first, len(square), _PATCH):
-        for row in range(first, min(first + _BAND_ROWS, len(square))):
-            for column in range(max(left, row), min(left + _PATCH, len(square))):
-                if (square[row, column] < -slack) | (abs(square[row, column] - square[column, row]) > slack):
-                    return row, column
+    count = len(square)
+    bottom, mirror = min(first + _BAND_ROWS, count), np.empty((_BAND_ROWS, _BUFFER_WIDTH), square.dtype)
+    for left in range(first, count, _BAND_ROWS):
+        # Copying the mirror image lets both be read from memory along their rows.
+        right = min(left + _BAND_ROWS, count)
+        for column in range(left, right):
+            source, target = square[column, first:bottom], mirror[column - left]
+            for place in range(len(source)):
+                target[place] = source[place]
+        for row in range(first, bottom):
+            cells, odd = square[row, left:right], False
+            for place in range(len(cells)):
+                odd |= _is_odd(cells[place], mirror[place, np.uint64(row - first)], slack)
+            for place in range(len(cells) if odd else 0):
+                if _is_odd(cells[place], mirror[place, row - first], slack):
+                    return row, left + place
     return -1, -1
 
 

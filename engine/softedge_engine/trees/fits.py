@@ -10,7 +10,7 @@ import numpy as np
 from softedge_engine import checks
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.errors import InvalidInput
-from softedge_engine.points import Points, Rows, uneven_scales
+from softedge_engine.points import Points, Rows, undivided, uneven_scales
 from softedge_engine.precomputed import GivenDistances, Source, TreeOptions, source_of, undeclared_distances
 from softedge_engine.progress import stage
 from softedge_engine.scores.centers import cluster_centers, squared_errors
@@ -28,6 +28,7 @@ from softedge_engine.trees.records import CENTER_LINKAGES, Linkage, Merges, Meth
 from softedge_engine.trees.single_linkage import link_single
 
 
+@undivided
 def agglomerative(
     rows: Rows,
     k: int | None = None,
@@ -60,6 +61,7 @@ def agglomerative(
     return _cut(tree, source, k, height)
 
 
+@undivided
 def divisive(
     rows: Rows,
     k: int | None = None,

@@ -204,6 +204,12 @@ def test_degenerate_rows(linkage):
     assert (far.labels.tolist(), far.sse) == ([0, 0, 1, 1], 1)
 
 
+def test_one_dominant_column_is_noticed_unless_scaled():
+    rows = groups(50, 3) * [1, 1e4, 1]
+    assert [notice.code for notice in agglomerative(rows).warnings] == ["uneven_scales"]
+    assert agglomerative(rows, scale="standard").warnings == ()
+
+
 def test_float32_rows_give_the_tree_of_their_exact_values():
     rows = groups(500, 3).astype(np.float32)
     assert_same_tree(agglomerative(rows).linkage_matrix, hierarchy.ward(rows.astype(float)))

@@ -14,6 +14,9 @@ from softedge_engine.scores.records import SquaredError
 from softedge_engine.simd import lanes
 from softedge_engine.tiles import View, load_strip, new_tile
 
+# One over a smaller weight would overflow.
+_LEAST_WEIGHT = 1e-300
+
 
 def sse(
     rows: Rows, labels: ArrayLike, centers: ArrayLike | None = None, **options: Unpack[SpaceOptions]
@@ -42,7 +45,7 @@ def cluster_centers(points: Points, grouping: Grouping) -> Floats:
     if not points.space.cosine:
         return means
     # Every direction suits a cluster whose rows cancel out equally well.
-    means[~means.any(axis=1), 0] = 1
+    means[np.linalg.norm(means, axis=1) == 0, 0] = 1
     return np.asarray(means / np.linalg.norm(means, axis=1, keepdims=True))
 
 
@@ -76,7 +79,7 @@ def _add_rows(view: View, codes: Integers, masses: Floats, means: Floats) -> Non
     for first in range(0, count, lanes(tile)):
         load_strip(view, None, first, count, tile, 0)
         for lane in range(min(lanes(tile), count - first)):
-            code, weight = codes[first + lane], view.weights[first + lane]
+            code, weight = codes[first + lane], max(view.weights[first + lane], _LEAST_WEIGHT)
             masses[code] += weight
             share = weight / masses[code]
             for feature in range(features):

@@ -39,10 +39,11 @@ class Grouping:
     def excluded(self) -> int:
         return len(self.codes) - int(self.sizes.sum())
 
-    @property
+    @cached_property
     def unit(self) -> float:
-        """The weight that counts as one row: 1, or the least weight if that is smaller."""
-        return float(self.weights.min(where=self.kept, initial=1.0))
+        """The weight that counts as one row: 1, or the least weight if that is smaller, within reason."""
+        weights = self.weights[self.kept]
+        return float(max(min(weights.min(), 1), 1e-15 * weights.max()))
 
     def totals(self, per_row: Floats | float) -> Floats:
         """Each cluster's weighted sum."""
@@ -93,6 +94,8 @@ def group(labels: ArrayLike, weights: Floats) -> Grouping:
     kept = (checked != LEFT_OUT) & (weights > 0)
     if not kept.any():
         raise InvalidInput("Every row is left out or has weight 0, so no cluster remains.", "labels")
+    if kept.all():
+        return Grouping(*numbered(checked), weights)
     codes = np.full(len(checked), LEFT_OUT)
     clusters, codes[kept] = numbered(checked[kept])
     return Grouping(clusters, codes, weights)

@@ -5,37 +5,42 @@ import numpy as np
 from softedge_engine.arrays import Floats, Integers, frozen
 from softedge_engine.compiled import kernel
 from softedge_engine.pool import parallel_map
-from softedge_engine.scores.grouping import Grouping
+from softedge_engine.scores.grouping import LEFT_OUT, Grouping
 from softedge_engine.scores.pairs import MeanDistances
 
-_CELLS_PER_TASK = 1 << 20
+_BAND_COLUMNS = 1024
 
 
 def precomputed_means(square: Floats, rows: Integers, grouping: Grouping) -> MeanDistances:
     """`grouping` covers these `rows` of the matrix."""
-    order, square = grouping.order(), frozen(square)
-    members, ends = rows[order], np.cumsum(grouping.sizes)
-    parts = np.array_split(np.arange(len(order)), len(order) ** 2 // _CELLS_PER_TASK + 1)
-    result = MeanDistances(np.zeros(len(rows)), np.zeros(len(rows)))
-    found = parallel_map(lambda places: _read_means(square, members, ends, places), parts)
-    result.own[order], result.nearest[order] = np.concatenate(found, axis=1)
-    return result
+    members, ends, square = rows[grouping.order()], np.cumsum(grouping.sizes), frozen(square)
+    codes = np.full(len(square), LEFT_OUT)
+    codes[rows] = grouping.codes
+
+    def read(first: int) -> Floats:
+        return _read_means(square, first, codes[first : first + _BAND_COLUMNS], members, ends)
+
+    own, nearest = np.concatenate(parallel_map(read, range(0, len(square), _BAND_COLUMNS)), axis=1)
+    return MeanDistances(own[rows], nearest[rows])
 
 
 @kernel
-def _read_means(square: Floats, members: Integers, ends: Integers, places: Integers) -> Floats:
-    result = np.empty((2, len(places)))
-    for at in range(len(places)):
-        row, start, nearest = members[places[at]], 0, np.inf
-        for stop in ends:
-            total = 0.0
-            for member in range(start, stop):
+def _read_means(square: Floats, first: int, codes: Integers, members: Integers, ends: Integers) -> Floats:
+    """The matrix is symmetric, so adding up a cluster's rows gives every column its sum, in one pass over memory."""
+    width, start = len(codes), 0
+    result, sums = np.zeros((2, width)), np.zeros(width)
+    result[1] = np.inf
+    for code, stop in enumerate(ends):
+        for row in members[start:stop]:
+            band = square[row, first : first + width]
+            for column in range(width):
                 # Rounding may have left a trace on the diagonal, or below 0.
-                total += max(square[row, members[member]], 0.0) * (members[member] != row)
-            if start <= places[at] < stop:
-                result[0, at] = total / (stop - start)
+                sums[column] += 0.0 if first + column == row else max(band[column], 0.0)
+        for column in range(width):
+            mean, sums[column] = sums[column] / (stop - start), 0.0
+            if codes[column] == code:
+                result[0, column] = mean
             else:
-                nearest = min(nearest, total / (stop - start))
-            start = stop
-        result[1, at] = nearest
+                result[1, column] = min(result[1, column], mean)
+        start = stop
     return result

@@ -3,6 +3,7 @@
 a is a row's mean distance to the rest of its cluster, and b its least mean distance to another cluster.
 """
 
+from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
@@ -11,9 +12,10 @@ from numpy.typing import ArrayLike
 from softedge_engine import checks
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.errors import InvalidInput, Notice, TooLarge
-from softedge_engine.points import Points, Rows, prepare
+from softedge_engine.points import Points, Rows, already_scaled
 from softedge_engine.precomputed import Source, TreeOptions, source_of
 from softedge_engine.progress import stage
+from softedge_engine.sampling import take
 from softedge_engine.scores.cosine import cosine_means
 from softedge_engine.scores.grouping import Grouping, group, grouped
 from softedge_engine.scores.pairs import MeanDistances, all_pairs, pair_work
@@ -60,7 +62,7 @@ def silhouette_of(source: Source, grouping: Grouping, sample_size: int | None, s
         means = precomputed_means(source.rows, np.arange(source.count)[chosen], used)
     else:
         if not isinstance(chosen, slice):
-            source = prepare(source.take(chosen), metric=source.metric, weights=used.weights)
+            source = replace(source, blocks=already_scaled(take(source.blocks, chosen), used.weights).blocks)
         means = cosine_means(source, used) if source.space.cosine else all_pairs(source, used)[0]
     values = widths(means, used)
     per_cluster = used.totals(values) / used.masses

@@ -128,8 +128,10 @@ def merge_tally(tally: Floats, run: Run, head_code: int, means: Floats) -> None:
 
     `head_code` is the cluster that began before the tallied run and ends in it, or -1.
     """
+    # The tally may come from a machine whose packs have another width.
+    side = tally.shape[2]
     for place in range(len(run.codes)):
-        strip, lane, row = place // lanes(tally), place % lanes(tally), run.start + place
+        strip, lane, row = place // side, place % side, run.start + place
         if head_code >= 0:
             mean = means[TAIL, row] + tally[strip, _HEAD, lane]
             if run.codes[place] == head_code:

@@ -4,12 +4,13 @@ import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from softedge_engine.selection.structure import Structure
+from softedge_engine.selection.structure import STRONG_SILHOUETTE, Structure
 
 # The SSE's fall before an elbow, over its fall after.
 _ELBOW, _SHARP_ELBOW = 2, 4
 # Kaufman and Rousseeuw's mark of no structure, for want of rows to look at.
 _LEAST_SILHOUETTE = 0.25
+VALUES_PER_CLUSTER = 3
 
 
 class Advice(NamedTuple):
@@ -25,8 +26,29 @@ def recommend(
     errors: Mapping[int, float],
     structure: Callable[[int], Structure] | None,
     seed: int,
+    distinct: int | None,
 ) -> Advice:
-    """`errors` is the SSE by k, one past each end of `ks` too. Precomputed distances have no SSE or structure."""
+    """`errors` is the SSE by k, one past each end of `ks` too. Precomputed distances have no SSE or structure.
+
+    `distinct` is the number of distinct rows, if they are few and much repeated.
+    """
+    advice = _advice(ks, silhouettes, errors, structure, seed)
+    # Among rounded values, a cluster for each value has a perfect silhouette and says nothing.
+    if distinct and advice.k > (top := distinct // VALUES_PER_CLUSTER):
+        coarse = _advice(ks, {k: score for k, score in silhouettes.items() if k <= top}, errors, structure, seed)
+        if coarse.has_clusters and silhouettes[coarse.k] >= STRONG_SILHOUETTE:
+            preface = f"With only {distinct} distinct rows, a k above {top} just sets repeated values apart."
+            return coarse._replace(reason=f"{preface} Up to there, {coarse.reason}")
+    return advice
+
+
+def _advice(
+    ks: range,
+    silhouettes: Mapping[int, float],
+    errors: Mapping[int, float],
+    structure: Callable[[int], Structure] | None,
+    seed: int,
+) -> Advice:
     if not silhouettes:
         return Advice(ks[0], None, False, "No k that was tried gives more than one cluster.")
     best = max(silhouettes, key=silhouettes.__getitem__)

@@ -21,7 +21,7 @@ from softedge_engine.scores.silhouettes import silhouette, silhouette_of
 _SAMPLE_ROWS = 2000
 _ROWS_PER_CLUSTER = 20
 # Kaufman and Rousseeuw's mark of a strong structure.
-_STRONG_SILHOUETTE = 0.7
+STRONG_SILHOUETTE = 0.7
 _SURE_DEVIATIONS, _LIKELY_DEVIATIONS = 2.5, 1.5
 
 
@@ -46,7 +46,7 @@ class Structure:
         peaks, valleys = self._peaks_and_valleys
         score = silhouette_of(self._points, self.grouping, None, seed).score
         # A handful of rows can prove nothing, but tight groups with nothing between them are plain to see.
-        if score >= _STRONG_SILHOUETTE and peaks.min() >= 2 and not valleys.any():
+        if score >= STRONG_SILHOUETTE and peaks.min() >= 2 and not valleys.any():
             return True
         if max(_deviations(peaks, valleys).max(), _deviations(peaks.sum(), valleys.sum())) < _SURE_DEVIATIONS:
             return False

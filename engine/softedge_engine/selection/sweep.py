@@ -21,7 +21,7 @@ from softedge_engine.scores.centers import sse
 from softedge_engine.scores.grouping import checked_labels
 from softedge_engine.scores.silhouettes import DistanceOptions
 from softedge_engine.selection.partitions import Partition, partitioner, quick_silhouette
-from softedge_engine.selection.recommend import recommend
+from softedge_engine.selection.recommend import VALUES_PER_CLUSTER, recommend
 from softedge_engine.selection.records import CurvePoint, Sweep
 from softedge_engine.selection.structure import Structure
 from softedge_engine.start.coreset import require_distinct
@@ -117,7 +117,11 @@ def _sweep(source: Source, partition: Callable[[int], Partition], k_range: Seque
     checks.whole_number(seed, "seed", 0)
     count = source.weighted_count if isinstance(source, Points) else source.count
     wanted = _range(k_range, count)
-    most = _most_clusters(source, wanted.stop)
+    distinct = _most_clusters(source, VALUES_PER_CLUSTER * wanted.stop)
+    most, is_repeated = (
+        min(distinct, wanted.stop),
+        distinct < VALUES_PER_CLUSTER * wanted.stop and 2 * distinct <= count,
+    )
     if k_range is not None and wanted[0] > most:
         raise InvalidInput(f"k_range starts at {wanted[0]}, but there are only {most} distinct rows.", "k_range")
     ks = range(min(wanted[0], most), min(wanted[-1], most) + 1)
@@ -126,7 +130,7 @@ def _sweep(source: Source, partition: Callable[[int], Partition], k_range: Seque
     ks = range(ks[0], min(ks[-1], max(partitions)) + 1)
     if isinstance(source, Points):
         source = replace(source.without(_mostly_flagged([partitions[k] for k in ks], source.count)), scaling=None)
-    sweep = _scored(source, partitions, ks, seed)
+    sweep = _scored(source, partitions, ks, seed, distinct if is_repeated else None)
     warnings = list(sweep.warnings)
     if k_range is not None and ks[-1] < wanted[-1]:
         warnings.append(Notice("range_cut_short", f"There are too few distinct rows for a k above {ks[-1]}."))
@@ -156,7 +160,7 @@ def _mostly_flagged(partitions: list[Partition], count: int) -> Flags:
     return 2 * votes > len(partitions)
 
 
-def _scored(source: Source, partitions: dict[int, Partition], ks: range, seed: int) -> Sweep:
+def _scored(source: Source, partitions: dict[int, Partition], ks: range, seed: int, distinct: int | None) -> Sweep:
     errors, silhouettes, sample_size, count, structure = {}, {}, None, source.count, None
     if isinstance(source, Points):
         errors = {k: sse(source, found.labels, found.centers).sse for k, found in partitions.items()}
@@ -166,7 +170,7 @@ def _scored(source: Source, partitions: dict[int, Partition], ks: range, seed: i
             if found := quick_silhouette(source, partitions[k].labels, seed):
                 silhouettes[k], sample_size = found.score, found.sample_size
     with stage("choosing k", 1, 1):
-        advice = recommend(ks, silhouettes, errors, structure, seed)
+        advice = recommend(ks, silhouettes, errors, structure, seed, distinct)
     curve = (CurvePoint(k, errors.get(k), silhouettes.get(k), len(partitions[k].flagged) / source.count) for k in ks)
     warnings = [] if advice.has_clusters else [Notice("no_clusters", advice.reason)]
     if sample_size:

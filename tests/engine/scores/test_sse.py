@@ -47,6 +47,10 @@ def test_data_far_from_the_origin_keeps_its_digits():
     assert sse(np.array([0, 1, 10, 11]) + 1e10, [0, 0, 1, 1]).sse == 1
 
 
+def test_the_smallest_weights_give_a_finite_mean():
+    assert sse([0, 2, 5, 7], [0, 0, 1, 1], weights=[5e-324, 5e-324, 1, 1]).sse == 2
+
+
 def test_a_centre_may_have_no_rows():
     result = sse([0, 2, 3, 10], [0, 0, 2, 2], [0, 99, 5])
     assert (result.sse, result.clusters.tolist(), result.per_cluster.tolist()) == (33, [0, 2], [4, 29])

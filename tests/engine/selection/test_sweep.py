@@ -59,6 +59,15 @@ def test_long_clusters_are_not_cut_up():
     assert elbow(rows, [2, 8]).recommended_k == 2
 
 
+@pytest.mark.parametrize("features", [1, 2])
+def test_rounded_values_do_not_each_get_a_cluster(features):
+    assert elbow((0.7 * groups(3, features, 600)).round()).recommended_k == 3
+
+
+def test_a_few_exactly_repeated_rows_each_get_a_cluster():
+    assert elbow(np.repeat([0, 5, 100, 200], 50)).recommended_k == 4
+
+
 def test_wine_has_three_clusters_despite_a_low_silhouette():
     result = elbow(load_wine().data, scale="standard")
     assert (result.recommended_k, result.has_clusters) == (3, True)
@@ -146,6 +155,10 @@ def test_unusable_arguments_name_their_field(arguments, field):
     with pytest.raises(InvalidInput) as caught:
         choose_k(PAIRS, **arguments)
     assert caught.value.field == field
+
+
+def test_weights_may_differ_by_any_factor():
+    assert elbow(PAIRS, [2, 4], weights=[1e-300, 1e15, 1, 1, 1, 1]).recommended_k in (2, 3, 4)
 
 
 def test_progress_rises_to_one():

@@ -13,6 +13,7 @@ from softedge_engine.points import Points
 from softedge_engine.precomputed import Source
 from softedge_engine.scores.records import Silhouette
 from softedge_engine.scores.silhouettes import grouped_source, silhouette_of
+from softedge_engine.selection.structure import ROWS_PER_CLUSTER
 from softedge_engine.trees.dendrogram import labels_at
 from softedge_engine.trees.fits import agglomerative, divisive
 
@@ -59,4 +60,5 @@ def quick_silhouette(source: Source, labels: Integers, seed: int) -> Silhouette 
     source, grouping = grouped_source(source, labels)
     if len(grouping.clusters) < 2:
         return None
-    return silhouette_of(source, grouping, None if source.metric == "cosine" else SILHOUETTE_ROWS, seed)
+    size = max(SILHOUETTE_ROWS, ROWS_PER_CLUSTER * len(grouping.clusters))
+    return silhouette_of(source, grouping, None if source.metric == "cosine" else size, seed)

@@ -14,12 +14,14 @@ from softedge_engine.arrays import Floats, Integers
 from softedge_engine.centers.crisp import kmeans
 from softedge_engine.centers.nearest import distances_between
 from softedge_engine.points import Points, already_scaled, prepare
+from softedge_engine.progress import report
 from softedge_engine.scores.centers import cluster_means
 from softedge_engine.scores.grouping import Grouping, group, weights_of
 from softedge_engine.scores.silhouettes import silhouette, silhouette_of
 
 _SAMPLE_ROWS = 2000
-_ROWS_PER_CLUSTER = 20
+ROWS_PER_CLUSTER = 20
+_CENTERS_AT_ONCE = 256
 # Kaufman and Rousseeuw's mark of a strong structure.
 STRONG_SILHOUETTE = 0.7
 _SURE_DEVIATIONS, _LIKELY_DEVIATIONS = 2.5, 1.5
@@ -35,7 +37,7 @@ class Structure:
     @classmethod
     def of(cls, points: Points, labels: Integers, seed: int) -> "Structure":
         grouping = group(labels, weights_of(points))
-        chosen = grouping.sample(max(_SAMPLE_ROWS, _ROWS_PER_CLUSTER * len(grouping.clusters)), seed)
+        chosen = grouping.sample(max(_SAMPLE_ROWS, ROWS_PER_CLUSTER * len(grouping.clusters)), seed)
         return cls(points.take(chosen).astype(np.float64), grouping.only(chosen))
 
     def parts_every_neighbor(self) -> bool:
@@ -61,13 +63,15 @@ class Structure:
     def _peaks_and_valleys(self) -> Floats:
         """For each cluster and its nearest, the rows at the lesser centre and at the thinnest place between them."""
         means, counts = cluster_means(self._points, self.grouping), self.grouping.weights / self.grouping.unit
-        gaps = distances_between(means, means)
-        np.fill_diagonal(gaps, np.inf)
+        # A centre's two nearest are itself and its neighbour.
+        parts = np.array_split(means, len(means) // _CENTERS_AT_ONCE + 1)
+        pairs = np.concatenate([distances_between(part, means).argpartition(1)[:, :2].copy() for part in parts])
         found = []
-        for first, second in {(min(pair), max(pair)) for pair in enumerate(gaps.argmin(axis=1))}:
+        for first, second in np.unique(np.sort(pairs), axis=0):
+            report()
             members = (self.grouping.codes == first) | (self.grouping.codes == second)
-            along = (self.rows[members] - means[first]) @ (means[second] - means[first])
-            length = gaps[first, second] ** 2
+            step = means[second] - means[first]
+            along, length = (self.rows[members] - means[first]) @ step, step @ step
             near = np.abs(along - length * np.array([[0], [1], [1 / 3], [1 / 2], [2 / 3]])) <= length / 6
             rows = near @ counts[members]
             found.append((rows[:2].min(), rows[2:].min()))

@@ -28,8 +28,8 @@ def execute(page, operation):
 
 
 @pytest.mark.parametrize("prefix", ["", "/clustering"])
-def test_the_examples_run_with_no_network(browser, start_server, prefix):
-    server = start_server(root_path=prefix)
+def test_the_examples_run_with_no_network(browser, server, start_server, prefix):
+    server = start_server(root_path=prefix) if prefix else server
     page, elsewhere = browser.new_page(), []
 
     def refuse(route):

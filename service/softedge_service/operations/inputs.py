@@ -66,18 +66,19 @@ class Input:
 @contextmanager
 def reading(request: RowsRequest, workspace: "Workspace", metric: str | None) -> Iterator[Input]:
     """The request's rows. Errors raised inside the block name rows and columns as the caller knows them."""
-    if isinstance(request, SpaceRequest) and request.model is not None:
-        model = workspace.models.load(request.model)
-        _check_agreement(request, model)
-        rows = as_the_model_sees(request, workspace, model, request.model)
-        if not len(rows.encoded.matrix):
-            raise InvalidInput("Every row has a missing cell, so dropping them leaves none.", "missing")
-    else:
-        rows = _fitted(request, workspace, metric or "euclidean")
+    rows = None
     try:
+        if isinstance(request, SpaceRequest) and request.model is not None:
+            model = workspace.models.load(request.model)
+            _check_agreement(request, model)
+            rows = as_the_model_sees(request, workspace, model, request.model)
+            if not len(rows.encoded.matrix):
+                raise InvalidInput("Every row has a missing cell, so dropping them leaves none.", "missing")
+        else:
+            rows = _fitted(request, workspace, metric or "euclidean")
         yield rows
     except InvalidInput as error:
-        raise in_callers_terms(error, rows.encoded) from None
+        raise in_callers_terms(error, request, rows) from None
 
 
 def as_the_model_sees(request: SourceRequest, workspace: "Workspace", model: ModelDocument, name: str) -> Input:
@@ -163,16 +164,20 @@ def _check_agreement(request: SpaceRequest, model: ModelDocument) -> None:
             raise InvalidInput(f"`{field}` is not the model's, and `model` decides it. Remove one of them.", field)
 
 
-def in_callers_terms(error: InvalidInput, encoded: tables.Encoded) -> InvalidInput:
-    """The engine counts only the kept rows, and knows features by number."""
-    if error.row is None or error.field in ("init", "centers", "match"):
-        return error
-    row = error.row if encoded.kept is None else int(np.flatnonzero(encoded.kept)[error.row])
-    message, column = re.sub(rf"([Rr]ow) {error.row}\b", rf"\1 {row}", str(error), count=1), error.column
-    if error.field == "data" and isinstance(column, int):
-        if np.isnan(encoded.matrix[error.row, column]):
-            message = f"Row {row}, column {column} is null or NaN. Fill it, or set `missing` to median, mean or drop."
-        if encoded.encoding.kind == "table":
-            name = encoded.encoding.features[column]
-            message, column = message.replace(f"column {column}", f"column `{shortened(name)}`", 1), name
-    return InvalidInput(message, error.field, row, column)
+def in_callers_terms(error: InvalidInput, request: SourceRequest, rows: Input | None) -> InvalidInput:
+    """The engine counts only the kept rows and knows features by number, and it calls a dataset `data`."""
+    message, field, row, column = str(error), error.field or "data", error.row, error.column
+    if rows and error.row is not None and field not in ("init", "centers", "match"):
+        encoded = rows.encoded
+        row = error.row if encoded.kept is None else int(np.flatnonzero(encoded.kept)[error.row])
+        message = re.sub(rf"([Rr]ow) {error.row}\b", rf"\1 {row}", message, count=1)
+        if field == "data" and isinstance(column, int):
+            if np.isnan(encoded.matrix[error.row, column]):
+                message = (
+                    f"Row {row}, column {column} is null or NaN. Fill it, or set `missing` to median, mean or drop."
+                )
+            if encoded.encoding.kind == "table":
+                name = encoded.encoding.features[column]
+                message, column = message.replace(f"column {column}", f"column `{shortened(name)}`", 1), name
+    field = {"data": "data" if request.dataset is None else "dataset", "match": "match_model"}.get(field, field)
+    return InvalidInput(message, field, row, column)

@@ -11,7 +11,13 @@ from softedge_service.schemas.clusterings import PredictRequest
 from softedge_service.schemas.fits import ChoosingRequest, DbkifcmRequest, DofcmRequest, FitRequest
 from softedge_service.schemas.plots import PlotRequest
 from softedge_service.schemas.rows import SourceRequest
-from softedge_service.schemas.scores import AccuracyRequest, LabelledRequest, SpaceRequest, ValidityRequest
+from softedge_service.schemas.scores import (
+    AccuracyRequest,
+    LabelledRequest,
+    SilhouetteRequest,
+    SpaceRequest,
+    ValidityRequest,
+)
 from softedge_service.schemas.selection import CompareRequest, ElbowRequest
 from softedge_service.schemas.trees import AgglomerativeRequest, CutRequest, DivisiveRequest
 from softedge_service.settings import MB
@@ -37,13 +43,16 @@ class Shape(NamedTuple):
     held: int
     """The bytes of the rows themselves, and of making features of them."""
     table: bool
+    cell: int = 8
+    """The bytes of one value of a feature."""
 
     @classmethod
     def of(cls, request: SourceRequest, workspace: "Workspace") -> "Shape":
         data = request.data
         if data is None:
             found = workspace.datasets.describe(request.dataset or "")
-            shape = cls(found.rows, found.features, found.memory_bytes, found.kind == "table")
+            cell = min(found.memory_bytes // max(found.rows * found.features, 1), 8)
+            shape = cls(found.rows, found.features, found.memory_bytes, found.kind == "table", cell)
         elif isinstance(data, list):
             width = max(map(len, data))
             features = width + (MAX_CATEGORIES - 1) * sum(type(cell) is str for cell in data[0].values())
@@ -56,7 +65,7 @@ class Shape(NamedTuple):
     @property
     def copy(self) -> int:
         """The bytes of one more copy of the rows."""
-        return 8 * self.rows * self.features
+        return self.cell * self.rows * self.features
 
 
 def _centers(shape: Shape, k: int) -> int:
@@ -155,7 +164,8 @@ def of_cut(request: CutRequest, _: "Workspace") -> int:
 def of_score(request: LabelledRequest, workspace: "Workspace") -> int:
     shape = Shape.of(request, workspace)
     model = request.model and workspace.models.cached(request.model)
-    copies = request.metric != "precomputed" and (model.metric if model else request.metric) != "cosine"
+    metric = model.metric if model else request.metric
+    copies = isinstance(request, SilhouetteRequest | ValidityRequest) and metric not in ("cosine", "precomputed")
     total = shape.held + shape.copy * copies + _pairs(shape) + shape.rows * (_WRITTEN + 2 * _BOXED)
     total += _stored(request.model, workspace)
     if (memberships := getattr(request, "memberships", None)) is not None:
@@ -171,9 +181,10 @@ def of_accuracy(request: AccuracyRequest, workspace: "Workspace") -> int:
 
 
 def _many_fits(request: SpaceRequest, algorithms: Sequence[str], shape: Shape, k: int, workspace: "Workspace") -> int:
-    metric = request.metric or (workspace.models.load(request.model).metric if request.model else "euclidean")
-    trees = {"agglomerative", "divisive"}.intersection(algorithms)
-    growing = max((_tree(shape, name, None, metric, workspace) for name in trees), default=0)
+    growing = 0
+    for name in {"agglomerative", "divisive"}.intersection(algorithms):
+        metric = request.metric or (workspace.models.load(request.model).metric if request.model else "euclidean")
+        growing = max(growing, _tree(shape, name, None, metric, workspace))
     fitting = _centers(shape, k) + 32 * min(shape.rows, _SAMPLE_ROWS) * shape.features
     copy = shape.copy * ("kmedians" in algorithms)
     return shape.held + max(growing, fitting + copy) + _scoring(shape, k) + _stored(request.model, workspace)

@@ -17,15 +17,16 @@ if TYPE_CHECKING:
 
 
 def predict(request: PredictRequest, workspace: "Workspace") -> PredictReply:
-    model = workspace.models.load(request.name)
-    rows = as_the_model_sees(request, workspace, model, request.name)
-    matrix, k = rows.encoded.matrix, len(model.centers)
-    wanted = Wanted.of(request.outputs, model.algorithm, len(matrix) * k, workspace.settings.max_default_memberships)
+    model, most = workspace.models.load(request.name), workspace.settings.max_default_memberships
+    rows = None
     try:
+        rows = as_the_model_sees(request, workspace, model, request.name)
+        matrix, k = rows.encoded.matrix, len(model.centers)
+        wanted = Wanted.of(request.outputs, model.algorithm, len(matrix) * k, most)
         # If every row is dropped, the model's own centres give the arrays their shape.
         found = engine.predict(model.for_engine, matrix if len(matrix) else model.centers, wanted.of_engine)
     except InvalidInput as error:
-        raise in_callers_terms(error, rows.encoded) from None
+        raise in_callers_terms(error, request, rows) from None
     if not len(matrix):
         found = replace(found, **{name: array[:0] for name in PER_ROW if (array := getattr(found, name)) is not None})
     return rows_reply(

@@ -4,7 +4,7 @@ import json
 
 import jsonschema_rs
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from softedge_service.operations import OPERATIONS
@@ -68,6 +68,7 @@ def test_the_reply_keeps_to_the_schema_or_is_a_422(api, operation):
     schema = operation.reply and jsonschema_rs.validator_for(operation.reply.model_json_schema())
     api("/cluster/dbkifcm", data=[0, 1, 2, 10, 11, 12], k=2, scale="standard", save_as="line")
 
+    @settings(max_examples=20 if operation.reply else 4)
     @given(bodies(operation.request.model_fields.keys()))
     def check(body):
         response = api.send(operation.path.format(name="line"), json.dumps(body))

@@ -75,7 +75,10 @@ def test_predict_may_drop_every_row(api):
 
 def test_predict_names_a_wrong_width_or_output(api):
     api(KMEANS, data=[[0, 0], [9, 9]], k=2, save_as="flat")
-    assert "2 features" in api.refused("/models/flat/predict", data=[[1, 2, 3]])["detail"]
+    problem = api.refused("/models/flat/predict", data=[[1, 2, 3]])
+    assert problem["field"] == "data"
+    assert "2 features" in problem["detail"]
+    assert api.refused("/models/flat/predict", dataset="iris")["field"] == "dataset"
     assert api.refused("/models/flat/predict", data=[[1, 2]], outputs=["memberships"])["field"] == "outputs"
 
 

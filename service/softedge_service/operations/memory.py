@@ -10,7 +10,7 @@ from softedge_service.operations.assignments import Wanted
 from softedge_service.schemas.clusterings import PredictRequest
 from softedge_service.schemas.fits import ChoosingRequest, DbkifcmRequest, DofcmRequest, FitRequest
 from softedge_service.schemas.plots import PlotRequest
-from softedge_service.schemas.rows import SourceRequest
+from softedge_service.schemas.rows import RowsRequest, SourceRequest
 from softedge_service.schemas.scores import (
     AccuracyRequest,
     LabelledRequest,
@@ -33,6 +33,7 @@ _BOXED = 40
 _RECORD_CELL = 200
 _ROW = 160
 _SAMPLE_ROWS = 16_384
+_QUARTILE_VALUES = 1 << 23
 _HIGHEST_DEFAULT_K = 40
 _GRIDS = frozenset({"memberships", "hesitation", "distances"})
 
@@ -60,7 +61,9 @@ class Shape(NamedTuple):
         else:
             shape = cls(len(data), data.shape[1], data.nbytes, False)
         copies = 1 if shape.table or request.missing in (None, "reject") else 2
-        return shape._replace(held=copies * shape.held + _ROW * shape.rows)
+        robust = isinstance(request, RowsRequest) and request.scale == "robust"
+        quartiles = 24 * min(shape.rows * shape.features, _QUARTILE_VALUES) if robust else 0
+        return shape._replace(held=copies * shape.held + _ROW * shape.rows + quartiles)
 
     @property
     def copy(self) -> int:
@@ -85,13 +88,14 @@ def _highest_k(k: object, k_range: Sequence[int] | None, shape: Shape) -> int:
     return min(shape.rows, k if isinstance(k, int) else k_range[1] if k_range else _HIGHEST_DEFAULT_K)
 
 
-def _pairs(shape: Shape) -> int:
-    """The buffers in which pairs of rows are measured."""
-    return min(8 * shape.rows**2, 16 * MB)
+def _pairs(rows: int) -> int:
+    """The tallies of a silhouette, which are merged a bounded number at a time."""
+    return min(1000 * rows, 160 * MB)
 
 
 def _scoring(shape: Shape, fits: int) -> int:
-    return 2 * shape.rows * fits + _pairs(shape) + 16 * min(shape.rows, _SAMPLE_ROWS) * shape.features
+    sample = min(shape.rows, _SAMPLE_ROWS)
+    return 2 * shape.rows * fits + _pairs(sample) + 16 * sample * shape.features
 
 
 def _choosing(request: ChoosingRequest, shape: Shape, k: int) -> int:
@@ -165,8 +169,10 @@ def of_score(request: LabelledRequest, workspace: "Workspace") -> int:
     shape = Shape.of(request, workspace)
     model = request.model and workspace.models.cached(request.model)
     metric = model.metric if model else request.metric
-    copies = isinstance(request, SilhouetteRequest | ValidityRequest) and metric not in ("cosine", "precomputed")
-    total = shape.held + shape.copy * copies + _pairs(shape) + shape.rows * (_WRITTEN + 2 * _BOXED)
+    # A cosine silhouette needs only each cluster's sum.
+    silhouette = isinstance(request, SilhouetteRequest) and metric not in ("cosine", "precomputed")
+    pairwise = silhouette or isinstance(request, ValidityRequest)
+    total = shape.held + (shape.copy + _pairs(shape.rows)) * pairwise + shape.rows * (_WRITTEN + 2 * _BOXED)
     total += _stored(request.model, workspace)
     if (memberships := getattr(request, "memberships", None)) is not None:
         return total + 4 * int(memberships.nbytes)
@@ -177,7 +183,7 @@ def of_score(request: LabelledRequest, workspace: "Workspace") -> int:
 
 def of_accuracy(request: AccuracyRequest, workspace: "Workspace") -> int:
     table = 0 if request.dataset is None else workspace.datasets.describe(request.dataset).memory_bytes
-    return table + 2 * _ROW * len(request.labels)
+    return table + 4 * _ROW * len(request.labels)
 
 
 def _many_fits(request: SpaceRequest, algorithms: Sequence[str], shape: Shape, k: int, workspace: "Workspace") -> int:
@@ -202,4 +208,4 @@ def of_comparison(request: CompareRequest, workspace: "Workspace") -> int:
 
 def of_plot(estimate: Callable[[Any, "Workspace"], int], request: PlotRequest, workspace: "Workspace") -> int:
     width, height = request.size
-    return estimate(request, workspace) + 32 * width * height
+    return estimate(request, workspace) * 3 // 2 + 32 * width * height

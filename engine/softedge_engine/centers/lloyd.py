@@ -107,7 +107,7 @@ def _measure_again(
         for lane in range(min(lanes(tile), picked - first)):
             row = np.uint64(picks[np.uint64(first + lane)])
             ledger.margins[row] = scratch[0, BEST, lane]
-            switched |= np.int64(ledger.labels[row] != scratch[0, LABEL, lane]) << lane
+            switched |= int(ledger.labels[row] != scratch[0, LABEL, lane]) << lane
         while switched:
             lane = lowest_bit(switched)
             switched &= switched - 1

@@ -17,7 +17,7 @@ from softedge_engine.start.search import Search
 from softedge_engine.tiles import View, scaled_rows
 
 _LEAST_ROWS = 4096
-_ROWS_PER_CLUSTER = 50
+_ROWS_PER_CLUSTER = 100
 
 
 def coreset(points: Points, k: int, seed: int, size: int = _LEAST_ROWS) -> Sample:
@@ -54,9 +54,9 @@ def _draw_from_block(view: View, start: int, rough: Floats, per_cost: float, per
 
 def _distinct_rows(points: Points, k: int) -> Sample:
     """Up to k, of positive weight."""
-    parts = joined(points.map(_distinct_in_block, k))
-    first = distinct(_comparable(parts.rows, points.space.cosine)).first[:k]
-    return Sample(*(part[first] for part in parts))
+    rows, weights, positions = joined(points.map(_distinct_in_block, k))
+    first = distinct(_comparable(rows, points.space.cosine)).first[:k]
+    return Sample(rows[first], weights[first], positions[first])
 
 
 def require_distinct(points: Points, k: int) -> None:

@@ -40,6 +40,11 @@ def checked_by(check: Callable[[Any], Any]) -> GetPydanticSchema:
     return GetPydanticSchema(lambda *_: core_schema.no_info_plain_validator_function(check))
 
 
+def as_whole(value: object) -> Any:
+    """In JSON, 2.0 is the whole number 2."""
+    return int(value) if type(value) is float and value.is_integer() else value
+
+
 def is_known(values: Iterable[object]) -> Array:
     """False for each null."""
     return np.array([value is not None for value in values], dtype=bool)
@@ -143,7 +148,7 @@ def _labels(value: object) -> list[Label]:
     kinds: set[type] = {int, str, _NULL}
     if not set(map(type, labels)) <= kinds:
         # Data frames turn whole numbers into floats as soon as one of them is missing.
-        labels = [int(label) if type(label) is float and label.is_integer() else label for label in labels]
+        labels = list(map(as_whole, labels))
         if not set(map(type, labels)) <= kinds:
             row = _first_not_of(kinds, labels)
             raise InvalidInput(f"should hold whole numbers, strings or null, and row {row} does not.", row=row)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, Field, WithJsonSchema, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
 from softedge_service.errors import InvalidInput
-from softedge_service.schemas.arrays import MATRIX, Array, Vector, checked_by, matrix
+from softedge_service.schemas.arrays import MATRIX, Array, Vector, as_whole, checked_by, matrix
 from softedge_service.schemas.base import Name, Request, expects
 from softedge_service.schemas.rows import Count, RowsRequest, Seed
 
@@ -49,7 +49,7 @@ Fuzzifier = Annotated[
 UpToOne = Annotated[float, Field(gt=0, le=1)]
 Share = Annotated[float, Field(ge=0, le=0.5)]
 KernelPower = Annotated[float, Field(gt=0, le=10)]
-MinNeighbors = Annotated[int, Field(ge=1, le=1000)]
+MinNeighbors = Annotated[int, Field(ge=1, le=1000), BeforeValidator(as_whole)]
 Automatic = Literal["auto"] | None
 
 Crisp = Literal["labels", "distances", "nearest", "profiles"]

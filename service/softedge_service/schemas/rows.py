@@ -2,16 +2,16 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from softedge_service.errors import InvalidInput
-from softedge_service.schemas.arrays import Data
+from softedge_service.schemas.arrays import Data, as_whole
 from softedge_service.schemas.base import Name, Reply, Request
 from softedge_service.tables import ColumnRole, Missing
 
 Scale = Literal["none", "standard", "robust", "minmax"]
-Seed = Annotated[int, Field(ge=0, lt=2**53)]
-Count = Annotated[int, Field(ge=1, lt=2**31)]
+Seed = Annotated[int, Field(ge=0, lt=2**53), BeforeValidator(as_whole)]
+Count = Annotated[int, Field(ge=1, lt=2**31), BeforeValidator(as_whole)]
 
 
 class SourceRequest(Request):

@@ -134,6 +134,10 @@ def test_iris_is_standardised_and_scored_by_default(api):
     assert api("/cluster/kmeans", dataset="iris", k=3, scale="none")["accuracy"] == pytest.approx(134 / 150)
 
 
+def test_a_whole_number_may_have_a_point(api):
+    assert api("/cluster/kmeans", data=PAIRS, k=2.0, seed=1.0) == api("/cluster/kmeans", data=PAIRS, k=2, seed=1)
+
+
 def test_weights_count_as_repeats(api):
     weighted = api("/cluster/kmeans", data=PAIRS, k=2, weights=[3, 1, 1, 1])
     assert_allclose(weighted["centers"], api("/cluster/kmeans", data=[0, 0, *PAIRS], k=2)["centers"])

@@ -38,6 +38,15 @@ def test_the_estimate_is_above_the_peak_and_not_far_above(settings, path, fields
     workspace.close()
 
 
+def test_many_narrow_rows_take_little_memory_on_every_route_but_diana(settings):
+    rows, labels = groups(k=5, size=20_000)
+    given, workspace = {"data": rows, "labels": labels, "k": 5, "method": "bisecting"}, Workspace(settings)
+    for operation in OPERATIONS:
+        if "columns" in (fields := operation.request.model_fields):
+            request = operation.parse(to_json({name: given[name] for name in given.keys() & fields}), settings)
+            assert operation.memory(request, workspace) < 300e6, operation.path
+
+
 @pytest.mark.parametrize(
     ("path", "fields", "alternative"),
     [("/cluster/agglomerative", {"linkage": "average"}, "ward"), ("/cluster/divisive", {}, "bisecting")],

@@ -7,6 +7,7 @@ from the event loop to a thread, and from a thread to a worker process.
 import asyncio
 import threading
 import time
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
@@ -34,6 +35,10 @@ class Outgrown(BaseException):
 
     def __init__(self, memory: int) -> None:
         self.memory = memory
+
+
+class Abandoned(Exception):
+    """The caller hung up."""
 
 
 class Runner:
@@ -69,8 +74,13 @@ class Runner:
         """Run a task of microseconds on the event loop, or raise `Outgrown`."""
         return task(self._workspace, partial(_stay_within, _INSTANT_WORK))
 
-    async def run(self, task: Task[Result], memory: int) -> Result:
-        """Run a request's task, which needs `memory` bytes unless it reserves more."""
+    async def run(
+        self, task: Task[Result], memory: int, abandoned: Callable[[], Coroutine[None, None, None]]
+    ) -> Result:
+        """Run a request's task, which needs `memory` bytes unless it reserves more.
+
+        `abandoned` returns once nobody waits for the result. Small work ends too soon to be worth stopping.
+        """
         if memory <= SMALL_WORK:
             with self._small_queue.taken():
                 await self.warm.wait()
@@ -80,7 +90,16 @@ class Runner:
                     memory = outgrown.memory
         self.admission.check(memory)
         with self._large_queue.taken():
-            return await self.run_in_worker(task, memory)
+            work, listener = asyncio.create_task(self.run_in_worker(task, memory)), asyncio.create_task(abandoned())
+            listener.add_done_callback(lambda _: work.cancel())
+            try:
+                return await work
+            except asyncio.CancelledError:
+                if listener.done():
+                    raise Abandoned from None
+                raise
+            finally:
+                listener.cancel()
 
     async def run_in_worker(self, task: Task[Result], memory: int, watcher: Watcher = lambda *_: None) -> Result:
         await self.warm.wait()
@@ -132,7 +151,12 @@ class Runner:
             if (worker := self._idle.pop()).reusable:
                 return worker
             worker.kill()
-        return await Worker.start(self._settings)
+        starting = asyncio.create_task(Worker.start(self._settings))
+        try:
+            return await asyncio.shield(starting)
+        except asyncio.CancelledError:
+            self._idle.append(await starting)  # A start cannot be stopped half-way.
+            raise
 
 
 def _stay_within(limit: int, memory: int) -> None:

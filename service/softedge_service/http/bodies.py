@@ -9,11 +9,11 @@ from typing import BinaryIO
 
 from fastapi import HTTPException, Request, Response
 from fastapi.responses import StreamingResponse
-from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from softedge_service.errors import TooLarge
 from softedge_service.execution.payload import IN_MEMORY, Payload
+from softedge_service.execution.runner import Abandoned
 from softedge_service.execution.workers import Result, Task
 from softedge_service.http.context import Service
 from softedge_service.storage.files import reporting_full_disk
@@ -44,7 +44,7 @@ class _Incoming:
         while not self.ended and self._size <= goal:
             message = await self._receive()
             if message["type"] == "http.disconnect":
-                raise ClientDisconnect
+                raise Abandoned
             parts.append(message.get("body", b""))
             self._size += len(parts[-1])
             self._check(self._size)
@@ -95,21 +95,11 @@ async def received_file(request: Request, context: Service) -> AsyncIterator[Pat
 async def run_for(request: Request, context: Service, task: Task[Result], memory: int) -> Result:
     """Run a task for a request whose body has been read, and stop it if the caller hangs up."""
 
-    async def hang_up() -> None:
+    async def hung_up() -> None:
         while (await request.receive())["type"] != "http.disconnect":
             pass
-        work.cancel()
 
-    work = asyncio.create_task(context.runner.run(task, memory))
-    listener = asyncio.create_task(hang_up())
-    try:
-        return await work
-    except asyncio.CancelledError:
-        if listener.done():
-            raise ClientDisconnect from None
-        raise
-    finally:
-        listener.cancel()
+    return await context.runner.run(task, memory, hung_up)
 
 
 def reply(payload: Payload, media_type: str) -> Response:

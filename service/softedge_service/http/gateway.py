@@ -10,10 +10,10 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from softedge_service.errors import InvalidInput, TryLater
+from softedge_service.execution.runner import Abandoned
 from softedge_service.http.context import Service
 from softedge_service.http.guard import check_caller, is_public
 from softedge_service.logs import log_event, request_id
@@ -58,7 +58,7 @@ class Gateway:
             if not is_public(_put_under_prefix(scope, self._settings.root_path)):
                 check_caller(headers, self._settings)
             await self._app(scope, receive, send_with_id)
-        except ClientDisconnect:
+        except Abandoned:
             pass
         except (Exception, asyncio.CancelledError) as error:
             if status is not None:

@@ -1,3 +1,4 @@
+import asyncio
 import os
 import time
 
@@ -57,7 +58,8 @@ def wants_too_much(workspace, reserve):
 def runner(make_client):
     def make(**settings):
         client = make_client(**settings)
-        return lambda task, memory: client.portal.call(client.app.state.service.runner.run, task, memory)
+        run = client.app.state.service.runner.run
+        return lambda task, memory: client.portal.call(run, task, memory, asyncio.Event().wait)
 
     return make
 

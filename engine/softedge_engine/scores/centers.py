@@ -9,6 +9,7 @@ from softedge_engine.arrays import Floats, Integers
 from softedge_engine.compiled import kernel
 from softedge_engine.errors import InvalidInput
 from softedge_engine.points import Points, Rows, SpaceOptions, prepare
+from softedge_engine.progress import report
 from softedge_engine.scores.grouping import LEFT_OUT, Grouping, checked_centers, grouped, numbered
 from softedge_engine.scores.records import SquaredError
 from softedge_engine.simd import lanes
@@ -53,6 +54,7 @@ def cluster_means(points: Points, grouping: Grouping) -> Floats:
     """Running means, unlike sums, are exact on equal rows, so such a cluster has no spread at all."""
     means, masses = np.zeros((len(grouping.clusters), points.features)), np.zeros(len(grouping.clusters))
     for present, block_masses, block_means in points.map(_block_means, points.blocks.split(grouping.codes)):
+        report()
         masses[present] += block_masses
         means[present] += (block_means - means[present]) * (block_masses / masses[present])[:, None]
     return means

@@ -118,10 +118,8 @@ def _sweep(source: Source, partition: Callable[[int], Partition], k_range: Seque
     count = source.weighted_count if isinstance(source, Points) else source.count
     wanted = _range(k_range, count)
     distinct = _most_clusters(source, VALUES_PER_CLUSTER * wanted.stop)
-    most, is_repeated = (
-        min(distinct, wanted.stop),
-        distinct < VALUES_PER_CLUSTER * wanted.stop and 2 * distinct <= count,
-    )
+    is_repeated = distinct < VALUES_PER_CLUSTER * wanted.stop and 2 * distinct <= count
+    most = min(distinct, wanted.stop)
     if k_range is not None and wanted[0] > most:
         raise InvalidInput(f"k_range starts at {wanted[0]}, but there are only {most} distinct rows.", "k_range")
     ks = range(min(wanted[0], most), min(wanted[-1], most) + 1)

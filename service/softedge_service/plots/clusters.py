@@ -137,16 +137,10 @@ def _draw_outliers(axes: "Axes", scene: _Scene) -> list[tuple[Any, str]]:
     held = outliers.clip(low - reach, high + reach)
     beyond, legend = (held != outliers).any(axis=1), []
     # A crowd of outliers stays in the background.
-    area, color = (30, INK) if len(outliers) <= 100 else (12, GREY)
+    area, color, layer = (30, INK, 2) if len(outliers) <= 100 else (12, GREY, 0)
     if not beyond.all():
-        legend.append(
-            (
-                axes.scatter(
-                    *held[~beyond].T, s=area, c=color, marker="x", linewidths=1, zorder=2 if color == INK else 0
-                ),
-                "Outlier",
-            )
-        )
+        marks = _scatter(axes, held[~beyond], s=area, c=color, marker="x", linewidths=1, zorder=layer)
+        legend.append((marks, "Outlier"))
     if beyond.any():
         marks = _scatter(axes, held[beyond], s=3 * area, c=INK, marker="*", linewidths=0)
         legend.append((marks, "Outlier, further\nout than drawn"))

@@ -49,6 +49,12 @@ def test_every_example_runs_and_gives_a_short_reply(schema, operation):
         assert len(response.content) < (30_000 if operation.reply else 200_000)
 
 
+def test_the_example_model_imports_and_predicts(server):
+    body = COMMITTED["paths"]["/models/{name}"]["put"]["requestBody"]["content"]["application/json"]["example"]
+    assert server.client.put("/models/two-centres", json=body).is_success
+    assert server.client.post("/models/two-centres/predict", json={"data": [[7, 9]]}).json()["labels"] == [1]
+
+
 @pytest.mark.parametrize(("path", "method"), ROUTES)
 def test_no_request_earns_a_500_or_breaks_the_schema(schema, path, method):
     route = schema[path][method]

@@ -10,6 +10,7 @@ from softedge_service.execution.workers import Reserve
 from softedge_service.http.bodies import file_reply, received, run_for
 from softedge_service.http.context import Context
 from softedge_service.http.openapi import reference
+from softedge_service.operations import examples
 from softedge_service.operations.json_body import parsing_memory
 from softedge_service.operations.operation import JSON
 from softedge_service.schemas.base import Name
@@ -19,7 +20,9 @@ from softedge_service.workspace import Workspace
 
 router = APIRouter(prefix="/models", tags=["models"])
 
-ModelName = Annotated[Name, Path(description="The model's name.", examples=["example"])]
+ModelName = Annotated[Name, Path(description="The model's name.", examples=[examples.MODEL])]
+# Swagger UI's import and delete leave alone the model that its predict example needs.
+OtherModelName = Annotated[Name, Path(description="The model's name.", examples=["two-centres"])]
 
 _DOCUMENT = {JSON: {"schema": reference(ModelDocument)}}
 
@@ -38,9 +41,11 @@ def list_models(context: Context) -> ModelList:
         200: {"description": "Stored, in place of the earlier version."},
         201: {"description": "Stored under a new name.", "model": ModelInfo},
     },
-    openapi_extra={"requestBody": {"required": True, "content": _DOCUMENT}},
+    openapi_extra={
+        "requestBody": {"required": True, "content": {JSON: _DOCUMENT[JSON] | {"example": examples.DOCUMENT}}}
+    },
 )
-async def put_model(name: ModelName, request: Request, response: Response, context: Context) -> ModelInfo:
+async def put_model(name: OtherModelName, request: Request, response: Response, context: Context) -> ModelInfo:
     """The body is what GET returned, from this service or from another."""
     async with received(request, context) as body:
         info, created = await run_for(request, context, partial(_store, name, body), parsing_memory(size_of(body)))
@@ -61,7 +66,7 @@ def get_model(name: ModelName, context: Context) -> Response:
 
 
 @router.delete("/{name}", summary="Delete a model", operation_id="delete_model", status_code=204)
-def delete_model(name: ModelName, context: Context) -> None:
+def delete_model(name: OtherModelName, context: Context) -> None:
     """Every replica stops serving it."""
     context.workspace.models.delete(name)
 

@@ -80,3 +80,14 @@ CLUSTERS_PLOT: Examples = {
     "Two diamonds and their outliers": _DIAMOND | {"centers": [[-3.34, 0], [3.34, 0]]},
     "The species of Iris": _SPECIES,
 }
+DOCUMENT = {
+    "version": 1,
+    "algorithm": "kmeans",
+    "metric": "euclidean",
+    "scale": "none",
+    "precision": "float64",
+    "centers": [[1, 1], [8, 8]],
+    "scaled_centers": [[1, 1], [8, 8]],
+    "space": {"offset": [0, 0], "spread": [1, 1]},
+    "encoding": {"kind": "matrix", "width": 2, "missing": "reject"},
+}

@@ -29,12 +29,16 @@ def cache_folder() -> Path:
     return Path(numba.config.CACHE_DIR or user_cache_path("softedge")) / "kernels"
 
 
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
 @cache
 def _fingerprint(source: Path) -> str:
     text = source.read_text(encoding="utf-8")
     imported = (_PACKAGE / f"{name.replace('.', '/')}.py" for name in _IMPORT.findall(text))
     parts = [numba.__version__, text, *(_fingerprint(path) for path in imported if path.exists())]
-    return hashlib.sha256("".join(parts).encode()).hexdigest()[:16]
+    return _digest("".join(parts))
 
 
 class _Locator(caching.UserProvidedCacheLocator):  # type: ignore[misc]
@@ -58,6 +62,12 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     """An unusable folder costs a compile at each start, and nothing more."""
 
     _impl_class = _Store
+
+    def _index_key(self, signature: object, codegen: Any) -> object:
+        """Each signature and processor gets its own index, so that processes compiling at once cannot mix them up."""
+        name = f"{self._impl.filename_base}-{_digest(repr((signature, codegen.magic_tuple())))}"
+        self._cache_file = caching.IndexDataCacheFile(self._cache_path, name, None)
+        return super()._index_key(signature, codegen)
 
     def load_overload(self, signature: object, context: object) -> object:
         with suppress(OSError):

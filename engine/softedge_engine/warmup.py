@@ -1,9 +1,11 @@
 """Compile every kernel, or load it from the cache, so that no later call waits for the compiler."""
 
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
+from typing import Any
 
 import numpy as np
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from softedge_engine.centers.crisp import kmedians
 from softedge_engine.compiled import cache_folder
@@ -13,15 +15,28 @@ from softedge_engine.trees.warmup import warm_up as warm_up_trees
 
 
 def warm_up() -> None:
-    with ExitStack() as stack:
-        # Processes that start together then compile once between them, and do not mix up the cache's index.
-        with suppress(OSError):
-            stack.enter_context(FileLock(cache_folder() / "lock"))
-        rows = np.random.default_rng(0).normal(size=(40, 2))
-        # A huge value keeps the search for a start in float64.
-        rows[0] = 1e9
-        for dtype in (np.float64, np.float32):
-            kmedians(rows.astype(dtype), 3)
-            dbkifcm(rows.astype(dtype), 3, scale="standard", outputs=["distances"])
-        warm_up_scores()
-        warm_up_trees()
+    """Processes that start together share the compiling: each first takes the parts that no other is busy with."""
+    parts = [partial(_warm_up_fits, np.float64), partial(_warm_up_fits, np.float32), warm_up_scores, warm_up_trees]
+    waiting = dict(enumerate(parts))
+    for patient in (False, True):
+        for number, part in list(waiting.items()):
+            with suppress(Timeout), _lock(number, patient):
+                part()
+                del waiting[number]
+
+
+def _lock(number: int, patient: bool) -> AbstractContextManager[object]:
+    try:
+        return FileLock(cache_folder() / f"{number}.lock").acquire(blocking=patient)
+    except Timeout:
+        raise
+    except OSError:  # With no usable cache there is nothing to share.
+        return nullcontext()
+
+
+def _warm_up_fits(dtype: type[np.floating[Any]]) -> None:
+    rows = np.random.default_rng(0).normal(size=(40, 2)).astype(dtype)
+    # A huge value keeps the search for a start in float64.
+    rows[0] *= 1e9 if dtype is np.float64 else 1
+    kmedians(rows, 3)
+    dbkifcm(rows, 3, scale="standard", outputs=["distances"])

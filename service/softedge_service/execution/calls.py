@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from softedge_service.execution.payload import Payload, read, size_of, spilled
 from softedge_service.execution.workers import Reserve
 from softedge_service.operations import OPERATIONS
-from softedge_service.operations.json_body import parsing_memory
+from softedge_service.schemas.json_body import parsing_memory
 from softedge_service.workspace import Inputs, Workspace
 
 _BY_PATH = {operation.path: operation for operation in OPERATIONS}

@@ -11,9 +11,9 @@ from softedge_service.http.bodies import file_reply, received, run_for
 from softedge_service.http.context import Context
 from softedge_service.http.openapi import reference
 from softedge_service.operations import examples
-from softedge_service.operations.json_body import parsing_memory
 from softedge_service.operations.operation import JSON
 from softedge_service.schemas.base import Name
+from softedge_service.schemas.json_body import parsing_memory
 from softedge_service.schemas.model import ModelDocument, read_model
 from softedge_service.schemas.stored import ModelInfo, ModelList
 from softedge_service.workspace import Workspace

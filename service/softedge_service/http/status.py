@@ -19,6 +19,7 @@ class State(Reply):
     """The service is up."""
 
     status: Literal["ok", "ready"]
+    """`ok` from /health, and `ready` from /ready."""
 
 
 @router.get("/health", summary="Is the server alive?", operation_id="health")

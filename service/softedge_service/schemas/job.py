@@ -22,15 +22,21 @@ class Job(Reply):
     """A request that runs in the background."""
 
     id: str
+    """Its path is /jobs/{id}."""
     status: Status
+    """`queued` and `running` are live. The others are final."""
     progress: Progress
+    """How far it has come."""
     path: str
     """The route it was sent to."""
     attempts: int
     """How often a server has taken it up. Above 1, a server died while running it."""
     created_at: datetime
+    """When it was accepted."""
     started_at: datetime | None = None
+    """When a server took it up."""
     finished_at: datetime | None = None
+    """When it ended."""
     expires_at: datetime | None = None
     """When the finished job and its result will be deleted."""
     error: Problem | None = None
@@ -41,3 +47,4 @@ class JobList(Reply):
     """Jobs, newest first."""
 
     jobs: list[Job]
+    """The jobs that have not expired."""

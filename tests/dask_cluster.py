@@ -6,12 +6,14 @@ from contextlib import closing
 import pytest
 
 from benchmarks.dask_cluster import LiveCluster
+from softedge_engine.warmup import warm_up
 
 WORKER_MEMORY = 600 * 10**6
 
 
 @pytest.fixture(scope="module")
 def started_cluster(tmp_path_factory):
+    warm_up()  # Here, where the compiler has no memory limit.
     with closing(LiveCluster(tmp_path_factory.mktemp("cluster")).start()) as cluster:
         cluster.add_workers(2, f"--memory-limit={WORKER_MEMORY}")
         yield cluster

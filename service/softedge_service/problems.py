@@ -2,6 +2,7 @@
 
 from http import HTTPStatus
 
+from softedge_engine.remote.errors import WorkersUnavailable
 from softedge_service import errors
 from softedge_service.logs import log
 from softedge_service.schemas.problem import Problem
@@ -17,6 +18,7 @@ STATUSES: dict[type[Exception], int] = {
     errors.InvalidInput: 422,
     errors.Busy: 429,
     errors.Unavailable: 503,
+    WorkersUnavailable: 503,
     errors.StorageFull: 507,
 }
 _LONGEST_DETAIL = 600

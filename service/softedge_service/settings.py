@@ -40,6 +40,9 @@ class Settings(BaseSettings):
         default_factory=lambda: user_data_path("softedge", appauthor=False)
     )
     database_url: SecretStr | None = None
+    dask_scheduler: str | None = None
+    dask_min_rows: PositiveInt = 1_000_000
+    dask_wait_seconds: PositiveFloat = 60
 
     api_keys: CommaSeparated = Field(default=(), repr=False)
     allowed_hosts: CommaSeparated = ()

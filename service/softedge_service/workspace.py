@@ -1,10 +1,11 @@
-"""What an operation may reach: the settings, and the stored datasets and models."""
+"""What an operation may reach: the settings, the stored datasets and models, and the Dask cluster."""
 
 from copy import copy
 from typing import NamedTuple, Self
 
 from sqlalchemy import Connection
 
+from softedge_service.placement import Placement
 from softedge_service.schemas.base import Request
 from softedge_service.settings import Settings
 from softedge_service.storage.database import Database
@@ -34,6 +35,7 @@ class Workspace:
         self.database = Database(settings)
         self.datasets = Datasets(self.database, settings)
         self.models = Models(self.database, settings)
+        self.placement = Placement(settings)
 
     def pin(self, connection: Connection, inputs: Inputs, job: str) -> None:
         """Keep the present versions of a job's inputs, so that waiting or a rerun cannot change its result."""
@@ -53,4 +55,5 @@ class Workspace:
         self.models.shelf.sweep()
 
     def close(self) -> None:
+        self.placement.close()
         self.database.close()

@@ -25,8 +25,8 @@ Places = Mapping[Host, Sequence[int]]
 
 _MOST_HISTORY_BYTES = 1 << 28
 """Of the calls that made the memos, which are repeated on blocks that were lost."""
-_COPIES_FOR_WHOLE = 3
-"""Work that does not split has the rows, their scaled copy, and an index of about their size."""
+_WHOLE_BYTES_PER_VALUE, _WHOLE_BYTES_PER_ROW = 32, 320
+"""Work that does not split keeps a few copies of the rows in float64, and a tree or an index of them."""
 
 
 class _Family:
@@ -96,7 +96,8 @@ class DaskBlocks(Blocks):
 
     def whole(self, work: Callable[[], Result]) -> Result:
         def step(_: Places) -> Result:
-            host = roomy(self._family.places, _COPIES_FOR_WHOLE * self.count * self.features * self.dtype.itemsize)
+            memory = self.count * (self.features * _WHOLE_BYTES_PER_VALUE + _WHOLE_BYTES_PER_ROW)
+            host = roomy(self._family.places, memory, "k-means and the fuzzy algorithms split the rows.")
             self._build({host: self._positions})
             return cast(Result, self._family.call("whole", {host: (work,)})[host])
 

@@ -6,9 +6,9 @@ import random
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Coroutine, Iterable, Mapping
+from collections.abc import Callable, Collection, Coroutine, Iterator, Mapping
 from concurrent import futures
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 from uuid import uuid4
@@ -82,27 +82,26 @@ class Workers:
 
     async def ping(self) -> None:
         """Raise `WorkersUnavailable` unless the scheduler answers."""
-        try:
+        with _reaching_the_scheduler():
             connection = await connect(self._scheduler, _PING_SECONDS, **Security().get_connection_args("client"))
             await connection.close()
-        except OSError:
-            raise _unreachable() from None
 
-    def run(self, work: Callable[[], Result], memory: int) -> Result:
+    def run(self, work: Callable[[], Result], memory: int, alternative: str) -> Result:
         """Run work that takes `memory` bytes on one worker, and on another if that one is lost."""
 
         def attempt() -> Result:
-            host = roomy(self.hosts((), (1, 1)), memory)
+            host = roomy(self.hosts((), (1, 1)), memory, alternative)
             return cast(Result, self.call("whole", {host: (work,)})[host])
 
         return surviving(attempt)
 
-    def hosts(self, kept: Iterable[Host], shape: tuple[int, ...]) -> list[Host]:
+    def hosts(self, kept: Collection[Host], shape: tuple[int, ...]) -> list[Host]:
         """Those of `kept` that are alive, and a new share of a matrix on each of the other workers."""
         hosts = [host for host in kept if host.alive]
+        # The scheduler may still list a worker that has just died. Only with no survivor is that worth a try.
+        taken = {host.address for host in kept if hosts}
         deadline = time.monotonic() + self._patience
         while True:
-            taken = {host.address for host in hosts}
             limits = {address: limit for address, limit in self._memory_limits().items() if address not in taken}
             if hosts := hosts + self._started(limits, shape):
                 return hosts
@@ -174,14 +173,12 @@ class Workers:
 
     def _memory_limits(self) -> dict[str, int]:
         """Of the workers that are running, by address. 0 stands for no limit."""
-        try:
+        with _reaching_the_scheduler():
             with self._connecting:
                 if not self._client or self._client.status != "running":
                     self.close()
                     self._client = Client(self._scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
             found = self._begun(self._client.scheduler.identity(n_workers=-1)).result(_ANSWER_SECONDS)["workers"]
-        except OSError:
-            raise _unreachable() from None
         return {address: facts["memory_limit"] or 0 for address, facts in found.items() if facts["status"] == "running"}
 
     def _begun(self, work: Coroutine[Any, Any, Result]) -> futures.Future[Result]:
@@ -199,16 +196,21 @@ def surviving(step: Callable[[], Result]) -> Result:
     )
 
 
-def roomy(hosts: Collection[Host], memory: int) -> Host:
-    """Any of the hosts whose worker may use this many bytes."""
+def roomy(hosts: Collection[Host], memory: int, alternative: str) -> Host:
+    """Any of the hosts whose worker may use this many bytes. If none may, the error names the `alternative`."""
     if enough := [host for host in hosts if not 0 < host.memory_limit < memory]:
         return random.choice(enough)
     raise TooLarge(
         f"This work does not split, and takes about {memory // 10**6:,} MB on one Dask worker. The largest may use "
-        f"{max(host.memory_limit for host in hosts) // 10**6:,} MB (--memory-limit). k-means and the fuzzy "
-        "algorithms split a .npy file with no missing cells between all workers."
+        f"{max(host.memory_limit for host in hosts) // 10**6:,} MB (--memory-limit). {alternative}"
     )
 
 
-def _unreachable() -> WorkersUnavailable:
-    return WorkersUnavailable("The Dask scheduler does not answer.")
+@contextmanager
+def _reaching_the_scheduler() -> Iterator[None]:
+    try:
+        yield
+    except OSError:
+        raise WorkersUnavailable("The Dask scheduler does not answer.") from None
+    except ValueError:
+        raise WorkersUnavailable("The Dask scheduler's address should look like tcp://host:8786.") from None

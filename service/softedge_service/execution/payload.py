@@ -9,7 +9,7 @@ from pathlib import Path
 
 from softedge_service.errors import StorageFull
 from softedge_service.settings import Settings
-from softedge_service.storage.files import make_folder, reporting_full_disk
+from softedge_service.storage.files import make_folder, remove_unless_held, reporting_full_disk
 
 Payload = bytes | Path
 
@@ -30,7 +30,7 @@ def spilled(data: bytes, settings: Settings) -> Payload:
     """`data` itself if it is small, else a scratch file that holds it. Whoever sends the file deletes it."""
     if len(data) <= IN_MEMORY:
         return data
-    path = _scratch_folder(settings) / secrets.token_hex(16)
+    path = scratch_path(settings)
     try:
         with reporting_full_disk():
             path.write_bytes(data)
@@ -70,7 +70,11 @@ def delete_abandoned(folder: Path, wanted: Container[Path] = ()) -> None:
     for path in folder.iterdir():
         with suppress(FileNotFoundError):
             if path not in wanted and time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
-                path.unlink()
+                remove_unless_held(path)
+
+
+def scratch_path(settings: Settings) -> Path:
+    return make_folder(_scratch_folder(settings)) / secrets.token_hex(16)
 
 
 def _scratch_folder(settings: Settings) -> Path:

@@ -30,10 +30,11 @@ async def health() -> State:
 
 @router.get("/ready", summary="Can it take work?", operation_id="ready")
 async def ready(context: Context) -> State:
-    """200 once the kernels are warm, and while the database answers. Otherwise 503."""
+    """200 once the kernels are warm, and while the database and any Dask scheduler answer. Otherwise 503."""
     if not context.runner.warm.is_set():
         raise Unavailable("The kernels are loading. On a machine's first start they are compiled, which takes longer.")
     await asyncio.to_thread(context.workspace.database.ping)
+    await context.workspace.placement.ping()
     return State(status="ready")
 
 

@@ -50,6 +50,11 @@ class Wanted(NamedTuple):
         }
         if "profiles" in self.names and (found.labels >= 0).any():
             fields["profiles"] = tables.profiles(
-                rows.encoded, found.labels, k, center_distance=found.center_distance, weights=weights
+                rows.encoded,
+                found.labels,
+                k,
+                center_distance=found.center_distance,
+                weights=weights,
+                placed=rows.placed,
             )
         return fields

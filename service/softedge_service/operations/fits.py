@@ -21,6 +21,8 @@ from softedge_service.schemas.model import ModelDocument
 if TYPE_CHECKING:
     from softedge_service.workspace import Workspace
 
+_ROWS_FOR_MEANS = 4096
+
 
 def fit(algorithm: str, request: fits.FitRequest, workspace: "Workspace") -> FitReply:
     options = _engine_options(request)
@@ -88,7 +90,7 @@ def _centers_to_match(workspace: "Workspace", name: str, rows: Input) -> Array:
     if earlier.keys().isdisjoint(encoding.features):
         raise InvalidInput("The model in `match_model` has no feature in common with these rows.", "match_model")
     # A feature that the model lacks is the same for all its centres, and so favours none.
-    means = rows.encoded.matrix.mean(axis=0)
+    means = rows.encoded.matrix[:_ROWS_FOR_MEANS].mean(axis=0)
     columns = [earlier.get(feature, mean) for feature, mean in zip(encoding.features, means, strict=True)]
     return np.column_stack(np.broadcast_arrays(*columns))
 

@@ -1,17 +1,19 @@
 """From a request's `data` or `dataset` to features in a scaled space, the same way on every route."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 import softedge_engine as engine
+from softedge_engine.blocks import Blocks
 from softedge_service import tables
 from softedge_service.errors import InvalidInput
-from softedge_service.schemas.arrays import Array, Records
+from softedge_service.schemas.arrays import Array
 from softedge_service.schemas.base import shortened
 from softedge_service.schemas.model import ModelDocument
 from softedge_service.schemas.rows import RowsRequest, SourceRequest
@@ -28,6 +30,8 @@ class Input:
     """A request's rows as features. Rows with a missing cell may be dropped: the engine sees only those kept."""
 
     encoded: tables.Encoded
+    placed: Array | Blocks
+    """The features for the engine: the matrix itself, or its blocks on the Dask workers."""
     options: dict[str, Any]
     """The keywords of the engine's `prepare`."""
     parameters: dict[str, Any]
@@ -52,7 +56,7 @@ class Input:
         return values if self.encoded.kept is None else values[self.encoded.kept]
 
     def points(self, weights: Array | None = None) -> "engine.Points":
-        return engine.prepare(self.encoded.matrix, weights=self.kept(weights, "weights"), **self.options)
+        return engine.prepare(self.placed, weights=self.kept(weights, "weights"), **self.options)
 
     def points_or_distances(self, weights: Array | None = None) -> "tuple[engine.Points | Array, dict[str, Any]]":
         """For the engine's functions that also take precomputed distances: the rows, and the keywords to go along."""
@@ -83,23 +87,17 @@ def reading(request: RowsRequest, workspace: "Workspace", metric: str | None) ->
 
 def as_the_model_sees(request: SourceRequest, workspace: "Workspace", model: ModelDocument, name: str) -> Input:
     truth_column = _truth_column(request)
-    encoded = tables.encode(
-        model.encoding,
-        _source(request, workspace),
-        id_column=request.id_column,
-        truth_column=truth_column,
-        missing=request.missing,
-    )
+    missing = request.missing or model.encoding.missing
+    encode = partial(tables.encode, model.encoding, id_column=request.id_column, truth_column=truth_column)
+    encoded = _encoded(request, workspace, encode, missing)
     parameters = {"model": name, "metric": model.metric, "scale": model.scale}
     parameters |= _source_parameters(request, encoded, truth_column)
-    return Input(encoded, {"space": model.for_engine.space, "metric": model.metric}, parameters, model)
+    options = {"space": model.for_engine.space, "metric": model.metric}
+    return Input(encoded, workspace.placement.placed(encoded.matrix), options, parameters, model)
 
 
 def _fitted(request: RowsRequest, workspace: "Workspace", metric: str) -> Input:
-    source = _source(request, workspace)
-    if isinstance(source, list):
-        source = tables.table_from_records(source)
-    scale = request.scale or _default_scale(request, source, metric)
+    scale = request.scale or _default_table_scale(request, metric)
     missing = request.missing
     if metric == "precomputed":
         if scale != "none" or missing not in (None, "reject"):
@@ -107,14 +105,16 @@ def _fitted(request: RowsRequest, workspace: "Workspace", metric: str) -> Input:
             raise InvalidInput(f"`{field}` does not apply to precomputed distances. Remove it.", field)
         missing = "reject"
     truth_column = _truth_column(request)
-    encoded = tables.fit_encoding(
-        source,
+    encode = partial(
+        tables.fit_encoding,
         columns=request.columns,
         id_column=request.id_column,
         truth_column=truth_column,
-        missing=missing,
         scaled=scale != "none",
     )
+    encoded = _encoded(request, workspace, encode, missing)
+    if encoded.encoding.kind == "matrix":
+        scale = request.scale or "none"
     options = {
         "metric": metric,
         "scale": scale,
@@ -122,15 +122,22 @@ def _fitted(request: RowsRequest, workspace: "Workspace", metric: str) -> Input:
         "column_weights": encoded.encoding.column_weights,
     }
     parameters = {"metric": metric, "scale": scale} | _source_parameters(request, encoded, truth_column)
-    return Input(encoded, options, parameters)
+    return Input(encoded, workspace.placement.placed(encoded.matrix), options, parameters)
 
 
-def _source(request: SourceRequest, workspace: "Workspace") -> tables.Source | Records:
-    return workspace.datasets.load(request.dataset or "") if request.data is None else request.data
+def _encoded(
+    request: SourceRequest,
+    workspace: "Workspace",
+    encode: Callable[..., tables.Encoded],
+    missing: tables.Missing | None,
+) -> tables.Encoded:
+    if request.data is not None:
+        return encode(request.data, missing=missing)
+    return workspace.placement.encoded(workspace.datasets, request.dataset or "", encode, missing)
 
 
-def _default_scale(request: RowsRequest, source: tables.Source, metric: str) -> str:
-    if isinstance(source, np.ndarray) or metric in ("cosine", "precomputed"):
+def _default_table_scale(request: RowsRequest, metric: str) -> str:
+    if metric in ("cosine", "precomputed"):
         return "none"
     built_in = tables.BUILT_IN.get(request.dataset or "")
     return built_in.scale if built_in else "standard"

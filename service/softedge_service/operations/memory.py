@@ -32,6 +32,9 @@ _WRITTEN = 56
 _BOXED = 40
 _RECORD_CELL = 200
 _ROW = 160
+_REMOTE_ROW = 64
+# More than small work, since waiting for the cluster would hold up the server's few threads.
+_IN_TRANSIT = 2 * SMALL_WORK
 _SAMPLE_ROWS = 16_384
 _QUARTILE_VALUES = 1 << 23
 _HIGHEST_DEFAULT_K = 40
@@ -46,6 +49,8 @@ class Shape(NamedTuple):
     table: bool
     cell: int = 8
     """The bytes of one value of a feature."""
+    remote: bool = False
+    """Whether the rows are on the Dask workers."""
 
     @classmethod
     def of(cls, request: SourceRequest, workspace: "Workspace") -> "Shape":
@@ -63,12 +68,16 @@ class Shape(NamedTuple):
         copies = 1 if shape.table or request.missing in (None, "reject") else 2
         robust = isinstance(request, RowsRequest) and request.scale == "robust"
         quartiles = 24 * min(shape.rows * shape.features, _QUARTILE_VALUES) if robust else 0
-        return shape._replace(held=copies * shape.held + _ROW * shape.rows + quartiles)
+        if not workspace.placement.is_remote(shape.rows):
+            return shape._replace(held=copies * shape.held + _ROW * shape.rows + quartiles)
+        inline = 0 if data is None else copies * shape.held
+        per_row = _ROW if shape.table else _REMOTE_ROW
+        return shape._replace(held=inline + per_row * shape.rows + quartiles + _IN_TRANSIT, remote=True)
 
     @property
     def copy(self) -> int:
-        """The bytes of one more copy of the rows."""
-        return self.cell * self.rows * self.features
+        """The bytes of one more copy of the rows in this process."""
+        return 0 if self.remote else self.cell * self.rows * self.features
 
 
 def _centers(shape: Shape, k: int) -> int:
@@ -147,7 +156,7 @@ def _tree(shape: Shape, algorithm: str, choice: Any, metric: Any, workspace: "Wo
             f"The limit for one request is {budget // MB:,} MB (SOFTEDGE_MEMORY_LIMIT). "
             f"Use {other}, whose memory grows only with the rows."
         )
-    return needed
+    return _ROW * shape.rows if shape.remote else needed
 
 
 def of_tree(request: AgglomerativeRequest | DivisiveRequest, workspace: "Workspace") -> int:

@@ -48,7 +48,7 @@ def _tree_reply(
         fields["per_row"] = {"labels": tree.labels} if "labels" in outputs else None
         fields["accuracy"] = accuracy_against_truth(rows, tree.labels)
         if (rows.encoded.roles or "profiles" in outputs) and not rows.precomputed:
-            fields["profiles"] = tables.profiles(rows.encoded, tree.labels, tree.k)
+            fields["profiles"] = tables.profiles(rows.encoded, tree.labels, tree.k, placed=rows.placed)
     return rows_reply(trees.TreeReply, rows, parameters, notices, **fields)
 
 

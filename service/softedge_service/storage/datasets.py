@@ -2,6 +2,8 @@
 
 import os
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +35,15 @@ class Datasets:
         if name in tables.BUILT_IN:
             return tables.BUILT_IN[name].load()
         return self.shelf.read(name, _held_rows)
+
+    @contextmanager
+    def held(self, name: str) -> Iterator[Path]:
+        """An upload's file, for another process to read. It stays on the disk until the block ends."""
+        path, descriptor = self.shelf.read(name, lambda entry: (entry.path, hold(entry.path)))
+        try:
+            yield path
+        finally:
+            os.close(descriptor)
 
     def describe(self, name: str) -> DatasetInfo:
         if built_in := tables.BUILT_IN.get(name):

@@ -15,13 +15,14 @@ from .encoding import Encoded, EncodedColumn, Encoding, Missing
 from .identifiers import id_label
 from .matrices import encode_matrix, matrix_encoding, refuse_names
 from .parallel import map_columns
+from .records import Records, table_from_records
 from .relevance import relevance_weights
 from .roles import FEATURE_ROLES, Column, assign_roles, commonest_categories
 from .table import Source, Table, quoted
 
 
 def fit_encoding(
-    source: Source,
+    source: Source | Records,
     *,
     columns: Sequence[str] | None = None,
     id_column: str | None = None,
@@ -30,6 +31,8 @@ def fit_encoding(
     scaled: bool = True,
 ) -> Encoded:
     """Turn training rows into features. Categories are weighed against the numbers only if those will be `scaled`."""
+    if not isinstance(source, Table | np.ndarray):
+        source = table_from_records(source)
     if isinstance(source, Table):
         return _fit_table(source, columns, id_column, truth_column, missing or "median", scaled)
     refuse_names(columns=columns, id_column=id_column, truth_column=truth_column)

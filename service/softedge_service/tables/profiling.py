@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from softedge_engine.blocks import Block, Blocks, LocalBlocks, added
+
 from .cells import date_text
 from .columns import Values
 from .encoding import Encoded, EncodedColumn, Record
@@ -54,12 +56,17 @@ def profiles(
     *,
     center_distance: Matrix | None = None,
     weights: Matrix | None = None,
+    placed: Matrix | Blocks | None = None,
 ) -> list[Profile]:
-    """The arrays cover the kept rows. With no `center_distance`, rows are typical by standardised distance."""
+    """The arrays cover the kept rows. With no `center_distance`, rows are typical by standardised distance.
+
+    If the features are `placed` in blocks, they are read there.
+    """
+    blocks = placed if isinstance(placed, Blocks) else LocalBlocks.of(encoded.matrix)
     encoding = encoded.encoding
-    moments = _moments(encoded.matrix, labels, k, weights)
+    moments = _moments(encoded.matrix, blocks, labels, k, weights)
     if center_distance is None:
-        center_distance = _distances_to_means(encoded, labels, moments)
+        center_distance = _distances_to_means(encoded, blocks, labels, moments)
     sizes = np.bincount(labels + 1, minlength=k + 1)
     members = np.split(np.argsort(labels.astype(np.min_scalar_type(-k)), kind="stable"), np.cumsum(sizes))[1:-1]
     places = None if encoded.kept is None else np.flatnonzero(encoded.kept)
@@ -85,32 +92,42 @@ def profiles(
     return described
 
 
-def _moments(matrix: Matrix, labels: Labels, k: int, weights: Matrix | None) -> _Moments:
-    """One pass over the clustered rows, a block at a time, measured from one of them so that no digits are lost."""
-    from scipy.sparse import csc_array
-
-    counted = (labels >= 0) * (1.0 if weights is None else weights / weights.max())
-    clusters = np.maximum(labels, 0)
+def _moments(matrix: Matrix, blocks: Blocks, labels: Labels, k: int, weights: Matrix | None) -> _Moments:
+    """One pass over the clustered rows, measured from one of them so that no digits are lost."""
+    counted = labels >= 0 if weights is None else (labels >= 0) * (weights / weights.max())
     origin = matrix[counted.argmax()].astype(np.float64)
-    sums, squares = np.zeros((k, len(origin))), np.zeros(len(origin))
-    for rows in row_blocks(matrix):
-        block, share = matrix[rows] - origin, counted[rows]
-        block[share == 0] = 0
-        sums += csc_array((share, clusters[rows], np.arange(len(block) + 1)), shape=(k, len(block))) @ block
-        squares += share @ np.square(block, out=block)
-    masses = np.bincount(clusters, counted, k)[:, None]
+    sums, squares, masses = added(blocks.map(_block_sums, blocks.split(labels), blocks.split(counted), k, origin))
     overall = sums.sum(axis=0) / masses.sum()
     spread = np.sqrt(squares / masses.sum() - overall**2)
     means = np.where(masses > 0, sums / masses, overall)
     return _Moments(np.nan_to_num(means + origin), overall + origin, np.where(spread > 0, spread, np.inf))
 
 
-def _distances_to_means(encoded: Encoded, labels: Labels, moments: _Moments) -> Values:
+@np.errstate(over="ignore", invalid="ignore")
+def _block_sums(block: Block, labels: Labels, counted: Matrix, k: int, origin: Values) -> tuple[Values, Values, Values]:
+    from scipy.sparse import csc_array
+
+    clusters, shares = np.maximum(labels, 0), counted.astype(np.float64)
+    sums, squares = np.zeros((k, len(origin))), np.zeros(len(origin))
+    for rows in row_blocks(block.rows):
+        offsets, share = block.rows[rows] - origin, shares[rows]
+        offsets[share == 0] = 0
+        sums += csc_array((share, clusters[rows], np.arange(len(share) + 1)), shape=(k, len(share))) @ offsets
+        squares += np.einsum("i,ij,ij->j", share, offsets, offsets)
+    return sums, squares, np.bincount(clusters, shares, k).astype(np.float64)[:, None]
+
+
+def _distances_to_means(encoded: Encoded, blocks: Blocks, labels: Labels, moments: _Moments) -> Values:
     scaled, weights = encoded.encoding.scaled_columns, encoded.encoding.column_weights
     units = np.where(True if scaled is None else scaled, moments.spread, 1.0) / (1.0 if weights is None else weights)
+    return np.concatenate(blocks.map(_block_distances, blocks.split(labels), moments.means, units))
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _block_distances(block: Block, labels: Labels, means: Values, units: Values) -> Values:
     distances = np.empty(len(labels))
-    for rows in row_blocks(encoded.matrix):
-        offsets = (encoded.matrix[rows] - moments.means[labels[rows]]) / units
+    for rows in row_blocks(block.rows):
+        offsets = (block.rows[rows] - means[labels[rows]]) / units
         distances[rows] = np.einsum("ij,ij->i", offsets, offsets)
     return distances
 

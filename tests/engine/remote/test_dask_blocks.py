@@ -197,7 +197,8 @@ def test_another_version_is_refused(workers, monkeypatch):
 @pytest.mark.parametrize("algorithm", ["kmeans", "dbkifcm"])
 def test_a_worker_killed_in_a_fit_changes_no_result(workers, live, algorithm):
     rows = groups()
-    fit = partial(engine.CENTER_FITS[algorithm], k=9, weights=1 + np.arange(len(rows)) % 3, init="kmeans++")
+    weights = 1 + np.arange(len(rows)) % 3
+    fit = partial(engine.CENTER_FITS[algorithm], k=9, weights=weights, init="kmeans++", max_iterations=20)
     victims, rounds_in_loop = live.worker_pids()[:1], set()
 
     def kill_one(stage, fraction):

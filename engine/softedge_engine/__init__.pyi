@@ -1,7 +1,8 @@
 from .catalog import CENTER_FITS
+from .centers.assigning import predict
 from .centers.crisp import kmeans, kmedians
 from .centers.fitting import Fit, FitOptions
-from .centers.model import Assignment, Model, predict
+from .centers.model import Assignment, Model
 from .errors import InvalidInput, Notice, TooLarge
 from .fuzzy.family import Kernel, dbkifcm, dofcm, fcm, ifcm, kifcm
 from .fuzzy.memberships import Fuzziness

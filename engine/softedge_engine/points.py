@@ -67,7 +67,7 @@ class Points:
     def dtype(self) -> np.dtype[Any]:
         return self.blocks.dtype
 
-    @cached_property
+    @property
     def frame(self) -> Frame:
         return self.space.frame(self.dtype)
 
@@ -121,20 +121,30 @@ def prepare(rows: Rows, **options: Unpack[SpaceOptions]) -> Points:
     metric = options.get("metric", "cosine" if space and space.cosine else "euclidean")
     checks.one_of(scale, "scale", get_args(Scale))
     checks.one_of(metric, "metric", get_args(Metric))
-    blocks = _checked(rows if isinstance(rows, Blocks) else LocalBlocks.of(checks.matrix(rows, "data")))
+    blocks = _checked(blocks_of(rows))
     if (weights := options.get("weights")) is not None:
         blocks = blocks.derive(_weigh, blocks.split(checks.row_weights(weights, blocks.count)))
     if space is None:
         columns, factors = options.get("scaled_columns"), options.get("column_weights")
         scaling = Scaling(scale, True if columns is None else columns, 1.0 if factors is None else factors)
         points = Points(blocks, scaling.fit(blocks, metric == "cosine"), metric, scaling)
-    elif len(space.offset) == blocks.features:
-        points = Points(blocks, space, metric, None)
     else:
-        raise InvalidInput(f"The model has {len(space.offset)} features, but the rows have {blocks.features}.", "data")
+        require_width(blocks, space)
+        points = Points(blocks, space, metric, None)
     if points.space.cosine:
-        _require_directions(points)
+        blocks.map(require_directions, points.space)
     return points
+
+
+def blocks_of(rows: Rows) -> Blocks:
+    if isinstance(rows, Points):
+        return rows.blocks
+    return rows if isinstance(rows, Blocks) else LocalBlocks.of(checks.matrix(rows, "data"))
+
+
+def require_width(blocks: Blocks, space: Space) -> None:
+    if len(space.offset) != blocks.features:
+        raise InvalidInput(f"The model has {len(space.offset)} features, but the rows have {blocks.features}.", "data")
 
 
 def undivided(function: Function) -> Function:
@@ -207,14 +217,12 @@ def _leave_out(block: Block, left_out: Flags) -> Block:
     return _weigh(block, np.where(left_out, 0.0, block.weights))
 
 
-def _require_directions(points: Points) -> None:
-    for start, found in zip(points.blocks.edges, points.map(_rows_at_origin), strict=False):
-        if len(found):
-            row = start + int(found[0])
-            message = f"Row {row} is all zeros, so it has no direction for the cosine metric. Remove it."
-            raise InvalidInput(message, "data", row)
-
-
-def _rows_at_origin(view: View) -> Integers:
-    suspects = np.flatnonzero((view.rows[:, 0] == view.offset[0]) & (view.weights > 0))
-    return suspects.compress((view.rows[suspects] == view.offset).all(axis=1))
+def require_directions(block: Block, space: Space) -> None:
+    """No row may be at the origin, or so near it that its squared length underflows."""
+    offset, factor, _ = space.frame(block.rows.dtype)
+    reach = 2 * np.sqrt(np.finfo(offset.dtype).tiny) / factor.astype(np.float64)
+    suspects = np.flatnonzero((np.abs(block.rows[:, 0] - offset[0]) <= reach[0]) & (block.weights > 0))
+    for place in suspects[(np.abs(block.rows[suspects] - offset) <= reach).all(axis=1)]:
+        row = block.start + int(place)
+        message = f"Row {row} is all zeros, so it has no direction for the cosine metric. Remove it."
+        raise InvalidInput(message, "data", row)

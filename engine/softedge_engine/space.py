@@ -1,6 +1,7 @@
 """The scaled space in which distances are measured, and how it is fitted to the rows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -33,7 +34,13 @@ class Space:
     cosine: bool
 
     def frame(self, dtype: np.dtype[Any]) -> Frame:
-        return self.offset.astype(dtype), (1 / self.spread).astype(dtype), self.cosine
+        if dtype not in self._frames:
+            self._frames[dtype] = self.offset.astype(dtype), (1 / self.spread).astype(dtype), self.cosine
+        return self._frames[dtype]
+
+    @cached_property
+    def _frames(self) -> dict[np.dtype[Any], Frame]:
+        return {}
 
     def apply(self, rows: Floats) -> Floats:
         return scaled_rows(View(frozen(rows), np.empty(0), *self.frame(rows.dtype)))

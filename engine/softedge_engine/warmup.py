@@ -1,5 +1,6 @@
 """Compile every kernel, or load it from the cache, so that no later call waits for the compiler."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import Any
@@ -16,8 +17,8 @@ from softedge_engine.trees.warmup import warm_up as warm_up_trees
 
 def warm_up() -> None:
     """Processes that start together share the compiling: each first takes the parts that no other is busy with."""
-    parts = [partial(_warm_up_fits, np.float64), partial(_warm_up_fits, np.float32), warm_up_scores, warm_up_trees]
-    waiting = dict(enumerate(parts))
+    fits = [partial(_warm_up_fits, dtype) for dtype in (np.float64, np.float32)]
+    waiting: dict[int, Callable[[], None]] = dict(enumerate([*fits, warm_up_scores, warm_up_trees]))
     for patient in (False, True):
         for number, part in list(waiting.items()):
             with suppress(Timeout), _lock(number, patient):

@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 
 from softedge_engine import checks
 from softedge_engine.arrays import Floats, Integers
+from softedge_engine.centers.assigning import assign
 from softedge_engine.centers.loop import Run, Step, iterate
-from softedge_engine.centers.model import Assignment, Model, Output, assign
+from softedge_engine.centers.model import Assignment, Model, Output
 from softedge_engine.centers.nearest import distances_between
 from softedge_engine.errors import InvalidInput, Notice
 from softedge_engine.points import Points, Rows, SpaceOptions, prepare, uneven_scales

@@ -24,6 +24,11 @@ class Fuzziness(NamedTuple):
     kernel_weighted: bool = False
     """Whether a row's pull on a centre is multiplied by K."""
 
+    @property
+    def is_reshaped(self) -> bool:
+        """Whether the kernel ranks centres otherwise than by Euclidean distance."""
+        return (self.a, self.b) != (1, 2)
+
 
 @kernel
 def fuzzy_pass(view: View, centers: Floats, parts: Fuzziness, moving: bool, memberships: Floats) -> Floats:

@@ -66,7 +66,7 @@ def automatic_layout(points: Points, k: int, min_neighbors: int, seed: int) -> L
 def _dense(rows: Floats, spacing: Floats, k: int, min_neighbors: int) -> Flags:
     """Lenient: it need only keep outliers from taking a centre."""
     features = rows.shape[1]
-    distances = Reference.of(rows).distances(already_scaled(rows), min_neighbors)[0]
+    distances = Reference.of(rows).distances(rows, min_neighbors)[0]
     everyone = np.zeros(len(rows), np.int64)
     cluster_width = typical_distance(rows) * k ** (-1 / min(features, 3))
     limit = max(_fences(distances, everyone, 1, features)[0], np.median(spacing))
@@ -82,7 +82,7 @@ def _spacing_of_repeats(rows: Floats) -> Floats:
     steps = np.zeros(len(first))
     if np.count_nonzero(repeated) > 1:
         lattice = rows[first[repeated]]
-        steps[repeated] = Reference.of(lattice).distances(already_scaled(lattice), 2)[0]
+        steps[repeated] = Reference.of(lattice).distances(lattice, 2)[0]
     return steps[kind]
 
 
@@ -111,10 +111,10 @@ def _beyond(view: View, anchors: Floats, squared_extents: Floats) -> Flags:
 
 
 def _radii(reference: Reference, rows: Floats, members: Flags, spacing: Floats, min_neighbors: int) -> Floats:
-    pilot, anchors = already_scaled(rows), reference.anchors
+    anchors = reference.anchors
     count, features = anchors.shape
-    distances, cells = reference.distances(pilot, min_neighbors)
-    to_anchor = np.sqrt(nearest(pilot, anchors).best)
+    distances, cells = reference.distances(rows, min_neighbors)
+    to_anchor = np.sqrt(nearest(already_scaled(rows), anchors).best)
     gap = gaps(anchors).astype(np.float64)
     # The first round may see only the densest rows of a sparse cluster.
     for _ in range(2):

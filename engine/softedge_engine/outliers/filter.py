@@ -1,13 +1,15 @@
 """The outlier rules as a caller gives them, and as a model keeps them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from softedge_engine.arrays import Floats
+from softedge_engine.arrays import Floats, Integers
+from softedge_engine.blocks import Block
+from softedge_engine.compiled import kernel
 from softedge_engine.outliers.neighbors import Reference, rounding_slack
-from softedge_engine.points import Points
+from softedge_engine.points import Points, view_of
 from softedge_engine.space import Space
 
 Automatic = Literal["auto"] | None
@@ -46,13 +48,22 @@ class OutlierFilter:
 
     def scores(self, points: Points) -> Floats:
         """Above 1 for an outlier."""
-        points = replace(points, space=self.space)
-        if self.by_density:
-            scores = self.needed / self.reference.counts(points, float(self.radii[0])).astype(np.float64)
-        else:
-            distances, cells = self.reference.distances(points, int(self.needed))
-            with np.errstate(over="ignore"):
-                scores = distances / self.radii[cells]
-        scores[(scores > 1) & (scores <= rounding_slack(points))] = 1
-        finite: Floats = scores.clip(0, np.finfo(points.dtype).max)
-        return finite.astype(points.dtype)
+        return np.concatenate(points.blocks.map(_scores_of, self))
+
+    def scores_of(self, block: Block) -> Floats:
+        view = view_of(block, self.space.frame(block.rows.dtype))
+        rank = 0 if self.by_density else int(self.needed)
+        found, cells = self.reference.survey(view, rank, float(self.radii[0]))
+        _to_scores(found, cells, self.radii, float(self.needed), self.by_density, rounding_slack(found))
+        return found
+
+
+def _scores_of(block: Block, outlier_filter: OutlierFilter) -> Floats:
+    return outlier_filter.scores_of(block)
+
+
+@kernel
+def _to_scores(found: Floats, cells: Integers, radii: Floats, needed: float, by_density: bool, slack: float) -> None:
+    for row in range(len(found)):
+        score = needed / found[row] if by_density else found[row] / radii[cells[row]]
+        found[row] = 1 if 1 < score <= slack else min(score, np.finfo(found.dtype).max)

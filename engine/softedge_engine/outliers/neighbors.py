@@ -14,7 +14,7 @@ import numpy as np
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.centers.nearest import CHUNK, nearest, nearest_in_block
 from softedge_engine.compiled import kernel, routine
-from softedge_engine.points import Points, already_scaled
+from softedge_engine.points import already_scaled
 from softedge_engine.progress import report
 from softedge_engine.simd import Pack, bits, lanes, load, maximum, minimum, splat, sqrt, store, where
 from softedge_engine.tiles import EUCLIDEAN, View, load_strip, measure, new_tile
@@ -53,34 +53,32 @@ class Reference:
         np.maximum.at(squares, own, np.einsum("ij,ij->i", differences, differences, dtype=np.float64))
         return np.sqrt(squares) * 1.001
 
-    def distances(self, points: Points, rank: int) -> tuple[Floats, Integers]:
-        """Each row's distance to its `rank`-th nearest row, and its cell."""
-        return self._survey(points, rank, 0.0)
+    def distances(self, rows: Floats, rank: int) -> tuple[Floats, Integers]:
+        """Each scaled row's distance to its `rank`-th nearest row, and its cell."""
+        distances, cells = zip(*already_scaled(rows).map(self.survey, rank, 0.0), strict=True)
+        return np.concatenate(distances), np.concatenate(cells)
 
-    def counts(self, points: Points, radius: float) -> Floats:
-        """How many rows lie within `radius` of each row."""
-        return self._survey(points, 0, radius * rounding_slack(points))[0]
+    def largest_count(self, radius: float) -> float:
+        return float(max(counts.max() for counts, _ in already_scaled(self.rows).map(self.survey, 0, radius)))
 
-    def _survey(self, points: Points, rank: int, radius: float) -> tuple[Floats, Integers]:
-        results, cells = zip(*points.map(_survey_block, self, self.reach, rank, radius), strict=True)
-        return np.concatenate(results), np.concatenate(cells)
+    def survey(self, view: View, rank: int, radius: float) -> tuple[Floats, Integers]:
+        """Per row: its `rank`-th nearest distance or, for rank 0, its count within `radius`; and its cell."""
+        cells = nearest_in_block(view, self.anchors, False)[0]
+        # Short integers are sorted in linear time.
+        order = cells.astype(np.uint16).argsort(kind="stable")
+        results = np.empty(len(cells), view.rows.dtype)
+        layout = self.rows, self.anchors, self.edges, self.reach, self.exhaustive
+        radius *= rounding_slack(view.rows)
+        size = max(_WORK_PER_CALL // (len(self.rows) * (view.rows.shape[1] + 8 + rank)), 64)
+        for first in range(0, len(order), size):
+            report()
+            _survey(view, order[first : first + size], cells, layout, rank, radius, results)
+        return results, cells
 
 
-def rounding_slack(points: Points) -> float:
+def rounding_slack(like: Floats) -> float:
     """A neighbour at exactly the radius counts, also when rounding puts it this many times as far."""
-    return 1 + (1e-9 if points.dtype == np.float64 else 2e-6)
-
-
-def _survey_block(view: View, reference: Reference, reach: Floats, rank: int, radius: float) -> tuple[Floats, Integers]:
-    cells = nearest_in_block(view, reference.anchors, False)[0]
-    order = np.argsort(cells.astype(np.min_scalar_type(len(reference.anchors))), kind="stable")
-    results = np.empty(len(cells), view.rows.dtype)
-    layout = reference.rows, reference.anchors, reference.edges, reach, reference.exhaustive
-    size = max(_WORK_PER_CALL // (len(reference.rows) * (view.rows.shape[1] + 8 + rank)), 64)
-    for first in range(0, len(order), size):
-        report()
-        _survey(view, order[first : first + size], cells, layout, rank, radius, results)
-    return results, cells
+    return 1 + (1e-9 if like.itemsize == 8 else 2e-6)
 
 
 @kernel

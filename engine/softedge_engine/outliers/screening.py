@@ -67,7 +67,7 @@ def _screen_once(prepared: Points, k: int, rule: Rule, seed: int) -> Screening:
         found = replace(found, radii=radii * _cut(found.scores(points), rule.share))
     used: dict[str, Any] = {"radius": float(found.radii.max())}
     if isinstance(rule, DensityRule):
-        largest = float(reference.counts(already_scaled(reference.rows), used["radius"]).max())
+        largest = reference.largest_count(used["radius"])
         used["threshold"] = float(rule.threshold or min((min_neighbors - 0.5) / largest, 1))
         found = replace(found, needed=used["threshold"] * largest, by_density=True)
     else:

@@ -25,6 +25,8 @@ Item = TypeVar("Item")
 
 _cost = attrgetter("cost")
 _WORTH_A_THREAD = 100_000
+_FEW_ROWS = 300
+_AGREEING_TRIES = 6
 _POLISHED = 3
 _SWEEPS = 6
 _RESTART_WORK = 2_000_000
@@ -68,10 +70,12 @@ class Search:
         return 1 if k == 1 else min(_RESTART_WORK // self._settler.work(k) + 1, _MOST_RESTARTS)
 
     def best(self, k: int, restarts: int | None = None) -> Floats:
-        leaders = [
-            self._settler.polish(one, _SWEEPS) for one in self._tries(k, restarts or self.restarts(k))[:_POLISHED]
-        ]
-        return self._scaled(self._breathe(min(leaders, key=_cost), math.ceil(math.sqrt(k))).centers)
+        tries = self._tries(k, restarts or self.restarts(k))
+        best = min((self._settler.polish(outcome, _SWEEPS) for outcome in tries[:_POLISHED]), key=_cost)
+        # On so few rows seeding overlooks no group, so an optimum that many tries reach is as good as it gets.
+        if len(self._rows) > _FEW_ROWS or sum(cost <= best.cost * 1.001 for cost in self._costs) < _AGREEING_TRIES:
+            best = self._breathe(best, math.ceil(math.sqrt(k)))
+        return self._scaled(best.centers)
 
     def was_close(self, k: int) -> bool:
         """Whether `best` met different optima of nearly equal cost, as it does when no k clusters stand out."""

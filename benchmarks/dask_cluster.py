@@ -47,6 +47,10 @@ class LiveCluster:
     def worker_pids(self) -> list[int]:
         return list(self.client.run(os.getpid, on_error="ignore").values())
 
+    def shares(self) -> int:
+        """How many shares of blocks the workers hold."""
+        return sum(self.client.run(lambda dask_worker: len(dask_worker.state.actors), on_error="ignore").values())
+
     def close(self) -> None:
         self.client.close()
         for process in self._processes:

@@ -7,7 +7,6 @@ from contextlib import closing
 
 import numpy as np
 import polars as pl
-import psutil
 import pytest
 
 from benchmarks.dask_cluster import LiveCluster
@@ -148,19 +147,15 @@ def test_a_job_shows_progress_outlives_a_worker_and_stops_when_cancelled(make_cl
         assert state["status"] in ("queued", "running")
         return state["progress"]["fraction"]
 
-    def shares():
-        return sum(live.client.run(lambda dask_worker: len(dask_worker.state.actors), on_error="ignore").values())
-
     eventually(lambda: fraction() > 0.38)
-    assert shares() == 2
-    victim = psutil.Process(live.worker_pids()[0])
-    os.kill(victim.pid, signal.SIGKILL)
+    assert live.shares() == 2
+    os.kill(live.worker_pids()[0], signal.SIGKILL)
     for _ in range(3):
         before = fraction()
         eventually(lambda before=before: fraction() > before)
     client.delete(f"/jobs/{job}")
     assert finished(client, job)["status"] == "cancelled"
-    eventually(lambda: not shares(), 10)
+    eventually(lambda: not live.shares(), 10)
 
 
 def test_an_unreachable_scheduler_is_a_503_for_large_work_alone(make_client, request):

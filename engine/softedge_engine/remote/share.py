@@ -1,7 +1,9 @@
 """The worker's side: its share of one matrix's blocks, and of those derived from them."""
 
 import asyncio
+import ctypes
 import pickle
+import platform
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -28,6 +30,7 @@ Work = Mapping[int, Sequence[Any]]
 
 # Dask counts mapped pages against a worker's limit: it pauses the worker at 80%, and kills it at 95%.
 _MOST_RESIDENT = 0.5
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _warming = threading.Lock()
 _current: ContextVar["Share"] = ContextVar("share")
 
@@ -42,7 +45,15 @@ def dask_setup(worker: Worker) -> None:
 def _warm_up(threads: int) -> None:
     engine_version()
     set_threads(threads)
+    _reuse_freed_memory()
     warm_up()
+
+
+def _reuse_freed_memory() -> None:
+    """Dask has glibc return all but 64 kB at once, so each block's working arrays would be paged in afresh."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 16 << 20)
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 32 << 20)
 
 
 def gathered(layer: int) -> LocalBlocks:

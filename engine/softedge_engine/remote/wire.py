@@ -3,6 +3,7 @@
 import hashlib
 import io
 import pickle
+from copy import copy
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,7 +22,8 @@ class Failure(NamedTuple):
 
 def checked(answer: Any) -> Any:
     if isinstance(answer, Failure):
-        raise answer.error
+        # A copy, or the error and its frames would keep each other, and so the blocks, until a collection.
+        raise copy(answer.error)
     return answer
 
 

@@ -28,6 +28,13 @@ def die(_block):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
+def die_once(sign):
+    if sign.exists():
+        return "survived"
+    sign.touch()
+    return die(None)
+
+
 def until_stopped(_block, folder):
     """Leaves a file for as long as it runs."""
     sign = Path(folder) / str(os.getpid())

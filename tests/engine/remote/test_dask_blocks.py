@@ -1,6 +1,7 @@
+import gc
 import os
 import signal
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import fields
 from functools import partial
 
@@ -118,7 +119,7 @@ def test_blocks_stay_on_their_workers_until_dropped(workers, live):
     assert {pid for pid, _ in first} == set(live.worker_pids())
     assert second == [(pid, 2) for pid, _ in first]
     del blocks
-    eventually(lambda: not any(live.client.run(lambda dask_worker: len(dask_worker.state.actors)).values()), 10)
+    eventually(lambda: not live.shares(), 10)
 
 
 def test_workers_use_the_kernels_that_they_warmed(workers):
@@ -152,6 +153,17 @@ def test_bad_rows_are_named_as_in_embedded_mode(workers):
     with pytest.raises(engine.InvalidInput, match="Row 12345, column 3") as raised:
         engine.kmeans(DaskBlocks.of(rows, workers), 5)
     assert (raised.value.field, raised.value.row, raised.value.column) == ("data", 12_345, 3)
+
+
+def test_a_failed_fit_leaves_nothing_on_the_workers(workers, live):
+    gc.collect()
+    gc.disable()
+    try:
+        with suppress(engine.InvalidInput):
+            engine.kmeans(DaskBlocks.of(np.full((10, 2), np.nan), workers), 5)
+        eventually(lambda: not live.shares(), 10)
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("whole", [False, True])
@@ -212,6 +224,10 @@ def test_a_worker_killed_in_a_fit_changes_no_result(workers, live, algorithm):
     assert not victims
     assert len(rounds_in_loop) > 3
     assert_same(found, fit(rows))
+
+
+def test_whole_work_moves_on_when_its_worker_is_killed(workers, tmp_path):
+    assert workers.run(partial(tasks.die_once, tmp_path / "died"), 0, "") == "survived"
 
 
 def test_derived_blocks_outlive_all_their_workers(workers, live):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softedge_engine.arrays import Floats, Integers
+from softedge_engine.arrays import Flags, Floats, Integers
 from softedge_engine.blocks import Block, Blocks, Each
 
 
@@ -15,6 +15,9 @@ class Sample(NamedTuple):
     rows: Floats
     weights: Floats
     positions: Integers
+
+    def only(self, chosen: Integers | Flags) -> "Sample":
+        return Sample(self.rows[chosen], self.weights[chosen], self.positions[chosen])
 
 
 def joined(parts: list[Sample]) -> Sample:

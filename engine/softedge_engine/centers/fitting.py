@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from softedge_engine import checks
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.centers.assigning import assign
-from softedge_engine.centers.loop import Run, Step, iterate
+from softedge_engine.centers.loop import Run, Step, iterate, without_twins
 from softedge_engine.centers.model import Assignment, Model, Output
 from softedge_engine.centers.nearest import distances_between
 from softedge_engine.errors import InvalidInput, Notice
@@ -117,7 +117,7 @@ class Plan:
             for _ in range(self.restarts or 1):
                 yield self.search.random_rows(self.k) if self.init == "random" else self.search.seeding(self.k)
         else:
-            yield self._centers(self.init, "init")
+            yield without_twins(self.points, self._centers(self.init, "init"))
 
     def run(self, new_step: Callable[[Points], Step], model: Model, starts: list[Floats]) -> tuple[Floats, Run]:
         """The start whose run ends with the least objective, and that run."""
@@ -193,7 +193,8 @@ class Plan:
 
 
 def objective(model: Model, points: Points) -> float:
-    return assign(model, points, None, ())[1].objective
+    """For ranking runs: rounded, so that equal ones tie."""
+    return float(f"{assign(model, points, None, ())[1].objective:.8e}")
 
 
 def _matched(centers: Floats, earlier: Floats) -> Integers:

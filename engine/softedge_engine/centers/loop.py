@@ -72,6 +72,16 @@ def advance(sums: Floats, centers: Floats, unit_length: bool, ignore_rounding: b
     return moved, math.sqrt(longest), empty
 
 
+def without_twins(points: Points, centers: Floats) -> Floats:
+    """Fuzzy centres that start together never part, so each repeat of a centre starts on a far row instead."""
+    first = distinct(centers).first
+    if len(first) < len(centers):
+        twins = np.delete(np.arange(len(centers)), first)
+        rows = _farthest_rows(points, centers, len(twins))
+        centers[twins[: len(rows)]] = rows
+    return centers
+
+
 def _farthest_rows(points: Points, centers: Floats, wanted: int) -> Floats:
     """Up to `wanted` distinct rows, those furthest from their centres first."""
     parts = points.map(_farthest_in_block, centers, wanted, points.metric == "manhattan")

@@ -6,6 +6,7 @@ import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.compiled import kernel, routine
+from softedge_engine.elementary import is_single
 from softedge_engine.points import Points
 from softedge_engine.simd import lanes, load, maximum, minimum, splat, store, where
 from softedge_engine.tiles import View, copy_lanes, load_strip, measure, new_tile, plain_view
@@ -28,12 +29,14 @@ def two_nearest(tile: Floats, centers: Floats, manhattan: bool, scratch: Floats)
     """Leave the first strip's results in `scratch[0, LABEL]`, `BEST` and `SECOND`. Its height is `CHUNK`."""
     best = second = splat(tile, np.inf)
     label = splat(tile, 0)
+    tie = 1 + (1e-6 if is_single(tile) else 1e-9)
     for first in range(0, len(centers), CHUNK):
         stop = min(first + CHUNK, len(centers))
         measure(tile, 0, centers, first, stop, manhattan, scratch)
         for center in range(first, stop):
             distance = load(scratch, 0, center - first)
-            label = where(distance < best, center, label)
+            # Rounded data ties often under Manhattan distance, and rounding error must not break such ties.
+            label = where((distance * tie if manhattan else distance) < best, center, label)
             second = minimum(second, maximum(best, distance))
             best = minimum(best, distance)
     store(label, scratch, 0, LABEL)

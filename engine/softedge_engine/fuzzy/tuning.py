@@ -13,12 +13,12 @@ from softedge_engine.arrays import Floats
 from softedge_engine.blocks import added
 from softedge_engine.centers.fitting import Plan
 from softedge_engine.centers.loop import Step, advance
-from softedge_engine.centers.nearest import gaps
+from softedge_engine.centers.nearest import gaps, nearest
 from softedge_engine.errors import InvalidInput
 from softedge_engine.fuzzy.memberships import Fuzziness, fuzzy_pass
 from softedge_engine.points import Points, already_scaled
 
-FUZZIFIERS = (2.0, 1.8, 1.6, 1.5, 1.4, 1.3, 1.2, 1.15, 1.1, 1.05, 1.02)
+FUZZIFIERS = (2.0, 1.8, 1.6, 1.5, 1.4, 1.3, 1.2, 1.15, 1.1, 1.05, 1.02, 1.01, 1.003, 1.001)
 _PROBE_STEPS = 30
 _KEPT_GAP = 0.75
 
@@ -29,12 +29,16 @@ def fuzzy_step(points: Points, parts: Fuzziness) -> Step:
 
 
 def automatic_width(plan: Plan, a: float, b: float) -> float:
-    """h^2 is four times the mean of the kernel's distance to the mean row: for a = 1 and b = 2, the variance."""
+    """h^2 is four times the mean of the kernel's distance to the mean row: for a = 1 and b = 2, the variance.
+
+    It also reaches every centre of the start. Further out the kernel saturates, and all rows pull on that centre.
+    """
     rows, weights, _ = plan.points.sample(2048)
+    centers = plan.automatic_start if plan.is_automatic else rows[:0]
     with np.errstate(over="ignore", invalid="ignore"):
-        raised = rows.astype(np.float64) ** a
-        distances = (np.abs(raised - np.average(raised, axis=0, weights=weights)) ** b).sum(axis=1)
-        width = 2 * math.sqrt(np.average(distances, weights=weights))
+        raised = np.concatenate([rows, centers], dtype=np.float64) ** a
+        distances = (np.abs(raised - np.average(raised[: len(rows)], axis=0, weights=weights)) ** b).sum(axis=1)
+        width = math.sqrt(distances[len(rows) :].max(initial=4 * np.average(distances[: len(rows)], weights=weights)))
     if not math.isfinite(width):
         raise InvalidInput("The kernel's a and b overflow on these values. Lower them, or scale the data.", "kernel")
     return width or 1.0
@@ -42,24 +46,31 @@ def automatic_width(plan: Plan, a: float, b: float) -> float:
 
 def automatic_fuzzifier(plan: Plan, parts: Fuzziness) -> float:
     """Bisect the candidates on the start's sample, trying 2 first since narrow data mostly takes it."""
+    if plan.k == 1:
+        return FUZZIFIERS[0]
     sample = already_scaled(plan.sample.rows, plan.sample.weights)
     start = plan.automatic_start
     if plan.points.space.cosine:
         start = replace(sample.space, cosine=True).apply(start)
+    labels, squares, _ = nearest(sample, start)
+    masses = np.bincount(labels, plan.sample.weights, plan.k) + 1e-300
+    variances = np.bincount(labels, plan.sample.weights * squares, plan.k) / masses
+    room = gaps(start)
+    # A centre may drift a part of the way to its neighbour, but not out of its own cluster.
+    leeway = np.clip(np.sqrt(np.maximum(variances, variances.mean())) / 2, room / 1000, room * (1 - _KEPT_GAP))
     low, high, middle = 0, len(FUZZIFIERS) - 1, 0
-    while low < high and plan.k > 1:
+    while low < high:
         step = fuzzy_step(sample, parts._replace(fuzzifier=FUZZIFIERS[middle]))
-        low, high = (low, middle) if _holds(step, start, plan.points.space.cosine) else (middle + 1, high)
+        low, high = (low, middle) if _holds(step, start, room, leeway, plan.points.space.cosine) else (middle + 1, high)
         middle = (low + high) // 2
     return FUZZIFIERS[low]
 
 
-def _holds(step: Step, start: Floats, cosine: bool) -> bool:
-    centers, room = start, gaps(start)
-    leeway, negligible = ((1 - _KEPT_GAP) * room) ** 2, 0.005 * room.min()
+def _holds(step: Step, start: Floats, room: Floats, leeway: Floats, cosine: bool) -> bool:
+    centers, most, negligible = start, leeway**2, 0.02 * leeway.min()
     for _ in range(_PROBE_STEPS):
         centers, shift, _empty = advance(step(centers), centers, cosine, True)
-        if (np.square(centers - start).sum(axis=1) > leeway).any():
+        if (np.square(centers - start).sum(axis=1) > most).any():
             return False
         if shift <= negligible:
             break

@@ -1,21 +1,21 @@
-"""The automatic radii: each cluster's own idea of how far apart its rows may be.
+"""The automatic rule: which rows form clusters, so that each cluster can get a radius of its own.
 
-On a pilot sample: set the sparse rows aside, cluster the rest, let coherent groups of the unexplained rows
-compete for a centre, then put a fence around each cluster's neighbour distances.
+On a pilot sample: set aside the sparse rows and any small far clumps, and cluster the rest. Coherent groups
+of the unexplained rows then compete for the centres that the rest can spare.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from softedge_engine.arrays import Flags, Floats, Integers
+from softedge_engine.arrays import Flags, Floats
 from softedge_engine.centers.nearest import gaps, nearest, nearest_in_block
 from softedge_engine.distinct import distinct
 from softedge_engine.outliers.groups import coherent_groups, spare_centers
 from softedge_engine.outliers.neighbors import Reference
+from softedge_engine.outliers.radii import cluster_radii, fence, fences, spacing_of_repeats
 from softedge_engine.points import Points, already_scaled
-from softedge_engine.sampling import Sample
+from softedge_engine.sampling import Sample, joined
 from softedge_engine.space import typical_distance
 from softedge_engine.start.search import Search
 from softedge_engine.tiles import View
@@ -23,14 +23,17 @@ from softedge_engine.tiles import View
 _LEAST_PILOT = 2048
 _PILOT_PER_CLUSTER = 40
 _MOST_STRAYS = 768
+_LEAST_GROUP = 5
+# As shares of an average cluster's rows.
 _LEAST_GROUP_SHARE = 0.002
-"""Of an average cluster's rows."""
-_MAD_TO_DEVIATION = 1.4826
+_CLUMP_SHARE = 0.1
+_MOST_OUTLIERS_BESIDE_HEAPS = 0.15
 
 
 class Layout(NamedTuple):
     reference: Reference
     radii: Floats
+    min_neighbors: int
 
 
 def pilot_size(count: int, k: int) -> int:
@@ -43,66 +46,78 @@ def automatic_min_neighbors(count: int, k: int) -> int:
     return min(max(pilot_size(count, k) // (10 * k), 1 if count < 4 * k else 2), 10, count - 1) + 1
 
 
-def automatic_layout(points: Points, k: int, min_neighbors: int, seed: int) -> Layout:
+def counted_rows(sample: Sample, most_copies: int) -> Sample:
+    """A row that weighs as much as several typical ones is that many neighbours."""
+    copies = (sample.weights / np.median(sample.weights)).clip(1, most_copies).astype(np.int64)
+    return sample if copies.max() == 1 else sample.only(np.repeat(np.arange(len(copies)), copies))
+
+
+def automatic_layout(points: Points, k: int, given_neighbors: int | None, seed: int) -> Layout:
     count = points.weighted_count
-    pilot = points.sample(max(pilot_size(count, k), min_neighbors), seed)
-    rows = pilot.rows
-    spacing = _spacing_of_repeats(rows)
-    members = _dense(rows, spacing, k, min_neighbors)
-    search = Search(rows[members], np.ones(members.sum()), np.random.default_rng(seed))
-    anchors = search.best(min(k, search.distinct_count), restarts=2)
-    dense = Sample(rows[members], np.full(members.sum(), count / len(rows)), pilot.positions[members])
-    for group in _rescued(points, dense, anchors, k, min_neighbors, seed):
-        others = ~np.isin(pilot.positions, group.positions)
-        pilot = pilot._replace(positions=np.concatenate([pilot.positions[others], group.positions]))
-        rows = np.concatenate([rows[others], group.rows])
-        spacing = np.concatenate([spacing[others], np.zeros(len(group.rows))])
-        members = np.concatenate([members[others], np.ones(len(group.rows), bool)])
-        anchors = np.concatenate([anchors, group.rows.mean(axis=0, keepdims=True)])
-    reference = Reference.around(anchors, rows, exhaustive=len(rows) >= count)
-    return Layout(reference, _radii(reference, rows, members, spacing, min_neighbors))
+    min_neighbors = given_neighbors or automatic_min_neighbors(count, k)
+    pilot = counted_rows(points.sample(max(pilot_size(count, k), min_neighbors), seed), min_neighbors)
+    pilot = pilot._replace(weights=np.full(len(pilot.rows), count / len(pilot.rows)))
+    is_dense, continuous = _dense(pilot.rows, k, min_neighbors)
+    dense = pilot.only(is_dense)
+    anchors = _anchors(dense.rows, k, seed)
+    if clumps := _far_clumps(dense, anchors):
+        dense = _apart_from(dense, clumps)
+        anchors = _anchors(dense.rows, k, seed)
+    sizes = [min_neighbors] if given_neighbors or min_neighbors <= _LEAST_GROUP else [min_neighbors, _LEAST_GROUP]
+    groups = _stray_groups(points, dense, anchors, k, sizes, seed)
+    groups = _winners(groups, dense.rows, anchors, k, min_neighbors)
+    # A clump that lost must not vouch for its own rows.
+    known = joined([_apart_from(pilot, [*clumps, *groups]), *groups])
+    members = np.isin(known.positions, joined([dense, *groups]).positions)
+    anchors = np.concatenate([anchors, *(group.rows.mean(axis=0, keepdims=True) for group in groups)])
+    min_neighbors = min([min_neighbors, len(known.rows), *(len(group.rows) for group in groups)])
+    reference = Reference.around(anchors, known.rows, exhaustive=len(pilot.rows) >= count)
+    return Layout(reference, cluster_radii(reference, known.rows, members, min_neighbors, continuous), min_neighbors)
 
 
-def _dense(rows: Floats, spacing: Floats, k: int, min_neighbors: int) -> Flags:
-    """Lenient: it need only keep outliers from taking a centre."""
-    features = rows.shape[1]
+def _dense(rows: Floats, k: int, min_neighbors: int) -> tuple[Flags, bool]:
+    """Lenient, as it need only keep outliers from taking a centre. Also whether the data is more than heaps."""
     distances = Reference.of(rows).distances(rows, min_neighbors)[0]
-    everyone = np.zeros(len(rows), np.int64)
-    cluster_width = typical_distance(rows) * k ** (-1 / min(features, 3))
-    limit = max(_fences(distances, everyone, 1, features)[0], np.median(spacing))
-    if np.median(distances) > 0:
-        limit = max(limit, cluster_width)
-    return np.asarray(distances <= limit * (1 + 1e-6))
+    loose = distances > 0
+    continuous = loose.mean() > _MOST_OUTLIERS_BESIDE_HEAPS or len(distinct(rows[~loose]).first) < k
+    limit = float(np.median(spacing_of_repeats(rows)))
+    if continuous and loose.any():
+        features = rows.shape[1]
+        cluster_width = typical_distance(rows) * k ** (-1 / min(features, 3))
+        limit = max(limit, cluster_width, fence(distances if loose.mean() > 0.5 else distances[loose], features))
+    return np.asarray(distances <= limit * (1 + 1e-6)), bool(continuous)
 
 
-def _spacing_of_repeats(rows: Floats) -> Floats:
-    """For a repeated row, the distance to the nearest other repeated one: the step of rounded data. Else 0."""
-    first, kind = distinct(rows)
-    repeated = np.bincount(kind) > 1
-    steps = np.zeros(len(first))
-    if np.count_nonzero(repeated) > 1:
-        lattice = rows[first[repeated]]
-        steps[repeated] = Reference.of(lattice).distances(lattice, 2)[0]
-    return steps[kind]
+def _anchors(rows: Floats, k: int, seed: int) -> Floats:
+    search = Search(rows, np.ones(len(rows)), np.random.default_rng(seed))
+    return search.best(min(k, search.distinct_count), restarts=2)
 
 
-def _rescued(points: Points, dense: Sample, anchors: Floats, k: int, min_neighbors: int, seed: int) -> list[Sample]:
+def _far_clumps(dense: Sample, anchors: Floats) -> list[Sample]:
+    """Clusters that are dense, but small and far outside the rest, as rows with a sentinel value are."""
+    labels = nearest(already_scaled(dense.rows), anchors).labels
+    sizes = np.bincount(labels, minlength=len(anchors))
+    small = (sizes > 0) & (sizes < _CLUMP_SHARE * sizes.mean())
+    if not small.any():
+        return []
+    far = gaps(anchors) > 3 * typical_distance(dense.rows)
+    return [dense.only(labels == label) for label in np.flatnonzero(small & far)]
+
+
+def _stray_groups(points: Points, dense: Sample, anchors: Floats, k: int, sizes: list[int], seed: int) -> list[Sample]:
     """Strays come from all rows, not the pilot, so that a cluster too small for the pilot is seen."""
     found = nearest(already_scaled(dense.rows), anchors)
-    extents = _fences(np.sqrt(found.best), found.labels, len(anchors), points.features, ratio=4)
+    extents = fences(np.sqrt(found.best), found.labels, len(anchors), points.features, ratio=4)
     positions = np.flatnonzero(np.concatenate(points.map(_beyond, anchors, extents**2)))
-    positions = np.setdiff1d(positions, dense.positions, assume_unique=True)
-    least_size = max(min_neighbors, _LEAST_GROUP_SHARE * points.weighted_count / k)
-    if len(positions) < least_size:
+    positions = np.setdiff1d(positions, dense.positions)
+    least_rows = max(min(sizes), _LEAST_GROUP_SHARE * points.weighted_count / k)
+    if len(positions) < least_rows:
         return []
     stands_for = max(len(positions) / _MOST_STRAYS, 1)
     positions = np.random.default_rng(seed).permutation(positions)[:_MOST_STRAYS]
-    strays = points.take(positions)
-    groups = coherent_groups(strays, stands_for, dense, max(min_neighbors, 2))
-    groups = [group for group in groups if len(group) * stands_for >= least_size]
-    if len(groups) > (unused := k - len(anchors)):
-        groups = groups[: unused + spare_centers(dense.rows, anchors, len(groups) - unused)]
-    return [Sample(strays[group], np.ones(len(group)), positions[group]) for group in groups]
+    strays = Sample(points.take(positions), np.full(len(positions), stands_for), positions)
+    groups = [strays.only(group) for group in coherent_groups(strays.rows, stands_for, dense, sizes)]
+    return [group for group in groups if group.weights.sum() >= least_rows]
 
 
 def _beyond(view: View, anchors: Floats, squared_extents: Floats) -> Flags:
@@ -110,37 +125,15 @@ def _beyond(view: View, anchors: Floats, squared_extents: Floats) -> Flags:
     return np.asarray((best > squared_extents[labels]) & (view.weights > 0))
 
 
-def _radii(reference: Reference, rows: Floats, members: Flags, spacing: Floats, min_neighbors: int) -> Floats:
-    anchors = reference.anchors
-    count, features = anchors.shape
-    distances, cells = reference.distances(rows, min_neighbors)
-    to_anchor = np.sqrt(nearest(already_scaled(rows), anchors).best)
-    gap = gaps(anchors).astype(np.float64)
-    # The first round may see only the densest rows of a sparse cluster.
-    for _ in range(2):
-        own, near = cells[members], distances[members]
-        width = _quantiles(to_anchor[members], own, count, 0.5) * (1 + 1 / max(features, 2))
-        fences = np.maximum(_fences(near, own, count, features), width)
-        members = members | (distances <= fences[cells])
-    # A long tail, or much room around the clusters, widens a fence. The cap holds when the tail is of outliers.
-    middle, high = (_quantiles(near, own, count, level) for level in (0.5, 0.9))
-    wanted = np.maximum(high + 4 * (high - middle), typical_distance(rows) / 5)
-    # Rounded rows may be two steps from company. A step as long as the gap between clusters is no rounding.
-    step = _quantiles(spacing[members], cells[members], count, 0.5)
-    radii = np.maximum(wanted.clip(fences, 2 * fences), np.where(step < 0.9 * gap, 2.1 * step, step / 16))
-    fallback = radii.max() or (gap.min() / 4 if math.isfinite(gap.min()) and gap.min() else 1.0)
-    return np.where(radii > 0, radii, fallback)
+def _winners(groups: list[Sample], dense: Floats, anchors: Floats, k: int, min_neighbors: int) -> list[Sample]:
+    """The largest groups, as many as there are centres to spare."""
+    if not groups:
+        return []
+    groups = sorted(groups, key=lambda group: -group.weights.sum())
+    spare = k - len(anchors) + spare_centers(dense, anchors, len(groups) + 1)
+    # A handful of rows is a cluster only if the rest has clear clusters, and too few of them without it.
+    return [group for group in groups[:spare] if spare <= len(groups) or len(group.rows) >= min_neighbors]
 
 
-def _fences(values: Floats, groups: Integers, count: int, features: int, ratio: float = 9) -> Floats:
-    """Per group: six robust deviations above the median, or where the density is `ratio` times lower."""
-    middle = _quantiles(values, groups, count, 0.5)
-    deviation = _MAD_TO_DEVIATION * _quantiles(np.abs(values - middle[groups]), groups, count, 0.5)
-    return np.asarray(np.maximum(middle + 6 * deviation, middle * ratio ** (1 / max(features, 2))))
-
-
-def _quantiles(values: Floats, groups: Integers, count: int, level: float) -> Floats:
-    """Of each group's values, the lower where it falls between two; 0 for a group with none."""
-    ordered = np.append(values[np.lexsort((values, groups))].astype(np.float64), 0)
-    sizes = np.bincount(groups, minlength=count)
-    return np.where(sizes > 0, ordered[np.cumsum(sizes) - sizes + ((sizes - 1) * level).astype(int)], 0)
+def _apart_from(sample: Sample, groups: list[Sample]) -> Sample:
+    return sample.only(~np.isin(sample.positions, joined(groups).positions)) if groups else sample

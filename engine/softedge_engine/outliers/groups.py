@@ -4,6 +4,7 @@ Such a group gets a centre if it stands apart and the dense rows can spare one.
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -12,39 +13,49 @@ from softedge_engine.centers.nearest import distances_between, nearest
 from softedge_engine.points import already_scaled
 from softedge_engine.sampling import Sample
 
+_LARGE_GROUP_SHARE = 0.1
 
-def coherent_groups(strays: Floats, stands_for: float, dense: Sample, least_size: int) -> list[Integers]:
-    """Largest first. Each stray stands for `stands_for` rows, and each dense row for as many as its weight."""
-    if len(strays) < least_size:
-        return []
-    features = strays.shape[1]
+
+def coherent_groups(strays: Floats, stands_for: float, dense: Sample, least_sizes: list[int]) -> list[Integers]:
+    """Groups of each least size in turn. A stray stands for `stands_for` rows, and a dense row for its weight."""
     between = distances_between(strays, strays)
+    ungrouped = np.ones(len(strays), bool)
+    groups: list[Integers] = []
+    for least_size in least_sizes:
+        for members in _components(between, ungrouped.copy(), max(least_size, 2), strays.shape[1]):
+            if _stands_apart(strays, members, stands_for, dense):
+                groups.append(np.flatnonzero(members))
+                ungrouped &= ~members
+    return groups
+
+
+def _components(between: Floats, free: Flags, least_size: int, features: int) -> Iterator[Flags]:
+    """Rows that link up at about their own spacing, densest first."""
+    if np.count_nonzero(free) < least_size:
+        return
     sparseness = np.partition(between, least_size - 1, axis=1)[:, least_size - 1]
-    free = np.ones(len(strays), bool)
-    groups = []
     for seed in np.argsort(sparseness, kind="stable"):
-        if np.count_nonzero(free) < least_size:
-            break
-        if not free[seed]:
-            continue
-        members = np.arange(len(strays)) == seed
-        # The seed is the densest row; later rounds take the group's own typical spacing, and so its fringe.
-        for _ in range(3):
-            link = np.median(sparseness[members]) * max(4 ** (1 / max(features, 2)), 1.25)
+        members, size = free & (np.arange(len(free)) == seed), 0
+        # Later rounds take the group's typical spacing in place of the seed's, and so its fringe.
+        while size < (size := int(np.count_nonzero(members))):
+            link = np.median(sparseness[members]) * max(4 ** (1 / features), 1.25)
             members = _grown(members, between, link, free, sparseness <= link)
         free &= ~members
-        if members.sum() < least_size:
-            continue
-        center = np.median(strays[members], axis=0, keepdims=True)
-        to_strays = distances_between(strays, center)[:, 0]
-        # Background noise also links up, but it surrounds the clusters or runs on into more noise.
+        if size >= least_size:
+            yield members
+
+
+def _stands_apart(strays: Floats, members: Flags, stands_for: float, dense: Sample) -> bool:
+    """Background noise also links up, but it surrounds the clusters or runs on into more noise."""
+    size, features = np.count_nonzero(members), strays.shape[1]
+    center = np.median(strays[members], axis=0, keepdims=True)
+    to_strays = distances_between(strays, center)[:, 0]
+    clearing = np.median(to_strays[members])
+    if size * stands_for < _LARGE_GROUP_SHARE * dense.weights.sum():
         # The fewer the rows, the wider the clearing that chance would not leave among so many strays.
-        chance = (10 * len(strays) ** 2) ** (1 / (members.sum() - 1) / features)
-        clearing = np.median(to_strays[members]) * (1 + 3 / features) * chance
-        intruders = dense.weights @ (distances_between(dense.rows, center)[:, 0] <= clearing)
-        if intruders / stands_for + np.count_nonzero(to_strays[~members] <= clearing) <= members.sum() / 4:
-            groups.append(np.flatnonzero(members))
-    return sorted(groups, key=len, reverse=True)
+        clearing *= (1 + 3 / features) * (4 * len(strays) ** 3) ** (1 / (size - 1) / features)
+    intruders = dense.weights @ (distances_between(dense.rows, center)[:, 0] <= clearing) / stands_for
+    return bool(intruders + np.count_nonzero(to_strays[~members] <= clearing) <= size / 4)
 
 
 def _grown(members: Flags, between: Floats, link: float, free: Flags, passes_on: Flags) -> Flags:
@@ -78,12 +89,19 @@ def _valley_depth(one: Floats, other: Floats) -> float:
 
     Halving an even spread gains exactly what naming each row's half costs. Chance gains a little more.
     """
-    axis = one.mean(axis=0) - other.mean(axis=0)
-    sides = one @ (axis / np.abs(axis).max()), other @ (axis / np.abs(axis).max())
+    both = np.concatenate([one, other])
+    both -= both.mean(axis=0)
+    # With few rows for their width, the line between the means shows a valley in mere noise. More rounds turn
+    # it towards the principal axis, which does not.
+    along = np.repeat([1.0, -1.0], [len(one), len(other)])
+    for _ in range(3 if both.shape[1] > len(both) / 20 else 1):
+        axis = along @ both
+        along = both @ (axis / np.abs(axis).max())
+    sides = along[: len(one)], along[len(one) :]
     count = len(one) + len(other)
     share = len(one) / count
     within = share * sides[0].var() + (1 - share) * sides[1].var()
     if not within:
         return math.inf
     naming = -share * math.log(share) - (1 - share) * math.log(1 - share)
-    return math.log(np.concatenate(sides).var() / within) / 2 - naming - 0.1 - 1 / count
+    return math.log(along.var() / within) / 2 - naming - 0.1 - 1 / count

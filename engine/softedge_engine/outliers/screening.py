@@ -8,7 +8,7 @@ import numpy as np
 from softedge_engine import checks
 from softedge_engine.arrays import Floats
 from softedge_engine.errors import InvalidInput, TooLarge
-from softedge_engine.outliers.automatic import automatic_layout, automatic_min_neighbors, pilot_size
+from softedge_engine.outliers.automatic import automatic_layout, automatic_min_neighbors, counted_rows, pilot_size
 from softedge_engine.outliers.filter import DensityRule, DistanceRule, OutlierFilter
 from softedge_engine.outliers.neighbors import Reference
 from softedge_engine.points import Points, already_scaled
@@ -53,13 +53,13 @@ def screen(points: Points, k: int, rule: Rule, seed: int) -> Screening:
 def _screen_once(prepared: Points, k: int, rule: Rule, seed: int) -> Screening:
     points = prepared if rule.radius else _with_faint_indicators(prepared)
     count = points.weighted_count
-    given = rule.min_neighbors if isinstance(rule, DistanceRule) else None
-    min_neighbors = int(given or automatic_min_neighbors(count, k))
+    given = int(rule.min_neighbors) if isinstance(rule, DistanceRule) and rule.min_neighbors else None
     if rule.radius:
-        reference = Reference.of(points.sample(count).rows)
+        min_neighbors = given or automatic_min_neighbors(count, k)
+        reference = Reference.of(counted_rows(points.sample(count), min_neighbors).rows)
         radii = np.full(len(reference.anchors), float(rule.radius))
     else:
-        reference, radii = automatic_layout(points, k, min_neighbors, seed)
+        reference, radii, min_neighbors = automatic_layout(points, k, given, seed)
     if isinstance(rule, DensityRule):
         reference, radii = replace(reference, exhaustive=True), np.full(len(radii), radii.max())
     found = OutlierFilter(points.space, reference, radii, min_neighbors, by_density=False)

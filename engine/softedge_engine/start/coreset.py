@@ -54,9 +54,8 @@ def _draw_from_block(view: View, start: int, rough: Floats, per_cost: float, per
 
 def _distinct_rows(points: Points, k: int) -> Sample:
     """Up to k, of positive weight."""
-    rows, weights, positions = joined(points.map(_distinct_in_block, k))
-    first = distinct(_comparable(rows, points.space.cosine)).first[:k]
-    return Sample(rows[first], weights[first], positions[first])
+    found = joined(points.map(_distinct_in_block, k))
+    return found.only(distinct(_comparable(found.rows, points.space.cosine)).first[:k])
 
 
 def require_distinct(points: Points, k: int) -> None:

@@ -60,6 +60,17 @@ def test_a_start_far_from_all_rows_leaves_no_cluster_empty(fit):
 
 
 @EVERY
+def test_centres_that_start_together_part(fit):
+    assert_array_equal(fit([0, 1, 10, 11], 2, init=[0, 0]).sizes, [2, 2])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_rounding_breaks_no_manhattan_tie(seed):
+    rows = np.random.default_rng(seed).integers(1, 6, (200, 4))
+    assert_array_equal(engine.kmedians(rows * 2.54 + 273.15, 4).labels, engine.kmedians(rows, 4).labels)
+
+
+@EVERY
 def test_far_from_the_origin(fit):
     result = fit(np.array([0, 1, 10, 11]) + 1e10, 2)
     assert_array_equal(result.labels, [0, 0, 1, 1])

@@ -33,11 +33,7 @@ def assert_same(one, other):
 @pytest.mark.parametrize(("unit", "origin"), [(1e-7, 0), (3.7e9, 0), (0.3, 1e5)])
 def test_unit_and_origin_change_no_label(fit, rows, unit, origin):
     k = 5 if len(rows) > 1000 else 3
-    moved = fit(rows * unit + origin, k)
-    plain = fit(rows, k)
-    # On a lattice, a row can be exactly as far from two medians.
-    tied = np.ptp(np.sort(engine.predict(plain.model, rows, ["distances"]).distances)[:, :2], axis=1) < 1e-9
-    assert_array_equal(moved.labels[~tied], plain.labels[~tied])
+    assert_array_equal(fit(rows * unit + origin, k).labels, fit(rows, k).labels)
 
 
 def test_thread_count_and_other_callers_change_nothing(fit):

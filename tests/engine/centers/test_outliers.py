@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score, f1_score
 
 import softedge_engine as engine
@@ -104,6 +105,53 @@ def test_defaults_spare_clean_rows_and_find_added_outliers(data):
     kept = (truth >= 0) & ~result.outliers
     baseline = adjusted_rand_score(data.truth, engine.kmeans(data.rows, data.k).labels)
     assert adjusted_rand_score(truth[kept], result.labels[kept]) >= baseline - 0.01
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        blobs([[0], [20], [40]], [4000, 500, 500], [0.1, 2, 2], seed=4),
+        blobs([[0, 0], [20, 0], [0, 20]], [200, 200, 6]),
+        blobs([[0], [6], [100]], [2000, 2000, 30]),
+    ],
+    ids=["diffuse on a line", "a handful", "small and far"],
+)
+def test_unlike_clusters_all_get_their_centre(data):
+    result = engine.dbkifcm(data.rows, data.k)
+    assert result.outliers.mean() <= 0.01
+    assert cdist(result.centers, data.centers).min(axis=0).max() < 0.75
+
+
+def test_a_diffuse_skewed_segment_is_not_flagged_whole():
+    logs = blobs([[0, 0], [3, 3]], [800, 200], [0.3, 0.7])
+    assert engine.dbkifcm(np.exp(logs.rows), 2, scale="standard").outliers.sum() < 40
+
+
+def test_sentinel_rows_take_no_centre_from_a_true_cluster():
+    rows, truth = blobs(CORNERS, 3000)
+    rows[:45] = -999
+    result = engine.dbkifcm(rows, 3)
+    assert result.outliers[:45].all()
+    assert adjusted_rand_score(truth, result.labels) > 0.98
+
+
+@pytest.mark.parametrize("unit", [0.01, 1, 100])
+def test_a_heap_of_zeros_does_not_make_the_rest_outliers(unit):
+    rows = np.append(np.zeros(210), np.random.default_rng(0).lognormal(3, 1, 90))
+    assert engine.dbkifcm(rows * unit, 3).outliers.sum() <= 3
+
+
+def test_short_texts_whose_distances_tie():
+    random = np.random.default_rng(0)
+    rows = np.zeros((500, 2000))
+    for row in rows:
+        row[random.choice(2000, 20, replace=False)] = 1
+    assert not engine.dbkifcm(rows, 3, metric="cosine").outliers.any()
+
+
+def test_a_heavy_row_is_its_own_company():
+    rows = np.concatenate([np.linspace(0, 2, 20), np.linspace(10, 12, 20), [50]])
+    assert_array_equal(engine.dbkifcm(rows, 3, weights=[1] * 40 + [1000]).sizes, [20, 20, 1])
 
 
 def test_identical_rows_get_one_verdict_in_and_out_of_the_reference():

@@ -1,8 +1,10 @@
 import subprocess
 import sys
+from decimal import Decimal
 
 import httpx
 import numpy as np
+import polars as pl
 import pytest
 
 from softedge_service import errors
@@ -67,6 +69,16 @@ def refusal(status):
 
 def same_partition(labels, groups):
     return len(set(zip(labels, groups, strict=True))) == len(set(labels)) == len(set(groups))
+
+
+def test_data_frames_and_the_cells_of_database_drivers(softedge):
+    frame = pl.DataFrame({"id": list("abcdef"), "x": [Decimal(value) for value in ROWS]})
+    for rows in (frame, frame.to_dicts()):
+        fit = softedge.cluster("kmeans", rows, k=2)
+        assert (fit.ids, sorted(fit.centers[:, 0])) == (list("abcdef"), [1, 11])
+    assert softedge.evaluate("accuracy", labels=fit.labels, truth=pl.Series(GROUPS)).accuracy == 1
+    with pytest.raises(errors.InvalidInput, match="infinity"):
+        softedge.cluster("kmeans", pl.DataFrame({"x": [1.0, np.inf]}), k=1)
 
 
 def test_importing_it_is_light():
@@ -141,7 +153,10 @@ def test_a_job_returns_or_raises_what_the_plain_call_would(softedge):
         softedge.wait(softedge.submit("/cluster/kmeans", [4, 4, 9], k=3))
 
 
-@pytest.mark.parametrize(("kind", "status"), [*STATUSES.items(), (httpx.HTTPStatusError, 500)])
+@pytest.mark.parametrize(
+    ("kind", "status"),
+    [*(pair for pair in STATUSES.items() if pair[0].__name__ in vars(errors)), (httpx.HTTPStatusError, 500)],
+)
 def test_it_raises_what_the_service_raised(kind, status):
     with pytest.raises(kind, match="the cause"):
         Client(transport=Scripted(refusal(status)), retry_seconds=0).models()

@@ -10,9 +10,8 @@ from uuid import uuid4
 import httpx
 import numpy as np
 
-from softedge_service.client.stored import File, StorageCalls, json_body, path_of
+from softedge_service.client.stored import Data, File, StorageCalls, json_body, path_of
 from softedge_service.errors import InvalidInput
-from softedge_service.schemas.arrays import Array
 from softedge_service.schemas.base import Reply
 from softedge_service.schemas.clusterings import FitReply, PredictReply
 from softedge_service.schemas.fits import Algorithm
@@ -21,7 +20,6 @@ from softedge_service.schemas.scores import AccuracyReply, SilhouetteReply, SseR
 from softedge_service.schemas.selection import CompareReply, ElbowReply
 from softedge_service.schemas.trees import CutReply, TreeReply
 
-Data = Array | list[Any]
 Rows = Data | File | None
 
 _JSON = "application/json"
@@ -46,7 +44,7 @@ def reply_schema(path: str) -> type[Reply]:
 
 
 class Client(StorageCalls):
-    """`rows` is an array, a list of rows or records, or the path of a file. Leave it out to name a `dataset`."""
+    """`rows` is an array, a data frame, a list of rows or records, or a path. Leave it out to name a `dataset`."""
 
     @overload
     def cluster(self, algorithm: Algorithm, rows: Rows = None, **fields: Any) -> FitReply: ...

@@ -10,7 +10,7 @@ from softedge_service.errors import InvalidInput, TryLater
 from softedge_service.problems import PROBLEM_JSON, STATUSES
 from softedge_service.schemas.problem import Problem
 
-_ERRORS = {status: kind for kind, status in STATUSES.items()}
+_ERRORS = {status: kind for kind, status in reversed(STATUSES.items())}
 _RETRIED = (httpx.codes.TOO_MANY_REQUESTS, httpx.codes.SERVICE_UNAVAILABLE)
 
 

@@ -1,13 +1,15 @@
 """The calls on datasets and models."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import numpy as np
+import orjson
+from pydantic import BaseModel
 
 from softedge_service.client.connection import Connection
 from softedge_service.errors import InvalidInput
@@ -17,14 +19,15 @@ from softedge_service.schemas.stored import DatasetInfo, DatasetList, ModelInfo,
 from softedge_service.tables import MEDIA_TYPES, format_of
 
 File = str | PathLike[str]
+Data = Array | Iterable[Any]
 
 _CHUNK = 4 * 1024 * 1024
 _MEDIA_TYPE_OF = {file_format: media_type for media_type, file_format in reversed(MEDIA_TYPES.items())}
 
 
 class StorageCalls(Connection):
-    def upload(self, rows: File | Array | list[Any], name: str | None = None) -> DatasetInfo:
-        """Store a file, an array or a list of records as a dataset. The default name is the file's."""
+    def upload(self, rows: File | Data, name: str | None = None) -> DatasetInfo:
+        """Store a file, an array, a data frame or a list of records as a dataset. The default name is the file's."""
         content: bytes | _FileBody | _ArrayBody
         if isinstance(rows, str | PathLike):
             file = Path(rows)
@@ -76,10 +79,20 @@ def path_of(collection: str, name: str) -> str:
 
 def json_body(value: object) -> bytes:
     """NaN becomes null, a missing cell. So would infinity, which is therefore refused."""
-    body = to_json(value)
+    body = orjson.dumps(value, default=_plain, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS)
     if b"null" in body and _holds_infinity(value):
         raise InvalidInput("The input holds infinity, which JSON cannot carry. Use NaN or None for a missing cell.")
     return body
+
+
+def _plain(value: Any) -> object:
+    """A data frame as records, a column as a list, and a cell such as a Decimal or a Timestamp as its text."""
+    if isinstance(value, BaseModel) or (isinstance(value, np.ndarray) and value.dtype.kind in "biuf"):
+        return orjson.Fragment(to_json(value))
+    if hasattr(value, "columns"):
+        names = list(value.columns)
+        return [dict(zip(names, row, strict=True)) for row in zip(*(value[name] for name in names), strict=True)]
+    return list(value) if hasattr(value, "__iter__") else str(value)
 
 
 def _holds_infinity(value: object) -> bool:
@@ -87,7 +100,9 @@ def _holds_infinity(value: object) -> bool:
         return any(map(_holds_infinity, value.values()))
     if isinstance(value, np.ndarray) and value.dtype != object:
         return value.dtype.kind == "f" and bool(np.isinf(value).any())
-    if isinstance(value, list | tuple | np.ndarray):
+    if hasattr(value, "columns"):
+        return _holds_infinity(_plain(value))
+    if isinstance(value, Iterable) and not isinstance(value, str):
         return any(map(_holds_infinity, value))
     return isinstance(value, float | np.floating) and abs(float(value)) == np.inf
 

@@ -11,7 +11,7 @@ from softedge_engine.errors import InvalidInput, Notice
 
 from . import features
 from .cells import as_text, category_key
-from .columns import READERS, Reading, read_column, settle
+from .columns import READERS, Reading, guess_type, read_column, settle
 from .encoding import Encoded, EncodedColumn, Encoding, Missing
 from .lazy import pl
 from .matrices import encode_matrix, refuse_names
@@ -77,6 +77,9 @@ def _encode_table(
 def _read_columns(table: Table, plans: Sequence[EncodedColumn], columns: Sequence[pl.Series]) -> dict[int, Reading]:
     """The number, boolean and date columns, by position."""
     types = {position: plan.type for position, plan in enumerate(plans) if plan.type != "category"}
+    for position in types:
+        if not plans[position].scaled and guess_type(columns[position]) == "boolean":
+            types[position] = "boolean"  # What was 0 and 1 in training may come as false and true.
     readings = map_columns(lambda position: read_column(columns[position], types[position]), list(types), table.count)
     known = [plans[position].european for position in types]
     return dict(zip(types, settle(readings, known, table.semicolons), strict=True))

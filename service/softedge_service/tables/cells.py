@@ -5,7 +5,7 @@ The patterns mean the same to Python and to Polars, which applies them to whole 
 
 import re
 from datetime import date
-from math import floor, inf, nan
+from math import floor, inf, isfinite, isinf, nan
 from unicodedata import normalize
 
 BLANKS = frozenset(
@@ -23,21 +23,24 @@ BOOLEANS = {
 }
 
 CURRENCY = r"(?:R|US|CA?|AU?|NZ|HK)?\$|[€£¥₹₩₽₺₪]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|kr|zł|Kč"
-NEGATIVE = "[-\u2212(]"
+NEGATIVE = "(?:^|[^-.,])[-\u2212(]"
+"""Not the dash of 12,- or 12.-, which stands for no cents."""
 NUMERIC_DATE = r"([0-9]{1,2})[-/.] ?([0-9]{1,2})[-/.] ?([0-9]{4}|[0-9]{2})"
-CLOCK = r"(?:T|,? +)([01]?[0-9]|2[0-4]):([0-5][0-9])(?::([0-9]{2}(?:\.[0-9]+)?))? ?([AaPp][Mm])? ?(?:Z|UTC|GMT)?"
-CLOCK += r"(?:([-+][0-9]{2}):?([0-9]{2})?)?$"
+CLOCK = r"(?:T|,? +)([01]?[0-9]|2[0-4]):([0-5][0-9])(?::([0-9]{2}(?:\.[0-9]+)?))? ?([AaPp][Mm])? ?(?:Z|[A-Z]{3,4})?"
+CLOCK += r"(?:([-+][0-9]{1,2}):?([0-9]{2})?)?$"
 SECONDS_PER_DAY = 86_400
 EPOCH = date(1970, 1, 1).toordinal()
+REAL_DAYS = (date(2, 1, 1).toordinal() - EPOCH, date(9999, 1, 1).toordinal() - EPOCH)
+"""Databases write the years 1 and 9999 for "never"."""
 
 
 def _amount_pattern(decimal: str, group: str) -> str:
     """A number as people write it: grouped digits, a currency or a percent sign, brackets for a debit."""
     group, sign = f"[{group} '\u2019\u00a0\u202f]", "[-+\u2212]"
     whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{2}})*(?:{group}[0-9]{{3}})+)"
-    digits = f"(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)"
+    digits = f"(?:{whole}(?:[{decimal}](?:[0-9]*|[-\u2013]{{1,2}}))?|[{decimal}][0-9]+)"
     before, after = rf"(?:(?:{CURRENCY})\s*)?", rf"(?:\s*(?:{CURRENCY}|%))?"
-    signed = f"(?:{sign}?{before}|{before}{sign}){digits}{after}|{before}{digits}-"
+    signed = f"(?:{sign}?{before}|{before}{sign}){digits}{after}|{before}{digits}-{after}"
     return rf"^(?:{signed}|{before}\({before}{digits}{after}\))$"
 
 
@@ -47,6 +50,9 @@ _PLAIN = {
     comma: re.compile(rf"[-+]?(?:[0-9]+(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?")
     for comma, mark in ((False, "."), (True, ","))
 }
+_ACCOUNTING_ZERO = re.compile(rf"(?:{CURRENCY})\s*-|-\s*(?:{CURRENCY})")
+_DURATION = re.compile(r"(?:([0-9]+) days?,? )?([0-9]+):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?")
+_WHOLE = re.compile(r"([0-9]+)(?:[.,]0)?")
 _MONTHS = ["january", "february", "march", "april", "may", "june", "july", "august", "september", "october"]
 _MONTHS += ["november", "december"]
 _MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(_MONTHS, 1) for length in (3, 4, 9)}
@@ -71,8 +77,9 @@ def category_key(text: str | None) -> str:
     key = (text or "").strip().lower()
     if key in BLANKS:
         return ""
-    key = normalize("NFKC", key).rstrip(".") or key
-    return key[:-2] if key.endswith(".0") and key[:-2].isdigit() else key
+    key = normalize("NFKC", key).replace("\u2019", "'").rstrip(".") or key
+    whole = _WHOLE.fullmatch(key)  # A spreadsheet saves 01067 as 1067, and pandas as 1067.0.
+    return whole[1].lstrip("0") or "0" if whole else key
 
 
 def currencies(text: str) -> frozenset[str]:
@@ -83,7 +90,7 @@ def currencies(text: str) -> frozenset[str]:
 
 def read_boolean(text: str) -> float:
     word = text.strip().lower()
-    return nan if word in NO_VALUE else BOOLEANS.get(word, inf)
+    return nan if word in NO_VALUE else BOOLEANS.get(word.removesuffix(".0"), inf)
 
 
 def read_number(text: str, decimal_comma: bool) -> float:
@@ -92,7 +99,12 @@ def read_number(text: str, decimal_comma: bool) -> float:
         return float(text.replace(",", "."))
     if re.match(AMOUNT[decimal_comma], text):
         size = float(re.sub(NOT_DIGIT[decimal_comma], "", text).replace(",", "."))
-        return -size if re.search(NEGATIVE, text) else size
+        return (-size if re.search(NEGATIVE, text) else size) / (100 if "%" in text else 1)
+    if duration := _DURATION.fullmatch(text):
+        days, hours, minutes, seconds = map(float, duration.groups("0"))
+        return days * SECONDS_PER_DAY + 60 * (60 * hours + minutes) + seconds
+    if _ACCOUNTING_ZERO.fullmatch(text):
+        return 0.0
     return nan if text.lower() in NO_VALUE else inf
 
 
@@ -118,9 +130,10 @@ def read_day(text: str, day_first: bool) -> float:
         return nan if text in NO_VALUE else inf
     century = 0 if len(year) == 4 else 2000 if year < "50" else 1900
     try:
-        return float(date(century + int(year), int(month), int(day)).toordinal() - EPOCH)
+        days = date(century + int(year), int(month), int(day)).toordinal() - EPOCH
     except ValueError:
         return nan if text in NO_VALUE else inf
+    return float(days) if REAL_DAYS[0] <= days < REAL_DAYS[1] else nan
 
 
 def read_clock(text: str) -> float:
@@ -132,6 +145,16 @@ def read_clock(text: str) -> float:
     hours = int(hour) % 12 + (12 if half.lower() == "pm" else 0) if half else int(hour)
     zone = 60 * int(zone_hours) + int(zone_hours[0] + (zone_minutes or "0")) if zone_hours else 0
     return 60 * (60 * hours + int(minute) - zone) + float(second or 0)
+
+
+def is_value(text: str) -> bool:
+    """Whether a cell is a number or a date, in either notation."""
+    return any(isfinite(read(text, european)) for read in (read_number, read_date) for european in (False, True))
+
+
+def is_word(text: str) -> bool:
+    """Whether a cell is neither a value nor missing."""
+    return isinf(read_number(text, False)) and not is_value(text)
 
 
 def date_text(days: float) -> str:

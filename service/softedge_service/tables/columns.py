@@ -14,7 +14,7 @@ from softedge_engine.errors import InvalidInput, Notice
 
 from . import cells as one
 from .lazy import pl
-from .table import quoted
+from .table import cell_error, quoted
 
 ValueType = Literal["number", "boolean", "date"]
 Values = NDArray[np.float64]
@@ -40,6 +40,8 @@ class Reading:
     sample: Sequence[str] = ()
     """Some filled cells, if the column is text."""
     currencies: frozenset[str] = frozenset()
+    percent: NDArray[np.bool_] | None = None
+    """Which cells have a percent sign, if any has."""
     assumed: bool = False
 
     def settled(self, european: bool, assumed: bool = False) -> Reading:
@@ -59,17 +61,17 @@ class Reading:
         """The values, or an error that names the first cell in doubt."""
         advice = "or leave the column out with `columns`."
         if (unreadable := np.isinf(self.values)).any():
-            row, noun = int(unreadable.argmax()), "finite number" if self.type == "number" else self.type
-            message = f"Row {row} of column {quoted(name)} is not a {noun}. Correct or empty the cell, {advice}"
-            raise InvalidInput(message, row=row, column=name[:80])
+            noun = "finite number" if self.type == "number" else self.type
+            raise cell_error(int(unreadable.argmax()), name, f"is not a {noun}. Correct or empty the cell, {advice}")
         if self.alternative is not None:
             row = int((np.abs(self.values - self.alternative) > 0).argmax())
             doubt = {
                 "number": "its mark may be a decimal mark or group thousands. Save the numbers ungrouped",
                 "date": "the day or the month may come first. Write the dates as YYYY-MM-DD",
             }[self.type]
-            message = f"Row {row} of column {quoted(name)} is ambiguous: {doubt}, {advice}"
-            raise InvalidInput(message, row=row, column=name[:80])
+            raise cell_error(row, name, f"is ambiguous: {doubt}, {advice}")
+        if self.percent is not None and (bare := ~self.percent & (np.abs(self.values) > 1)).any():
+            raise cell_error(int(bare.argmax()), name, f"lacks the % that other cells have. Add it, {advice}")
         if len(self.currencies) > 1:
             message = f"Column {quoted(name)} holds amounts in several currencies. Convert them to one, {advice}"
             raise InvalidInput(message, column=name[:80])
@@ -114,7 +116,8 @@ def read_column(cells: pl.Series, value_type: ValueType) -> Reading:
     native = _native_type(cells)
     if native == "date" and value_type == "date":
         days, rest = np.divmod(cells.dt.epoch("us").fill_null(0).to_numpy(), one.SECONDS_PER_DAY * 10**6)
-        return Reading("date", np.where(cells.is_null().to_numpy(), np.nan, days + rest / 1e6 / one.SECONDS_PER_DAY))
+        real = cells.is_not_null().to_numpy() & (days >= one.REAL_DAYS[0]) & (days < one.REAL_DAYS[1])
+        return Reading("date", np.where(real, days + rest / 1e6 / one.SECONDS_PER_DAY, np.nan))
     if native == value_type:
         return Reading(value_type, cells.cast(pl.Float64).to_numpy())
     texts = as_texts(cells).fill_null("")
@@ -124,7 +127,12 @@ def read_column(cells: pl.Series, value_type: ValueType) -> Reading:
     if value_type == "date":
         return _read_text(texts, value_type, sample)
     marks = texts.str.extract(one.CURRENCY, 0).unique().drop_nulls() if one.currencies(" ".join(sample)) else ()
-    return replace(_read_text(texts, value_type, sample), currencies=one.currencies(" ".join(marks)))
+    percent = texts.str.contains("%", literal=True)
+    return replace(
+        _read_text(texts, value_type, sample),
+        currencies=one.currencies(" ".join(marks)),
+        percent=percent.to_numpy() if percent.any() else None,
+    )
 
 
 def _read_text(texts: pl.Series, value_type: ValueType, sample: list[str]) -> Reading:
@@ -181,7 +189,10 @@ def _by_custom(reading: Reading, semicolons: bool) -> Reading:
     texts = " ".join(reading.sample)
     if reading.currencies & {"$", "£"}:
         return reading.settled(False)
-    if not semicolons:
+    # Whoever writes 1.230 for a fraction also writes 5.000, so beside a bare 5 its point may group thousands.
+    bare = sum(text.isdigit() and text != "0" for text in reading.sample) > len(reading.sample) / 10
+    padded = any(text.endswith("0") and "." in text for text in reading.sample)
+    if not (semicolons or "€" in reading.currencies or (bare and padded)):
         return reading.settled(False, assumed="," in texts)
     # Were the mark grouping thousands, some numbers would be too small to have one.
     for mark in ",.":
@@ -206,6 +217,7 @@ def _amounts(texts: pl.Series, decimal_comma: bool) -> Values:
     digits = texts.str.replace_all(one.NOT_DIGIT[decimal_comma], "").str.replace(",", ".", literal=True)
     sizes = digits.cast(pl.Float64, strict=False).to_numpy()
     values = np.where(texts.str.contains(one.NEGATIVE).to_numpy(), -sizes, sizes)
+    values[texts.str.contains("%", literal=True).to_numpy()] /= 100
     others = ~texts.str.contains(one.AMOUNT[decimal_comma])
     if others.any():
         read = partial(one.read_number, decimal_comma=decimal_comma)

@@ -18,22 +18,24 @@ from .lazy import pl
 from .table import Table, check_width
 
 _SEPARATORS = [",", ";", "\t", "|"]
-_HEAD_CHARACTERS = 1 << 20
-_SNIFFED_CHARACTERS = 1 << 15
+_HEAD_BYTES = 1 << 20
+_SNIFFED_BYTES = 1 << 15
 _BATCH_CELLS = 1 << 18
 
 
-def read_delimited(text: str) -> Table:
-    """Read a table whatever its separator, line ends and surroundings."""
-    if "\n" not in text[:_HEAD_CHARACTERS]:
-        text = text.replace("\r", "\n")
-    separator = _separator(text[:_SNIFFED_CHARACTERS])
+def read_delimited(text: bytes) -> Table:
+    """Read a table in UTF-8, whatever its separator, line ends and surroundings."""
+    if b"\r\n" not in text[:_HEAD_BYTES] and b"\r" in text[:_HEAD_BYTES]:
+        text = text.replace(b"\r", b"\n")
+    separator = _separator(text[:_SNIFFED_BYTES].decode(errors="ignore"))
     head, lines = _head(text, separator)
+    if separator in "\t " and _lacks_first_name(head):
+        return read_delimited(f'""{separator}'.encode() + text)
     top = find_top(head)
     width = len(head[top.start])
     check_width(width)
     skipped = lines[top.start]
-    body = text.split("\n", skipped)[-1].rstrip("\r\n\x1a")
+    body = text.split(b"\n", skipped)[-1].rstrip(b"\r\n\x1a")
     sheet = regular_sheet(body, separator, width)
     if sheet is None:
         sheet = irregular_sheet(body, separator, width, skipped)
@@ -48,6 +50,10 @@ def _separator(sample: str) -> str:
     lines = lines[:-1] if len(lines) > 2 else lines
     if lines and not any(mark in lines[0] for mark in _SEPARATORS) and all(map(_is_decimal, lines[1:])):
         return ";"  # One column: its commas are decimal.
+    unquoted = re.sub('"[^"]*"?', "_", "\n".join(lines))
+    counts = [len(line.split()) for line in unquoted.split("\n")]
+    if not any(mark in unquoted for mark in _SEPARATORS) and min(counts) > 1 and len(set(counts[1:-1] or counts)) == 1:
+        return " "  # As NumPy and R save by default.
     dialect = clevercsv.Sniffer().sniff("\n".join(lines).replace("\0", ""), delimiters=_SEPARATORS)
     return str(dialect.delimiter) if dialect and dialect.delimiter else ","
 
@@ -56,9 +62,18 @@ def _is_decimal(line: str) -> bool:
     return not isinf(read_number(line, True))
 
 
-def _rows(text: str, separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
+def _lacks_first_name(head: list[list[str]]) -> bool:
+    """R writes each row's name in front, with no heading above it."""
+    rows = [row for row in head[1:-1] if row]
+    if not rows or len(head[0]) < 2 or any(len(row) != len(head[0]) + 1 for row in rows):
+        return False
+    return any(row[-1] for row in rows) and len({row[0] for row in rows}) == len(rows)
+
+
+def _rows(text: bytes, separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
     """Each row with the number of lines above it."""
-    reader = csv.reader(io.StringIO(text, newline="\n"), delimiter=separator, skipinitialspace=True, strict=True)
+    lines = (line.decode(errors="ignore") for line in io.BytesIO(text))  # The head may end within a character.
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     line = skipped
     try:
         for row in reader:
@@ -69,35 +84,35 @@ def _rows(text: str, separator: str, skipped: int) -> Iterator[tuple[int, list[s
         raise InvalidInput(message) from error
 
 
-def _head(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
+def _head(text: bytes, separator: str) -> tuple[list[list[str]], list[int]]:
     """The first rows, and the line on which each starts."""
     rows: list[tuple[int, list[str]]] = []
     try:
-        rows.extend(islice(_rows(text[:_HEAD_CHARACTERS], separator, 0), HEAD_ROWS))
+        rows.extend(islice(_rows(text[:_HEAD_BYTES], separator, 0), HEAD_ROWS))
     except InvalidInput:
         # The cut may fall inside quotes. A real fault shows again when the whole text is read.
-        if len(rows) < 2 or len(text) <= _HEAD_CHARACTERS:
+        if len(rows) < 2 or len(text) <= _HEAD_BYTES:
             raise
     return [row for _, row in rows], [line for line, _ in rows]
 
 
-def regular_sheet(text: str, separator: str, width: int) -> pl.DataFrame | None:
+def regular_sheet(text: bytes, separator: str, width: int) -> pl.DataFrame | None:
     """Polars' reading, provided that every row has `width` cells and every quote is where it belongs."""
     schema = dict.fromkeys(map(str, range(width)), pl.String)
     try:
-        sheet = pl.read_csv(text.encode(), has_header=False, separator=separator, schema=schema)
+        sheet = pl.read_csv(text, has_header=False, separator=separator, schema=schema)
     except pl.exceptions.PolarsError:
         return None
     within_cells = 0
-    if '"' in text:
+    if b'"' in text:
         if sheet.select(pl.any_horizontal(pl.all().str.contains('^ +"').any())).item():
             return None
         counts = sheet.select(pl.all().str.count_matches(separator, literal=True).sum())
         within_cells = sum(counts.row(0))
-    return sheet if text.count(separator) - within_cells == sheet.height * (width - 1) else None
+    return sheet if text.count(separator.encode()) - within_cells == sheet.height * (width - 1) else None
 
 
-def irregular_sheet(text: str, separator: str, width: int, skipped: int = 0) -> pl.DataFrame:
+def irregular_sheet(text: bytes, separator: str, width: int, skipped: int = 0) -> pl.DataFrame:
     """Read row by row, allowing empty lines, spaces before quotes and notes at the end, and naming a ragged line."""
     rows = _even_rows(text, separator, width, skipped)
     batches = []
@@ -107,11 +122,11 @@ def irregular_sheet(text: str, separator: str, width: int, skipped: int = 0) -> 
     return pl.concat(batches)
 
 
-def _even_rows(text: str, separator: str, width: int, skipped: int) -> Iterator[list[str]]:
+def _even_rows(text: bytes, separator: str, width: int, skipped: int) -> Iterator[list[str]]:
     note: InvalidInput | None = None
     after_blank = False
     for line, row in _rows(text, separator, skipped):
-        if not "".join(row).strip():
+        if not "".join(row).strip() or (len(row) == 1 < width and re.fullmatch("[-+=]{3,}", row[0])):
             if not after_blank:
                 yield [""] * width
             after_blank = True
@@ -124,7 +139,7 @@ def _even_rows(text: str, separator: str, width: int, skipped: int) -> Iterator[
             continue
         advice = "Give every row the same number of cells, and quote any cell that holds the separator."
         ragged = InvalidInput(f"The table has {width} columns, but line {line + 1} has {len(row)}. {advice}")
-        if len(row) > 1 or not re.search(r"[^\W\d]{2}.* |^#", row[0]):
+        if len(row) > 1 or not re.search(r"[^\W\d]{2}.* |^#|^\(.*\)$", row[0]):
             raise ragged
         note = note or ragged  # Words alone on a line are a note, if no rows follow.
         yield row + [""] * (width - 1)

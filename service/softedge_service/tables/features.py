@@ -7,13 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from softedge_engine.errors import InvalidInput, Notice, TooLarge
+from softedge_engine.errors import Notice, TooLarge
 
 from .cells import BLANKS, category_key
 from .columns import Values, as_texts, map_distinct
 from .encoding import EncodedColumn, Missing
 from .lazy import pl
-from .table import Matrix, Table, quoted
+from .table import Matrix, Table, cell_error
 
 Mask = NDArray[np.bool_]
 
@@ -37,13 +37,9 @@ def kept_rows(columns: Sequence[tuple[pl.Series, Values | None]], missing: Missi
     for cells, values in columns:
         kept &= ~missing_cells(cells, values)
         if missing == "reject" and not kept.all():
-            raise missing_cell(int(kept.argmin()), cells.name)
+            fault = "is missing. Fill it, or set `missing` to median, mean or drop."
+            raise cell_error(int(kept.argmin()), cells.name, fault)
     return None if kept.all() else kept
-
-
-def missing_cell(row: int, name: str) -> InvalidInput:
-    message = f"Row {row} of column {quoted(name)} is missing. Fill it, or set `missing` to median, mean or drop."
-    return InvalidInput(message, row=row, column=name[:80])
 
 
 def dropped_notice(kept: Mask | None) -> list[Notice]:

@@ -15,7 +15,7 @@ from softedge_engine.errors import InvalidInput, Notice
 from .delimited import read_delimited
 from .description import Description, describe
 from .matrices import map_npy, working_type, write_npy
-from .parquet import count_cells, load_table, read_parquet, write_table
+from .parquet import load_table, parquet_memory, read_parquet, write_table
 from .records import read_json, read_json_lines
 from .table import Source, Table, check_size
 from .workbooks import read_xlsx, unpacked_bytes
@@ -94,12 +94,12 @@ def reading_memory(upload: Path, format: Format) -> int:
         case "xlsx":
             return 8 * unpacked_bytes(upload, _QUICKLY_READ_BYTES)
         case "parquet":
-            return 8 * size + 48 * count_cells(upload)
+            return 8 * size + parquet_memory(upload)
         case _:
             with upload.open("rb") as file:
                 start = file.read(1 << 16)
             cells_per_byte = sum(map(start.count, b",;\t|\n")) / max(len(start), 1)
-            return int(size * (7 + 32 * cells_per_byte))
+            return int(size * (9 + 32 * cells_per_byte))
 
 
 def normalize(upload: Path, format: Format, target: Path, *, max_bytes: int) -> Description:
@@ -110,7 +110,6 @@ def normalize(upload: Path, format: Format, target: Path, *, max_bytes: int) -> 
         return describe(source)
     check_size(source.size * working_type(source).itemsize, max_bytes)
     if format == "npy" and source.dtype == working_type(source) and source.flags.c_contiguous:
-        del source  # Windows cannot move a mapped file.
         shutil.move(upload, target)
     else:
         write_npy(source, target)
@@ -124,13 +123,14 @@ def load(path: Path) -> Source:
     return map_npy(path) if is_matrix else load_table(path)
 
 
-def _read_text(path: Path, parse: Callable[[str], Source]) -> Source:
+def _read_text(path: Path, parse: Callable[[bytes], Source]) -> Source:
     content = path.read_bytes()
     if content.startswith(_BINARY_STARTS):
         raise InvalidInput("The file is not text. Unpack it, or give it the extension of its real format.")
     text, encoding = _decode(content)
-    del content
-    source = parse(text)
+    content = text.encode()
+    del text  # One emoji makes a Python string take four bytes for every character.
+    source = parse(content)
     if isinstance(source, Table) and encoding in _CODE_PAGES:
         message = f"The file is not UTF-8, and was read as {encoding}. If its letters look wrong, save it as UTF-8."
         return source.noting(Notice("encoding_assumed", message))

@@ -12,7 +12,7 @@ from softedge_engine.errors import InvalidInput, Notice
 from . import features
 from .columns import Values
 from .encoding import Encoded, EncodedColumn, Encoding, Missing
-from .identifiers import id_label
+from .identifiers import id_label, named_like_index
 from .matrices import encode_matrix, matrix_encoding, refuse_names
 from .parallel import map_columns
 from .records import Records, table_from_records
@@ -148,11 +148,12 @@ def _treatment(plan: EncodedColumn, values: Values, missing: Missing) -> str:
 
 
 def _best_id(candidates: list[Column]) -> str | None:
-    """The column that best tells rows apart, with one that is called an id before others as good."""
+    """The column that best tells rows apart. Of equals, one that is called an id, and row numbers last."""
     if len(candidates) < 2:
         return candidates[0].name if candidates else None
 
-    def merit(column: Column) -> tuple[bool, bool]:
-        return column.cells.n_unique() >= 0.9 * len(column.cells), bool(id_label(column.name))
+    def merit(column: Column) -> tuple[bool, bool, bool]:
+        unique = column.cells.n_unique() >= 0.9 * len(column.cells)
+        return unique, bool(id_label(column.name)), not named_like_index(column.name)
 
     return max(candidates, key=merit).name

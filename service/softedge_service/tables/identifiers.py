@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from .cells import currencies
 from .columns import Values
 
 
@@ -17,24 +18,27 @@ class Label(NamedTuple):
 
 _ROWS = "customer|cust|client|user|member|account|acct|order|invoice|transaction|ticket|patient|student|employee"
 _ROWS += "|person|subject|participant|respondent|contact|record|row|case|session|sample|passenger"
-_THINGS = f"{_ROWS}|product|item|store|device|movie|vendor"
+_THINGS = f"{_ROWS}|product|item|store|branch|device|movie|vendor|konto|kunde"
 _ID = re.compile(rf"^id\b(?! (count|score))|\b({_THINGS})?(id|uuid|guid|identifier|pk)$")
 _ROW_ID = re.compile(rf"(id )?({_ROWS})? ?(id|uuid|guid|identifier|pk)?")
 _NOT_COUNTED = r"^(?!.*\b(of|per|by|num|n)\b.)(.*\b)?"
 _SUFFIX = r"( ?(code|number|no|nr|\d))?$"
-_POSTCODE = re.compile(rf"{_NOT_COUNTED}(zip|postal|post ?code|plz|postleitzahl|cep|pin ?code|fips){_SUFFIX}")
-_PHONE = re.compile(rf"{_NOT_COUNTED}((tele)?phone|telefon|tel|fax|mobile|cell){_SUFFIX}")
-_CODE = re.compile(rf"{_NOT_COUNTED}(code|ssn|iban|ean|upc|gtin|isbn|sku|barcode|naics|mcc){_SUFFIX}")
+_POSTCODE = re.compile(
+    rf"{_NOT_COUNTED}(zip|postal|post ?code|plz|postleitzahl|cep|pin ?code|fips|house n[or]){_SUFFIX}"
+)
+_PHONE = re.compile(rf"{_NOT_COUNTED}(t[eé]l([eé](phone|fon))?|phone|fax|mobile|cell(?= n)){_SUFFIX}")
+_CODE = re.compile(rf"{_NOT_COUNTED}(code|ssn|iban|ean|upc|gtin|isbn|sku|barcode|naics|mcc|blz){_SUFFIX}")
+_INDEX = r"index|idx|unnamed \d+|index level 0"
 _NUMBERED = re.compile(
-    rf"^({_THINGS}|index|idx|unnamed \d+|index level 0)$|^({_ROWS})(no|nr|num)$"
-    r"| num(ber)?$|\b(no|nr|key|ref)$|#$|nummer$"
+    rf"^({_THINGS}|{_INDEX})$|^({_ROWS})(no|num)$| num(ber)?$|\b(no|key|ref)$|(#|nummer|(?<![sci])nr)$"
 )
 _MEASURED = re.compile(
-    r"^[a-hj-mo-z] ?\d*$|\b(age|year|day|week|month|time|timestamp|ts|at|date|value|score|amount|spend|price"
-    r"|income|revenue|sales|total|cost|balance|salary|count|size|bytes|population)\b"
+    r"^[a-hj-mo-z] ?\d*$|\b(age|year|day|week|month|time|timestamp|ts|at|date|created|updated|modified|value"
+    r"|score|amount|spend|price|income|revenue|sales|total|cost|balance|salary|count|size|bytes|population)\b"
 )
-_DATED = re.compile(r"date\b|\b(datum|dob|dt|day|at|on|since)$")
+_DATED = re.compile(r"(date|datum|timestamp)\b|\b(dob|dt|day|at|on|since)$")
 _PROSE = re.compile(r"\b(notes?|comments?|description|remarks?|message|text|review|feedback|address|street)$")
+_PERSON = re.compile(r"(first|last|given|family|middle|full|sur|vor|nach) ?name")
 _ENOUGH_ROWS = 20
 
 
@@ -59,6 +63,14 @@ def named_like_prose(name: str) -> bool:
     return bool(_PROSE.search(_words(name)))
 
 
+def named_like_index(name: str) -> bool:
+    return bool(re.fullmatch(_INDEX, _words(name)))
+
+
+def named_like_person(name: str) -> bool:
+    return bool(_PERSON.fullmatch(_words(name)))
+
+
 def named_like_name(name: str) -> bool:
     return _words(name).endswith("name")
 
@@ -66,9 +78,7 @@ def named_like_name(name: str) -> bool:
 def number_label(name: str, column: Values, sample: list[str]) -> Label | None:
     """Whether a column of numbers is no quantity at all."""
     values = column[np.isfinite(column)]
-    digits = [text.strip().removesuffix(".0") for text in sample]
-    digits = [text for text in digits if re.fullmatch(r"\+?[0-9][0-9 ]*", text)]
-    if not len(values) or 2 * len(digits) <= len(sample) or values.min() < 0 or (values != np.floor(values)).any():
+    if not len(values) or values.min() < 0 or (values != np.floor(values)).any() or currencies(" ".join(sample)):
         return None
     words = _words(name)
     if _POSTCODE.search(words) or (_PHONE.search(words) and values.max() >= 1e6):
@@ -78,9 +88,11 @@ def number_label(name: str, column: Values, sample: list[str]) -> Label | None:
     gaps = np.diff(np.sort(values))
     count, distinct = len(values), 1 + int(np.count_nonzero(gaps))
     # "order number" may count a customer's orders; a repeated account number is far larger than a count.
-    if _NUMBERED.search(words) and (distinct >= 0.9 * count > 1 or (distinct > _ENOUGH_ROWS and values.min() >= 1000)):
-        return Label("id", "its name and its whole numbers suggest an id")
-    if _MEASURED.search(words) and name != "X":  # R calls its row numbers X.
+    if _NUMBERED.search(words) and (distinct >= 0.9 * count > 1 or values.min() >= 1000):
+        kind: Literal["id", "code"] = "id" if distinct > min(_ENOUGH_ROWS, count / 3) else "code"
+        return Label(kind, "its name and its whole numbers suggest an id")
+    digits = [match[1] for text in sample if (match := re.fullmatch(r"(\+?[0-9]+)([.,]0)?", text.strip()))]
+    if 2 * len(digits) <= len(sample) or (_MEASURED.search(words) and name != "X"):  # R calls its row numbers X.
         return None
     if any(re.match(r"0[0-9]{2}", text) for text in digits):
         return Label("code", "its numbers have leading zeros")

@@ -1,25 +1,25 @@
-"""Finding the table in a sheet of text: title rows above it, its header, and totals or notes below it."""
+"""Finding the table in a sheet of text: the titles above it, and its header."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
 from collections.abc import Sequence
-from math import isclose, isfinite, isinf
+from math import isinf
 from typing import NamedTuple
 
 import numpy as np
 
 from softedge_engine.errors import InvalidInput, Notice
 
-from .cells import read_date, read_number
-from .columns import read_column
+from .cells import is_value, is_word, read_number
 from .lazy import pl
 from .table import Table, named_frame
+from .totals import data_rows
 
 HEAD_ROWS = 100
-_FOOT_ROWS = 10
-_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean)\b.{0,20}", re.IGNORECASE)
+_MOST_SUBHEADERS = 2
+_LONGEST_STRAY = 8
 _UNIT = re.compile(r"[(\[].*[)\]]|[^0-9]{1,12}[0-9]?")
 
 Row = Sequence[str]
@@ -55,17 +55,19 @@ def find_top(head: Sequence[Row]) -> Top:
 def table_from_sheet(sheet: pl.DataFrame, has_header: bool, titles: Sequence[Row], semicolons: bool = False) -> Table:
     """The table in a sheet of text without nulls, given from its top on. `titles` are the rows above that."""
     header = sheet.row(0) if has_header else ("",) * sheet.width
-    units = has_header and sheet.height > 2 and _holds_units(sheet.row(1), sheet.slice(2, 20).rows())
-    body = sheet.slice(has_header + units)
-    blank = body.select(pl.all_horizontal(pl.all() == "")).to_series()
-    end = _find_end(body, blank)
-    skipped = sum(bool(_filled(row)) for row in titles) + units, int((~blank.slice(end)).sum())
-    body = body.head(end).filter(~blank.head(end))
+    start = int(has_header)
+    while 0 < start <= min(_MOST_SUBHEADERS, sheet.height - 2) and _is_subheader(sheet, start):
+        start += 1
+    body = sheet.slice(start)
+    blank = body.select(pl.all_horizontal(pl.all() == "")).to_series().to_numpy()
+    kept = data_rows(body, blank)
+    skipped = sum(bool(_filled(row)) for row in titles) + start - has_header, np.count_nonzero(~kept & ~blank)
+    body = body.filter(kept)
     used = [(name, cells) for name, cells in zip(header, body, strict=True) if name or (cells != "").any()]
     names = [name if has_header else f"column_{position}" for position, (name, _) in enumerate(used, 1)]
     notices = []
     if any(skipped):
-        message = "Rows left out as titles or units above the table: {}. As totals or notes below it: {}."
+        message = "Rows left out as titles or units above the table: {}. As totals or notes: {}."
         notices.append(Notice("rows_skipped", message.format(*skipped)))
     if not has_header:
         notices.append(Notice("no_header", "The first row holds data, so the columns are named column_1 and so on."))
@@ -81,16 +83,8 @@ def _names_index(row: Row, width: int) -> bool:
     return len(row) == width > 1 and not row[0] and _filled(row) == width - 1
 
 
-def _is_value(cell: str) -> bool:
-    return any(isfinite(read(cell, european)) for read in (read_number, read_date) for european in (False, True))
-
-
-def _is_word(cell: str) -> bool:
-    return isinf(read_number(cell, False)) and not _is_value(cell)
-
-
 def _has_values(row: Row) -> bool:
-    return any(map(_is_value, row))
+    return any(map(is_value, row))
 
 
 def _is_header(row: Row, below: Sequence[Row]) -> bool:
@@ -99,14 +93,14 @@ def _is_header(row: Row, below: Sequence[Row]) -> bool:
         return True
     for position, cell in enumerate(row):
         column = [other[position] for other in below[:20] if position < len(other)]
-        if _is_word(cell) and sum(map(_is_value, column)) > len(column) / 2:
+        if is_word(cell) and sum(map(is_value, column)) > len(column) / 2:
             return True
     return bool(below) and _is_sequence(row) and not _is_sequence(below[0])
 
 
 def _is_sequence(row: Row) -> bool:
     """Whether a row's values look like column names: 0, 1, 2, rising years or dates, or evenly spaced steps."""
-    cells = [cell.strip() for cell in row if _is_value(cell)]
+    cells = [cell.strip() for cell in row if is_value(cell)]
     if not all(cell.isascii() and cell.isdigit() for cell in cells):
         return len(cells) > 2 and all(
             isinf(read_number(cell, european)) for cell in cells for european in (False, True)
@@ -119,47 +113,25 @@ def _is_sequence(row: Row) -> bool:
     return bool(even or (numbers[0] >= 1900 and numbers[-1] <= 2100))
 
 
-def _holds_units(row: Row, below: Sequence[Row]) -> bool:
-    """Whether the row under the header has nothing but units such as kg, (%) or -, all above numbers or dates."""
-
-    def is_unit(position: int, cell: str) -> bool:
-        column = [other[position] for other in below]
-        written_like_one = cell == "-" or (_UNIT.fullmatch(cell) and _is_word(cell))
-        return bool(written_like_one) and any(map(_is_value, column)) and not any(map(_is_word, column))
-
-    return len(row) > 1 and any(row) and all(is_unit(position, cell) for position, cell in enumerate(row) if cell)
-
-
-def _find_end(body: pl.DataFrame, blank: pl.Series) -> int:
-    """The number of rows before the totals and notes. A note is a lone cell, set off by an empty row or wordy."""
-    rows = np.flatnonzero(~blank.to_numpy())
-    end = body.height
-    for index in rows[:0:-1][:_FOOT_ROWS].tolist():
-        position, first = next((position, cell) for position, cell in enumerate(body.row(index)) if cell)
-        column = body.to_series(position)
-        total = _is_total(body, index, position) if _TOTAL.fullmatch(first) else _is_sum(body, index, position)
-        lone = _filled(body.row(index)) == 1 < body.width and _is_word(first)
-        wordy = lone and len(first.split()) > max(len(cell.split()) for cell in column.head(min(index, HEAD_ROWS)))
-        set_off = lone and blank[index - 1] and int(blank.head(index).sum()) <= 2
-        if total or wordy or set_off:
-            end = index
-        elif not lone:
-            break
-    return end
-
-
-def _is_total(body: pl.DataFrame, index: int, position: int) -> bool:
-    """A row of totals has only its label in words, and that label on no other row. A firm may be called Total."""
-    row = body.row(index)
-    if sum(map(_is_word, row)) > 1 or int((body.to_series(position) == row[position]).sum()) > 1:
+def _is_subheader(sheet: pl.DataFrame, index: int) -> bool:
+    """Whether a row under the header is a rule, a line of units, a line of years, or a survey's questions."""
+    row, below = sheet.row(index), sheet.slice(index + 1, 20)
+    if len(row) == 1 or not any(row):
         return False
-    return len(row[position].split()) == 1 or "total" in row[position].lower().split()[-1] or "(" in row[position]
+    if all(re.fullmatch("-{2,}|={2,}", cell) for cell in row):
+        return True
+    if _has_values(row):
+        # Merged headings leave names empty or repeated, and the years below them tell the columns apart.
+        return len(set(sheet.row(0))) < len(row) and _holds_years(row) and not any(map(_holds_years, below.rows()))
+    # The next row may be a second line of questions.
+    columns = [column.slice(len(column) > 2).to_list() for column in below]
+    numeric = [any(map(is_value, column)) and not any(map(is_word, column)) for column in columns]
+    over_numbers = [cell for cell, is_numeric in zip(row, numeric, strict=True) if is_numeric and cell]
+    units = sum(cell == "-" or bool(_UNIT.fullmatch(cell) and is_word(cell)) for cell in over_numbers)
+    questions = {cell for cell in over_numbers if is_word(cell) and len(cell) > _LONGEST_STRAY}
+    return units == _filled(row) or (len(questions) > 1 and all(row))
 
 
-def _is_sum(body: pl.DataFrame, index: int, position: int) -> bool:
-    """A row of totals with no label starts with empty cells, and then has the sum of the numbers above."""
-    if position == 0 or index < _FOOT_ROWS or not _is_value(body.row(index)[position]):
-        return False
-    values = read_column(body.to_series(position).head(index + 1), "number").values
-    above, last = values[:-1][np.isfinite(values[:-1])], float(values[-1])
-    return int(np.count_nonzero(above)) >= _FOOT_ROWS / 2 and last != 0 and isclose(above.sum(), last, rel_tol=1e-6)
+def _holds_years(row: Row) -> bool:
+    values = list(filter(is_value, row))
+    return len(values) > 1 and all(re.fullmatch("(19|20)[0-9]{2}", cell) for cell in values)

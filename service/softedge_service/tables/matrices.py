@@ -16,7 +16,7 @@ from .encoding import Encoded, Encoding, Missing
 from .features import dropped_notice, fill_value
 from .table import Matrix
 
-_BLOCK_CELLS = 1 << 18
+_BLOCK_CELLS = 1 << 17
 _SLAB_COLUMNS = 16
 
 

@@ -18,7 +18,7 @@ _BATCH_ROWS = 50_000
 
 def read_parquet(path: Path, max_bytes: int) -> Table:
     """Structs become `a.b`, and equally long lists of numbers `a[0]`."""
-    check_size(4 * count_cells(path), max_bytes)
+    check_size(4 * _extent(path)[0], max_bytes)
     with _scanning(path) as scan:
         batches, size = [], 0.0
         for batch in scan.collect_batches(chunk_size=_BATCH_ROWS):
@@ -28,11 +28,18 @@ def read_parquet(path: Path, max_bytes: int) -> Table:
     return Table(named_frame([column.name for column in columns], columns))
 
 
-def count_cells(path: Path) -> int:
-    """The number of cells, taking every row to be like the first."""
+def parquet_memory(path: Path) -> int:
+    """About what it takes to read, store and describe the rows."""
+    cells, size = _extent(path)
+    return 48 * cells + 3 * size
+
+
+def _extent(path: Path) -> tuple[int, int]:
+    """The number of cells and their bytes, taking every row to be like the first few."""
     with _scanning(path) as scan:
-        width = sum(1 for column in scan.head(1).collect() for _ in _flattened(column))
-        return width * int(scan.select(pl.len()).collect().item())
+        head, rows = scan.head(20).collect(), int(scan.select(pl.len()).collect().item())
+        width = sum(1 for column in head.head(1) for _ in _flattened(column))
+        return width * rows, int(head.estimated_size() * rows / max(head.height, 1))
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from softedge_engine.errors import InvalidInput, TooLarge
 
 from .cells import as_text
 from .lazy import pl
-from .table import Matrix, Source, Table, check_width, named_frame, quoted
+from .table import Matrix, Source, Table, cell_error, check_width, named_frame
 
 Records = Sequence[Mapping[str, Any]]
 
@@ -31,8 +31,8 @@ def table_from_records(records: Records) -> Table:
         raise InvalidInput("The records hold text that is not valid Unicode.") from error
 
 
-def read_json(text: str) -> Source:
-    """An array of records or of number arrays, bare or inside one object; or an object of columns."""
+def read_json(text: bytes) -> Source:
+    """An array of records or of number arrays, bare or in an object, also as pandas writes them."""
     try:
         content = _parsed(text)
     except InvalidInput as error:
@@ -40,22 +40,17 @@ def read_json(text: str) -> Source:
             return read_json_lines(text)
         raise
     if isinstance(content, dict):
-        arrays = [value for value in content.values() if isinstance(value, list)]
-        nested = [array for array in arrays if array and isinstance(array[0], dict | list)]
-        if len(nested) == 1 and not isinstance(content.get("columns"), list):
-            return _from_rows(nested[0])
-        if not nested and len(arrays) == len(content) and len(set(map(len, arrays))) == 1:
-            content = [dict(zip(content, row, strict=True)) for row in zip(*arrays, strict=True)]
+        content = _unwrapped(content)
     if not isinstance(content, list):
         raise InvalidInput('The JSON file must hold one array of records, such as [{"age": 31, "spend": 9.5}].')
     return _from_rows(content)
 
 
-def read_json_lines(text: str) -> Source:
-    if re.match(r"\s*\[\s*\{", text):
+def read_json_lines(text: bytes) -> Source:
+    if re.match(rb"\s*\[\s*\{", text):
         return _from_rows(_parsed(text))
     rows = []
-    for number, line in enumerate(text.split("\n" if "\n" in text else "\r"), 1):
+    for number, line in enumerate(text.splitlines(), 1):
         try:
             if line.strip():
                 rows.append(from_json(line))
@@ -64,7 +59,30 @@ def read_json_lines(text: str) -> Source:
     return _from_rows(rows)
 
 
-def _parsed(text: str) -> Any:
+def _unwrapped(content: dict[str, Any]) -> list[Any] | None:
+    """The rows in an object: its one array of rows, its `columns` and `data`, or its columns or rows by key."""
+    values = list(content.values())
+    arrays = [value for value in values if isinstance(value, list)]
+    nested = [array for array in arrays if array and isinstance(array[0], dict | list)]
+    names = content.get("columns")
+    if len(nested) == 1 and isinstance(names, list):
+        fits = all(isinstance(row, list) and len(row) == len(names) for row in nested[0])
+        return [dict(zip(map(str, names), row, strict=True)) for row in nested[0]] if fits else None
+    if len(nested) == 1:
+        return nested[0]
+    if not nested and len(arrays) == len(values) and len(set(map(len, arrays))) == 1:
+        return [dict(zip(content, row, strict=True)) for row in zip(*arrays, strict=True)]
+    if values and all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values):
+        # Only row numbers tell which way round it is.
+        outer, inner = (all(map(str.isdigit, keys)) for keys in (content, values[0]))
+        if inner and not outer:
+            return [{name: column[row] for name, column in content.items()} for row in values[0]]
+        if outer and not inner:
+            return values
+    return None
+
+
+def _parsed(text: bytes) -> Any:
     try:
         return from_json(text)
     except ValueError as error:
@@ -108,7 +126,7 @@ def _column(name: str, cells: list[Any], depth: int) -> list[tuple[str, pl.Serie
         return [(name, pl.Series(cells, dtype=pl.Float64 if float in types else pl.Int64, strict=False))]
     if types & {dict, list} and types & {int, float}:
         row = next(row for row, cell in enumerate(cells) if isinstance(cell, dict | list))
-        raise InvalidInput(f"Row {row} of column {quoted(name)} is not a single value.", row=row, column=name[:80])
+        raise cell_error(row, name, "is not a single value.")
     return [(name, pl.Series(cells if types == {str} else list(map(as_text, cells)), dtype=pl.String))]
 
 

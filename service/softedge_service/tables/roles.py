@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +21,9 @@ from .table import Table, quoted
 
 FEATURE_ROLES = ("number", "boolean", "date", "category")
 _FEW_ROWS = 10
-_MOST_COMPARED = 10_000
+_MOST_COMPARED = 2_000
+_ALMOST_NUMBER = re.compile(r"[-<>~$€£]?[0-9][0-9.,]* ?[^\W\d_]{1,3}([/ ][^\W\d_]{1,3})?")
+_ALMOST_DATE = re.compile(r"(?=.*\b(19|20)[0-9]{2}\b).{8,60}|.{6,12} [0-9]{2}[.:][0-9]{2}.{0,20}")
 
 
 @dataclass(frozen=True)
@@ -55,14 +58,22 @@ def assign_roles(table: Table, names: Sequence[str], chosen: Container[str]) -> 
 
 def commonest_categories(cells: pl.Series) -> list[str]:
     """The categories that get an indicator, commonest first, each in its commonest spelling."""
-    counted = as_texts(cells).fill_null("").rename("text").value_counts()
+    counts, spellings = _categories(as_texts(cells).fill_null("").rename("text").value_counts())
+    # Beside EU and APAC, NA is a place.
+    if spellings.get("") != "NA" or not all(len(text) <= 5 and text.isupper() for text in spellings.values()):
+        spellings[""] = MISSING_CATEGORY
+    return [spellings[key] for key in sorted(counts, key=lambda key: (-counts[key], key))[:MAX_CATEGORIES]]
+
+
+def _categories(counted: pl.DataFrame) -> tuple[Counter[str], dict[str, str]]:
+    """From the count of each text, the count and the commonest spelling of each category."""
     counts: Counter[str] = Counter()
-    spellings = {"": MISSING_CATEGORY}
+    spellings: dict[str, str] = {}
     for text, count in counted.sort("count", "text", descending=[True, False]).iter_rows():
         key = category_key(text)
         counts[key] += count
         spellings.setdefault(key, text.strip())
-    return [spellings[key] for key in sorted(counts, key=lambda key: (-counts[key], key))[:MAX_CATEGORIES]]
+    return counts, spellings
 
 
 def _examine(cells: pl.Series, chosen: bool) -> Column:
@@ -70,7 +81,8 @@ def _examine(cells: pl.Series, chosen: bool) -> Column:
         return _as_label(cells, label, "id")
     value_type = guess_type(cells)
     if value_type is None:
-        return _as_text(cells, chosen)
+        column = _as_text(cells, chosen)
+        return column if column.role == "constant" else replace(column, notice=_unread_notice(cells))
     if value_type == "number" and identifiers.named_like_date(cells.name) and _holds_compact_dates(cells):
         value_type = "date"
     reading = read_column(cells, value_type)
@@ -94,6 +106,20 @@ def _examine(cells: pl.Series, chosen: bool) -> Column:
     return replace(_as_text(cells, chosen), notice=Notice("mixed_column", message))
 
 
+def _unread_notice(cells: pl.Series) -> Notice | None:
+    """Say so where text looks like quantities or dates, which the user would expect to be features."""
+    sample = sample_of(cells)
+    if len(set(sample)) <= 5:
+        return None
+    if all(map(_ALMOST_NUMBER.fullmatch, sample)):
+        advice = "numbers with a unit. Remove the unit to use them as numbers."
+    elif identifiers.named_like_date(cells.name) and all(map(_ALMOST_DATE.fullmatch, sample)):
+        advice = "dates in an unknown form. Write them as YYYY-MM-DD to use them as dates."
+    else:
+        return None
+    return Notice("read_as_text", f"Column {quoted(cells.name)} was read as text, but seems to hold {advice}")
+
+
 def _holds_compact_dates(cells: pl.Series) -> bool:
     sample = sample_of(cells)
     return bool(sample) and all(len(text) == 8 and text.isdigit() and "1900" < text < "2200" for text in sample)
@@ -114,10 +140,10 @@ def _as_values(cells: pl.Series, reading: Reading) -> Column:
 
 def _category_sizes(cells: pl.Series) -> pl.Series:
     """How many filled cells each distinct value has, largest first."""
-    counted = as_texts(cells).rename("text").value_counts()
-    if counted.height <= _MOST_COMPARED:
-        counted = counted.group_by(pl.col("text").str.strip_chars().str.to_lowercase()).sum()
-    return counted.filter(~pl.col("text").is_in(list(BLANKS)))["count"].sort(descending=True)
+    counted = as_texts(cells).fill_null("").rename("text").value_counts()
+    if counted.height > _MOST_COMPARED:
+        return counted.filter(~pl.col("text").is_in(list(BLANKS)))["count"].sort(descending=True)
+    return pl.Series([count for key, count in _categories(counted)[0].most_common() if key], dtype=pl.Int64)
 
 
 def _as_label(cells: pl.Series, label: identifiers.Label, repeating_role: Role) -> Column:
@@ -150,6 +176,8 @@ def _as_free_text(cells: pl.Series, sizes: pl.Series) -> Column | None:
         return Column(cells, "text", "free text")
     if distinct == filled > 3 and filled > len(cells) / 2 and (words <= 2 or identifiers.named_like_name(cells.name)):
         return Column(cells, "id", "every row has its own value")
+    if identifiers.named_like_person(cells.name):
+        return Column(cells, "text", "people's names")
     if distinct > filled / 2 and (distinct > 5 or distinct == filled > 3):
         return Column(cells, "text", "free text: few of its values repeat")
     if int(sizes.head(MAX_CATEGORIES).sum()) < filled / 5:

@@ -61,6 +61,10 @@ def quoted(name: str) -> str:
     return f"'{name[:60]}'"
 
 
+def cell_error(row: int, name: str, fault: str) -> InvalidInput:
+    return InvalidInput(f"Row {row} of column {quoted(name)} {fault}", row=row, column=name[:80])
+
+
 def check_width(width: int) -> None:
     if width > MAX_COLUMNS:
         raise TooLarge(f"A table can have {MAX_COLUMNS:,} columns. Send wider data as a matrix or a .npy file.")

@@ -86,6 +86,8 @@ def _choose_sheet(workbook: ExcelReader) -> tuple[str, pl.DataFrame]:
 
 
 def _in_full(texts: pl.Series, numbers: pl.Series) -> pl.Series:
-    """The reader rounds numbers to nine decimals when it gives them as text. Put their digits back."""
+    """Undo what the reader does to text: it rounds numbers to nine decimals, and puts a date before a time of day."""
+    if not texts.str.starts_with("1900-").any():
+        texts = texts.str.strip_prefix("1899-12-31 ")
     error = (texts.cast(pl.Float64, strict=False) - numbers).abs()
     return as_texts(numbers).zip_with((error > 0).fill_null(False), texts).fill_null("").str.strip_chars()

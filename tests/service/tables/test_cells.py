@@ -28,7 +28,15 @@ from softedge_service.tables.columns import read_column
         ("$-12", -12, -12),
         ("12-", -12, -12),
         ("\u221212", -12, -12),
-        ("12%", 12, 12),
+        ("12%", 0.12, 0.12),
+        ("12,-", inf, 12),
+        ("CHF 12.\u2013", 12, inf),
+        ("12,--", inf, 12),
+        ("-12,- €", inf, -12),
+        ("12,50- €", inf, -12.5),
+        (" $-   ", 0, 0),
+        ("1:02:03", 3723, 3723),
+        ("1 days 00:00:30.5", 86_430.5, 86_430.5),
         (" N/A ", nan, nan),
         ("#DIV/0!", nan, nan),
         *((text, inf, inf) for text in ["12x", "1_000", "1e999", "inf", "0x10", "(12", "1-2", "true", "1.2.3"]),
@@ -54,6 +62,8 @@ def test_numbers(text, with_point, with_comma):
         ("1/2/87", (1987, 2, 1)),
         ("2024-03-25T13:30:15.5Z", (2024, 3, 25, 13, 30, 15, 500_000)),
         ("2024-03-25 13:30:00-00:30", (2024, 3, 25, 14)),
+        ("2024/03/25 1:30:00 PM GMT+1", (2024, 3, 25, 12, 30)),
+        ("2024-03-25 13:30 EST", (2024, 3, 25, 13, 30)),
         ("25/03/2024 1:30 PM +0200", (2024, 3, 25, 11, 30)),
     ],
 )
@@ -66,15 +76,23 @@ def test_impossible_dates(text):
     assert read_date(text, True) == read_date(text, False) == inf
 
 
+def test_dates_that_stand_for_never_are_missing():
+    moments = [datetime(9999, 12, 31), datetime(1, 1, 1), datetime(1970, 1, 2)]
+    for cells in (moments, list(map(str, moments))):
+        np.testing.assert_equal(read_column(pl.Series(cells), "date").values, [nan, nan, 1])
+
+
 def test_spellings_of_one_category():
     assert len({category_key(text) for text in ["Köln", " KÖLN ", "Ko\u0308ln", "Köln."]}) == 1
     assert category_key("3.0") == category_key("3") != category_key("3.5")
+    assert category_key("01067") == category_key("1067,0") != category_key("000")
+    assert category_key("O\u2019Neil") == category_key("O'Neil")
     assert category_key("N/A") == category_key(None) != category_key("none")
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(
-    st.lists(st.sampled_from([*"01,. -+$()%e", "234", "n/a", "EUR"]), max_size=6).map("".join),
+    st.lists(st.sampled_from([*"01,. -+$()%e:", "234", "n/a", "EUR"]), max_size=6).map("".join),
     st.booleans(),
 )
 def test_a_column_of_numbers_reads_as_its_cells_do(text, comma):

@@ -30,6 +30,15 @@ def american(record):
     return {"spend": f"${record['spend']:,.2f}", "signup": f"{signup.month}/{signup.day}/{signup:%y} 12:00 AM"}
 
 
+def spent(records):
+    return round(sum(record["spend"] for record in records), 2)
+
+
+def with_subtotals(records):
+    groups = [records[:20], records[20:21], records[21:]]
+    return saved([row for group in groups for row in [*group, {"city": "Ergebnis", "spend": spent(group)}]])
+
+
 FORMS = {
     "clean": saved,
     "semicolons": lambda rows: saved(rows, delimiter=";"),
@@ -57,7 +66,18 @@ FORMS = {
     "blank rows": lambda rows: "\n" + saved(rows).replace("\n00010", "\n\n  \n,,,,,,,,,\n00010") + "\n\n",
     "units": lambda rows: saved(rows).replace("\n", "\n,,,,,years,(EUR),,,\n", 1),
     "totals and a note": lambda rows: saved(rows) + "Total,,,,,,85000,,,\n\nMade by the billing system\n",
-    "unlabelled totals": lambda rows: saved(rows) + f",,,,,,{sum(r['spend'] for r in rows):.2f},,,\n",
+    "unlabelled totals": lambda rows: saved(rows) + f",,,,,,{spent(rows)},,,\n",
+    "totals in Dutch": lambda rows: saved(rows) + f"Totaal,alle,,,,,{spent(rows)},,,\n",
+    "totals on top": lambda rows: saved(rows).replace("\n", f"\n,,,,,,{spent(rows)},,,\n", 1),
+    "subtotals": lambda rows: with_subtotals(rows) + f"Gesamtergebnis,,,,,,{spent(rows)},,,\n",
+    "statistics": lambda rows: saved(rows) + "Mean,,,,,47,1900,,,\nSD,,,,,16,1200,,,\nMax,,,,,69,3500,,,\n",
+    "survey questions": lambda rows: saved(rows).replace(
+        "\n", ("\n" + ",".join(f"What is Q{n}?" for n in range(10))) * 2 + "\n", 1
+    ),
+    "psql": lambda rows: saved(rows, delimiter="|").replace("\n", "\n----+----\n", 1) + "(45 rows)\n",
+    "sqlcmd": lambda rows: saved(rows).replace("\n", "\n" + ",".join(["---"] * 10) + "\n", 1),
+    "spaces": lambda rows: saved(rows, delimiter=" ", quoting=csv.QUOTE_NONNUMERIC),
+    "Excel for Mac": lambda rows: saved(rows, lineterminator="\r", quoting=csv.QUOTE_ALL),
     "trailing separator": lambda rows: saved(rows, lineterminator=",\r\n", quoting=csv.QUOTE_ALL),
 }
 
@@ -84,6 +104,10 @@ def test_every_way_of_saving_gives_the_same_features(read, customers, form):
         ("x\n1\n\n2\n", ["x"], [[1], [2]]),
         (",x\n0,5\n1,7\n", ["x"], [[5], [7]]),
         ("^x$,*,id\n1,2,a\0\n3,5,b\n", ["_^x$", "_*"], [[1, 2], [3, 5]]),
+        ("1.5e+00 2.0e+00\n3.0e+00  4.0e+00\n", ["column_1", "column_2"], [[1.5, 2], [3, 4]]),
+        ('"x"\t"y"\n"1"\t5\t6\n"2"\t7\t9\n"3"\t8\t8\n', ["x", "y"], [[5, 6], [7, 9], [8, 8]]),
+        (",a,a\nid,2023,2024\nA,1,2\nB,3,5\nC,4,4\nD,5,3\n", ["a", "a_3"], [[1, 2], [3, 5], [4, 4], [5, 3]]),
+        ("x,y\n25%,1\n0.5,2\n", ["x", "y"], [[0.25, 1], [0.5, 2]]),
         ("x,x\n1,2\n3,5\n", ["x", "x_2"], [[1, 2], [3, 5]]),
         ('x,notes\n1,a 5" nail\n2,a 3" nail\n3,b\n', ["x"], [[1], [2], [3]]),
         ("a;b\n1.234;1,5\n987;2\n", ["a", "b"], [[1234, 1.5], [987, 2]]),
@@ -110,6 +134,11 @@ def test_small_files(read, text, features, matrix):
         ("a;b\n1.234;1\n987;2\n", "Row 0 of column 'a' is ambiguous"),
         ("a,b\n01/02/2024,1\n03/04/2024,2\n", "the day or the month"),
         ("a,b\n$5,1\n€6,2\n", "several currencies"),
+        ("a,b\n15%,1\n12,2\n", "Row 1 of column 'a' lacks the %"),
+        ("a,b\n1.234 €,1\n987 €,2\n", "Row 0 of column 'a' is ambiguous"),
+        ("a\tb\n1.230\t1\n987\t2\n", "Row 0 of column 'a' is ambiguous"),
+        ("x,y\n1,5,2\n2,5,3\n3,5,4\n", "line 2 has 3"),
+        ("id,a,b\nS1,ND,<0.05\nS2,1,2\nS3,2,3\nS4,5,1\n", "Row 0 of column 'a' is not"),
         (b"PK\x03\x04", "not text"),
     ],
 )
@@ -131,6 +160,21 @@ def test_what_was_assumed_is_reported(read, text, code):
     assert [notice.code for notice in fit_encoding(read(text)).warnings] == [code]
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [f"S{row},{2**row},{2**row}" for row in range(30)],
+        [f"S{row},{(-1) ** row},{(-1) ** row}" for row in range(21)] + ["T,1,1"],
+        [f"S{row},{row},{row % 3}" for row in range(1, 6)] + ["T,15,1"],
+        [f"{'Total' if row % 4 == 3 else 'Esso'},{row},1" for row in range(40)],
+        ["Ann,31,4", "Bo,45,2", "Max,28,7"],
+    ],
+    ids=["doubling", "both signs", "a chance sum", "a firm", "a person"],
+)
+def test_rows_that_only_resemble_totals_stay(read, rows):
+    assert read("\n".join(["name,x,y", *rows])).count == len(rows)
+
+
 def test_an_evident_notation_is_found_beyond_the_sample(read):
     table = read("x;y\n" + "1.234;1\n987;2\n" * 500 + "1,5;3\n")
     assert fit_encoding(table).matrix[[0, -1], 0].tolist() == [1234, 1.5]
@@ -147,7 +191,7 @@ def test_code_pages(read, encoding, city):
 )
 def test_the_fast_reader_agrees_with_the_row_by_row_one(pieces):
     cells = ["".join(piece) for piece in pieces]
-    text = "x,y\n" + "\n".join(",".join(cells[start : start + 2]) for start in range(0, len(cells), 2))
+    text = b"x,y\n" + "\n".join(",".join(cells[start : start + 2]) for start in range(0, len(cells), 2)).encode()
     fast = regular_sheet(text, ",", 2)
     try:
         slow = irregular_sheet(text, ",", 2)

@@ -161,3 +161,9 @@ def test_a_complete_matrix_is_not_copied(missing):
 def test_rows_of_the_wrong_kind(attempt, cause):
     with pytest.raises(InvalidInput, match=cause):
         attempt()
+
+
+@pytest.mark.parametrize(("fitted", "new"), [([0, 1], True), ([0, 1], "yes"), (["no", "yes"], "1.0")])
+def test_a_boolean_may_come_in_another_spelling(fitted, new):
+    encoding = fit_encoding([{"member": cell} for cell in fitted * 5]).encoding
+    assert encode(encoding, [{"member": new}]).matrix.tolist() == [[1]]

@@ -1,7 +1,7 @@
 import io
 import json
 import zipfile
-from datetime import date
+from datetime import date, time
 from decimal import Decimal
 
 import numpy as np
@@ -60,6 +60,9 @@ FILES = {
     "records.json": json.dumps,
     "wrapped.json": lambda rows: json.dumps({"count": 45, "data": rows}),
     "columns.json": lambda rows: json.dumps({key: [row[key] for row in rows] for key in rows[0]}),
+    "split.json": lambda rows: json.dumps({"columns": list(rows[0]), "data": [list(row.values()) for row in rows]}),
+    "by-column.json": lambda rows: json.dumps({key: dict(enumerate(row[key] for row in rows)) for key in rows[0]}),
+    "by-row.json": lambda rows: json.dumps(dict(enumerate(rows))),
     "lines.json": lambda rows: "\n".join(map(json.dumps, rows)),
     "lines.jsonl": lambda rows: "\r\n\r\n".join(map(json.dumps, rows)),
     "array.jsonl": lambda rows: json.dumps(rows, indent=1),
@@ -104,6 +107,15 @@ def test_a_workbook_keeps_every_digit(read):
     rows = [[1.234567890123e-7, 1 / 3], [2e-12, 1234.5678901234567]]
     encoded = fit_encoding(read(workbook([["x", "y"], *rows]), "rows.xlsx"))
     np.testing.assert_allclose(encoded.matrix, rows, rtol=1e-15)
+
+
+def test_times_in_a_workbook_are_seconds_as_in_csv(read):
+    assert fit_encoding(read(workbook([["at"], [time(0, 1)], [time(2)]]), "a.xlsx")).matrix.tolist() == [[60], [7200]]
+
+
+def test_the_memory_estimate_counts_text_that_parquet_stores_once(tmp_path):
+    (tmp_path / "a").write_bytes(parquet(pl.DataFrame({"note": ["word " * 200] * 5000})))
+    assert reading_memory(tmp_path / "a", "parquet") > 2 * 5000 * 1000
 
 
 def test_nested_values_become_columns(read):

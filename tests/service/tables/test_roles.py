@@ -43,6 +43,13 @@ def test_an_export(customers):
         ("zip", [10115, 80331] * 5, "category"),
         *((name, whole(10_000, 99_999), "code") for name in ["ZIP", "billing_zip_code", "PostalCode", "PLZ"]),
         ("zip", [*whole(10_000, 99_999), "12345-6789"], "code"),
+        ("zip", [f"{code},0" for code in whole(10_000, 99_999)], "code"),
+        ("Konto", [f"{code:,}" for code in whole(10**9, 10**10)], "id"),
+        ("Phone", [f"{code:.2E}" for code in whole(10**11, 10**12)], "code"),
+        *((name, [37040044, 10070000] * 5, "category") for name in ["BLZ", "routing_number", "Filialnr"]),
+        ("First Name", ["Ann", "Bo", "Cy"] * 9, "text"),
+        ("cell", whole(10**6, 10**7), "number"),
+        ("Created", whole(1_600_000_000_000, 1_700_000_000_000), "number"),
         ("phone", whole(10**9, 10**10), "code"),
         ("area", [f"{code:05d}" for code in whole(100, 200)], "code"),
         *((name, [17, 4, 923], "number") for name in ["paid", "humid", "number_of_orders", "lines_of_code", "mobile"]),
@@ -91,6 +98,19 @@ def test_ids_come_back_as_the_same_text(read, id_column):
 def test_the_id_is_the_column_that_tells_rows_apart():
     records = [{"user_id": row // 2, "email": f"{row}@example.org", "order_id": row, "x": row} for row in range(8)]
     assert fit_encoding(table_from_records(records)).encoding.id_column == "order_id"
+
+
+def test_row_numbers_are_the_id_only_if_nothing_else_is(read):
+    assert fit_encoding(read(",Konto,x\n0,4711,1\n1,8150,5\n")).ids == ["4711", "8150"]
+
+
+def test_na_among_regions_keeps_its_name():
+    assert fitted("region", ["NA", "EU", "APAC"] * 3).encoding.features[0] == "region=NA"
+
+
+@pytest.mark.parametrize(("name", "form"), [("weight", "{} kg"), ("Datum", "{}. Mär 2024")])
+def test_values_in_an_unknown_form_are_reported(name, form):
+    assert [notice.code for notice in fitted(name, map(form.format, range(1, 20))).warnings] == ["read_as_text"]
 
 
 def test_one_missing_word_is_a_missing_cell():

@@ -38,9 +38,9 @@ def fuzzy_pass(view: View, centers: Floats, parts: Fuzziness, moving: bool, memb
     count, features = view.rows.shape
     k = len(centers)
     strips = min(max(1024 // (features + k), 4), 8, -(-count // lanes(centers)))
-    tile, pulls = new_tile(centers, strips, features), new_tile(centers, strips, -(-k // 4) * 4)
+    tile, pulls = new_tile(centers, strips, features), new_tile(centers, strips, k + k % 2)
     scratch = new_tile(centers, 1, k), new_tile(centers, 1, k), np.empty(lanes(centers), centers.dtype)
-    sums = np.zeros((pulls.shape[1], features + 1 if moving else 3))
+    sums = np.zeros((pulls.shape[1], features + 2 if moving else 3))
     for start in range(0, count, strips * lanes(centers)):
         used = _weigh_tile(view, start, centers, parts, moving, memberships, tile, pulls, scratch, sums)
         if moving:
@@ -70,7 +70,15 @@ def _weigh_tile(
         _load_weights(view.weights, first, weights)
         weight = load(weights)
         _dissimilarities(tile, strip, centers, parts, distances)
-        _memberships(distances, parts.fuzzifier, shares)
+        inverse = _shares(distances, parts.fuzzifier, shares)
+        if moving and parts.fuzzifier == 2 and parts.alpha == 1 and not parts.kernel_weighted:
+            # The commonest case in one step: u^2 is a share squared, times a factor of the row's.
+            weight *= inverse * inverse
+            for center in range(len(centers)):
+                store(weight * load(shares, 0, center) * load(shares, 0, center), pulls, strip, center)
+            continue
+        for center in range(len(centers)):
+            store(load(shares, 0, center) * inverse, shares, 0, center)
         copy_lanes(shares, 0, memberships, first)
         if parts.alpha != 1:
             if not moving:
@@ -155,22 +163,27 @@ def _complement(packs: Floats) -> None:
 
 
 @routine
-def _memberships(distances: Floats, fuzzifier: float, out: Floats) -> None:
-    """Ratios to the least dissimilarity are at most 1, so no power of them overflows."""
+def _shares(distances: Floats, fuzzifier: float, out: Floats) -> Pack:
+    """Write the memberships but for a factor, which is returned.
+
+    Ratios to the least dissimilarity are at most 1, so no power of them overflows.
+    """
     k = distances.shape[1]
     least = load(distances, 0, 0)
     for center in range(1, k):
         least = minimum(least, load(distances, 0, center))
-    for center in range(k):
-        distance = load(distances, 0, center)
-        store(where(distance > least, least / distance, 1), out, 0, center)
-    _raise(out, 1 / (fuzzifier - 1))
     whole = splat(out, 0)
     for center in range(k):
-        whole += load(out, 0, center)
-    inverse = 1 / whole
-    for center in range(k):
-        store(load(out, 0, center) * inverse, out, 0, center)
+        distance = load(distances, 0, center)
+        ratio = where(distance > least, least / distance, 1)
+        store(ratio, out, 0, center)
+        whole += ratio
+    if fuzzifier != 2:
+        _raise(out, 1 / (fuzzifier - 1))
+        whole = splat(out, 0)
+        for center in range(k):
+            whole += load(out, 0, center)
+    return 1 / whole
 
 
 @routine
@@ -198,20 +211,24 @@ def _pulls(shares: Floats, distances: Floats, weight: Pack, kernel_weighted: boo
 
 @routine
 def _accumulate(tile: Floats, pulls: Floats, strips: int, sums: Floats) -> None:
+    """Two centres by two features at a time, so that each load serves two products."""
     features = tile.shape[1]
-    for first in range(0, len(sums), 4):
-        for feature in range(features + 1):
+    for feature in range(0, features + 1, 2):
+        for center in range(0, len(sums), 2):
             a = b = c = d = splat(tile, 0)
             for strip in range(strips):
-                value = load(tile, strip, feature) if feature < features else splat(tile, 1)
-                a += value * load(pulls, strip, first)
-                b += value * load(pulls, strip, first + 1)
-                c += value * load(pulls, strip, first + 2)
-                d += value * load(pulls, strip, first + 3)
-            sums[first, feature] += total(a)
-            sums[first + 1, feature] += total(b)
-            sums[first + 2, feature] += total(c)
-            sums[first + 3, feature] += total(d)
+                # A column of ones after the features sums the pulls themselves.
+                left = load(tile, strip, feature) if feature < features else splat(tile, 1)
+                right = load(tile, strip, feature + 1) if feature + 1 < features else splat(tile, 1)
+                upper, lower = load(pulls, strip, center), load(pulls, strip, center + 1)
+                a += upper * left
+                b += upper * right
+                c += lower * left
+                d += lower * right
+            sums[center, feature] += total(a)
+            sums[center, feature + 1] += total(b)
+            sums[center + 1, feature] += total(c)
+            sums[center + 1, feature + 1] += total(d)
 
 
 def hesitation(memberships: Floats, alpha: float) -> Floats:

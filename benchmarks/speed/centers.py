@@ -36,7 +36,7 @@ def _name(work: str, count: int, features: int, k: int, apart: float, dtype: typ
 
 
 def _installed(**peers):
-    """Optional peers, by module name. Each has `label` and `work`."""
+    """Of the (label, work) pairs given by module name, those whose module is installed."""
     return dict(peer for module, peer in peers.items() if importlib.util.find_spec(module))
 
 

@@ -3,6 +3,7 @@
 A suite is a module with a `cases()` generator. It builds each case's data just before yielding it.
 """
 
+import ctypes
 import gc
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -11,7 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-_ENOUGH_SECONDS = 1.0
+_ENOUGH_SECONDS = 0.5
+_LONG_SECONDS = 2.0
 _MOST_RUNS = 200
 _STATUS = Path("/proc/self/status")
 
@@ -41,21 +43,29 @@ def _resident(name: str) -> float:
     return float("nan")
 
 
+def _reset_peak_memory() -> None:
+    """Hand freed memory back first, or a run would reuse it unseen. Both steps need Linux."""
+    gc.collect()
+    with suppress(OSError, AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
+        _STATUS.with_name("clear_refs").write_text("5")
+
+
 def measure(work: Callable[[], Any]) -> Timing:
-    """The best time of several runs, and how far resident memory rose during the last of them."""
+    """The best time of several runs, and how far resident memory rose during the second, or the only, one."""
     times: list[float] = []
-    # A run of under five seconds is repeated at least once, since the first may have loaded code.
-    while len(times) < _MOST_RUNS and sum(times) < (5.0 if len(times) < 3 else _ENOUGH_SECONDS):
+    # A short run is repeated, since the first may have loaded code.
+    while len(times) < _MOST_RUNS and sum(times) < (_LONG_SECONDS if len(times) < 3 else _ENOUGH_SECONDS):
         result = None
-        if not times or times[-1] > 0.05:
-            gc.collect()
-        with suppress(OSError):
-            _STATUS.with_name("clear_refs").write_text("5")
-        before = _resident("VmRSS")
+        if watched := len(times) < 2:
+            _reset_peak_memory()
+            before = _resident("VmRSS")
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)
-    return Timing(min(times), max(_resident("VmHWM") - before, 0), result)
+        if watched:
+            rise = max(_resident("VmHWM") - before, 0)
+    return Timing(min(times), rise, result)
 
 
 def _shown(timing: Timing) -> str:

@@ -107,7 +107,7 @@ def _is_sum(cells: Sequence[str], numbers: list[Values], row: int, others: NDArr
             continue
         # Numbers of both signs may add up to an ordinary value, and then the row must look unlike data.
         outsized = abs(total) > 2 * np.abs(terms).max()
-        if count >= _MANY_TERMS and (outsized or not cells[0]):
+        if count >= _MANY_TERMS and (outsized or (not cells[0] and abs(total) not in np.abs(terms))):
             return True
         matches += bool(outsized)
-    return matches >= 2 and not all(cell[:1].isdigit() for cell in cells)
+    return matches == len(numbers) > 1 and not all(cell[:1].isdigit() for cell in cells)

@@ -164,7 +164,7 @@ def test_what_was_assumed_is_reported(read, text, code):
     "rows",
     [
         [f"S{row},{2**row},{2**row}" for row in range(30)],
-        [f"S{row},{(-1) ** row},{(-1) ** row}" for row in range(21)] + ["T,1,1"],
+        [f"S{row},{(-1) ** row},{(-1) ** row}" for row in range(21)] + [",1,1"],
         [f"S{row},{row},{row % 3}" for row in range(1, 6)] + ["T,15,1"],
         [f"{'Total' if row % 4 == 3 else 'Esso'},{row},1" for row in range(40)],
         ["Ann,31,4", "Bo,45,2", "Max,28,7"],

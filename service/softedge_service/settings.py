@@ -7,6 +7,8 @@ from platformdirs import user_data_path
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from softedge_engine.centers.outputs import MOST_DEFAULT_MEMBERSHIPS
+
 MB = 10**6
 GB = 10**9
 
@@ -70,4 +72,4 @@ class Settings(BaseSettings):
     max_iterations: PositiveInt = 100_000
     max_restarts: PositiveInt = 1_000
     max_sweep: PositiveInt = 1_000
-    max_default_memberships: PositiveInt = 5_000_000
+    max_default_memberships: PositiveInt = MOST_DEFAULT_MEMBERSHIPS

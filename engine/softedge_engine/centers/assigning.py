@@ -11,13 +11,12 @@ from softedge_engine.arrays import Floats, Integers
 from softedge_engine.blocks import Block, added
 from softedge_engine.centers.model import Assignment, Model, Output
 from softedge_engine.centers.nearest import distances_in_block, nearest_in_block
+from softedge_engine.centers.outputs import default_outputs
 from softedge_engine.errors import InvalidInput, Notice
 from softedge_engine.fuzzy.memberships import fuzzy_pass, hesitation
 from softedge_engine.points import Points, Rows, blocks_of, in_precision, require_directions, require_width, view_of
 from softedge_engine.tiles import View, scaled_rows
 
-MOST_DEFAULT_MEMBERSHIPS = 5_000_000
-"""Rows times k above which memberships come only when named."""
 _OUTPUTS = get_args(Output)
 
 Arrays = dict[str, Any]
@@ -91,13 +90,8 @@ def _wanted(model: Model, count: int, outputs: Collection[Output] | None) -> tup
             if (needs_fuzzy and not model.fuzziness) or (needs_filter and not model.outlier_filter):
                 raise InvalidInput(f"{model.algorithm} has no {name}. Remove it from outputs.", "outputs")
         return set(outputs), ()
-    wanted = {"outliers", "outlier_scores"} if model.outlier_filter else set()
-    if not model.fuzziness:
-        return wanted, ()
-    if count * len(model.centers) <= MOST_DEFAULT_MEMBERSHIPS:
-        return wanted | {"memberships"}, ()
-    message = f"Above {MOST_DEFAULT_MEMBERSHIPS:,} values (rows times k), memberships come only when named in outputs."
-    return wanted, (Notice("memberships_omitted", message),)
+    names, notices = default_outputs(model.algorithm, count * len(model.centers))
+    return set(names), notices
 
 
 def _assigned(view: View, model: Model, scores: Floats | None, wanted: set[str]) -> _Assigned:

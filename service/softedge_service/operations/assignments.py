@@ -4,18 +4,12 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import softedge_engine as engine
+from softedge_engine.centers.outputs import default_outputs
 from softedge_engine.errors import Notice
 from softedge_service import tables
 from softedge_service.operations.inputs import Input
 from softedge_service.operations.replies import PER_ROW, accuracy_against_truth
 from softedge_service.schemas.arrays import Array
-
-_BY_DEFAULT = {
-    "kmeans": ["labels"],
-    "kmedians": ["labels"],
-    "dofcm": ["labels", "memberships", "outliers", "outlier_scores"],
-    "dbkifcm": ["labels", "memberships", "outliers", "outlier_scores"],
-}
 
 
 class Wanted(NamedTuple):
@@ -29,11 +23,7 @@ class Wanted(NamedTuple):
         """`values` is rows times k, the size of the memberships."""
         if asked is not None:
             return cls(list(dict.fromkeys(asked)))
-        names = _BY_DEFAULT.get(algorithm, ["labels", "memberships"])
-        if values <= most_values or "memberships" not in names:
-            return cls(names)
-        message = f"Above {most_values:,} values (rows times k), `memberships` comes only when named in `outputs`."
-        return cls([name for name in names if name != "memberships"], (Notice("memberships_omitted", message),))
+        return cls(*default_outputs(algorithm, values, most_values))
 
     def with_profiles(self) -> "Wanted":
         return self if "profiles" in self.names else self._replace(names=[*self.names, "profiles"])

@@ -28,6 +28,8 @@ _THREADS = 3
 _QUICK_CPU_SECONDS = 0.1
 _MOST_CPU_SECONDS = 1.0
 _INSTANT_WORK = 1 * MB
+_INSTANT_SECONDS = 0.005
+"""For all the work in one turn of the event loop, however many callers there are."""
 
 
 class Outgrown(BaseException):
@@ -50,6 +52,7 @@ class Runner:
         self._small_queue = Places(max(4 * settings.max_queued, 256))
         self._large_queue = Places(settings.max_running + settings.max_queued)
         self._idle: list[Worker] = []
+        self._turn_ends: float | None = None
         self.admission = Admission(memory_budget(settings), settings.max_running, metrics)
         self.warm = asyncio.Event()
 
@@ -71,8 +74,18 @@ class Runner:
             self._idle.pop().kill()
 
     def run_instantly(self, task: Task[Result]) -> Result:
-        """Run a task of microseconds on the event loop, or raise `Outgrown`."""
-        return task(self._workspace, partial(_stay_within, _INSTANT_WORK))
+        """Run a task on the event loop, or raise `Outgrown`. A tiny one takes less than a hand-over to a thread."""
+        if self._turn_ends is None:
+            self._turn_ends = time.monotonic() + _INSTANT_SECONDS
+            asyncio.get_running_loop().call_soon(setattr, self, "_turn_ends", None)
+        deadline = self._turn_ends
+
+        def stop_if_late(_stage: str, _fraction: float) -> None:
+            if time.monotonic() > deadline:
+                raise Outgrown(_INSTANT_WORK)
+
+        with watching(stop_if_late):
+            return task(self._workspace, partial(_stay_within, _INSTANT_WORK))
 
     async def run(
         self, task: Task[Result], memory: int, abandoned: Callable[[], Coroutine[None, None, None]]

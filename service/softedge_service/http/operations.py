@@ -16,9 +16,12 @@ from softedge_service.http.context import Service
 from softedge_service.http.jobs import submit
 from softedge_service.http.openapi import describe
 from softedge_service.operations import OPERATIONS
-from softedge_service.operations.operation import Operation
+from softedge_service.operations.operation import JSON, Operation
+from softedge_service.schemas.fits import FitRequest
+from softedge_service.schemas.scores import SilhouetteRequest
 
 _INSTANT_BODY = 16 * 1024
+_MORE_THAN_A_MATRIX = re.compile(rb'"(model|match_model|save_as|profiles|data"\s*:\s*\[\s*\{)')
 _RESPOND_ASYNC = re.compile(r"(^|,)\s*respond-async\s*($|[,;])", re.IGNORECASE)
 _QUALITY = re.compile(r";\s*q=([01](?:\.\d*)?)")
 
@@ -43,7 +46,7 @@ def _add_route(app: FastAPI, service: Service, operation: Operation[Any, Any]) -
             call = Call(operation.path, request.path_params.get("name"), media_type, body)
             if any(map(_RESPOND_ASYNC.search, request.headers.getlist("prefer"))):
                 return await submit(request, service, call)
-            if _may_be_instant(call, service):
+            if _may_be_instant(operation, call, service):
                 with suppress(Outgrown):
                     return reply(service.runner.run_instantly(call.answer), media_type)
             return reply(await run_for(request, service, call.answer, call.parsing_memory()), media_type)
@@ -62,16 +65,16 @@ def _add_route(app: FastAPI, service: Service, operation: Operation[Any, Any]) -
     )
 
 
-def _may_be_instant(call: Call, service: Service) -> bool:
-    """Predicting a few rows with a model that is in memory takes less time than a hand-over to a thread."""
-    return (
-        call.model is not None
-        and isinstance(call.body, bytes)
-        and len(call.body) <= _INSTANT_BODY
-        and b'"dataset"' not in call.body
-        and service.runner.warm.is_set()
-        and service.workspace.models.cached(call.model) is not None
-    )
+def _may_be_instant(operation: Operation[Any, Any], call: Call, service: Service) -> bool:
+    """Whether the call is short, and can wait for neither the database nor the import of a library."""
+    body = call.body
+    if not (isinstance(body, bytes) and len(body) <= _INSTANT_BODY and service.runner.warm.is_set()):
+        return False
+    if call.media_type != JSON or b'"dataset"' in body:
+        return False
+    if call.model is not None:
+        return service.workspace.models.cached(call.model) is not None
+    return issubclass(operation.request, FitRequest | SilhouetteRequest) and not _MORE_THAN_A_MATRIX.search(body)
 
 
 @lru_cache(maxsize=256)

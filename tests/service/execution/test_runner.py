@@ -9,6 +9,7 @@ import pytest
 from benchmarks.service.live import eventually
 from softedge_engine import InvalidInput, TooLarge, report
 from softedge_service.execution.payload import Scratch
+from softedge_service.execution.runner import Outgrown
 from softedge_service.execution.workers import WorkerLost
 from softedge_service.problems import Refused
 from softedge_service.settings import GB, MB
@@ -119,3 +120,37 @@ def test_a_sweep_deletes_only_old_scratch_files_that_nobody_uses(settings):
         scratch.sweep()
         assert set(used.parent.iterdir()) == {used, recent}
     assert not used.exists()
+
+
+def test_instant_work_shares_one_short_turn_of_the_event_loop(client):
+    run = client.app.state.service.runner.run_instantly
+
+    async def two_turns():
+        for task in (grows, is_slow, where):
+            with pytest.raises(Outgrown):
+                run(task)
+        await asyncio.sleep(0)
+        return run(where)
+
+    assert client.portal.call(two_turns) == os.getpid()
+
+
+@pytest.mark.parametrize(
+    ("fields", "instant"),
+    [
+        ({}, True),
+        ({"save_as": "m"}, False),
+        ({"match_model": "m"}, False),
+        ({"outputs": ["profiles"]}, False),
+        ({"data": [{"x": 0.5}, {"x": 9.5}]}, False),
+        ({"data": None, "dataset": "iris"}, False),
+        ({"data": list(range(5000))}, False),
+    ],
+)
+def test_only_a_short_plain_matrix_is_fitted_on_the_event_loop(client, monkeypatch, fields, instant):
+    fit, runner, tried = {"data": [0, 1, 10, 11], "k": 2}, client.app.state.service.runner, []
+    client.post("/cluster/kmeans", json=fit | {"save_as": "m"})
+    run = runner.run_instantly
+    monkeypatch.setattr(runner, "run_instantly", lambda task: tried.append(task) or run(task))
+    assert client.post("/cluster/kmeans", json=fit | fields).status_code == 200
+    assert bool(tried) == instant

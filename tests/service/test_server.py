@@ -1,7 +1,10 @@
 """Real server processes: overload, callers that leave, signals, crashes and replicas."""
 
+import os
 import signal
 import socket
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
 
@@ -181,6 +184,17 @@ def test_server_processes_share_models_and_metrics_and_die_together(start_server
     family = server.family()
     server.kill()
     eventually(lambda: all(map(has_ended, family)))
+
+
+def test_a_fork_server_that_is_still_compiling_ends_with_its_server(tmp_path):
+    code = "from softedge_service.execution.processes import start_fork_server; start_fork_server(); input()"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    with subprocess.Popen([sys.executable, "-c", code], env=environment, stdin=subprocess.PIPE) as server:
+        eventually(lambda: any(tmp_path.rglob("*.lock")))
+        family = psutil.Process(server.pid).children()
+        server.kill()
+    assert family
+    eventually(lambda: all(map(has_ended, family)), 10)
 
 
 def test_a_short_crash_trial(start_server):

@@ -4,6 +4,8 @@ import multiprocessing
 import os
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 # Forking is safe only on Linux. There a new worker costs milliseconds, and shares the loaded kernels' memory.
 if sys.platform == "linux":
@@ -12,7 +14,9 @@ if sys.platform == "linux":
 else:
     from multiprocessing.context import SpawnProcess as Process
 
-__all__ = ["Process", "die_with_parent", "start_fork_server"]
+__all__ = ["Process", "die_with_parent", "dying_with_the_server", "start_fork_server"]
+
+_SERVER_PID = "_SOFTEDGE_SERVER_PID"
 
 
 def start_fork_server() -> None:
@@ -20,6 +24,7 @@ def start_fork_server() -> None:
     if sys.platform == "linux":
         # Huge pages for large allocations. Page faults were a third of the time of a large JSON request.
         os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
+        os.environ[_SERVER_PID] = str(os.getpid())
         forkserver.set_forkserver_preload(["softedge_service.execution.preload"])
         forkserver.ensure_running()
 
@@ -33,3 +38,22 @@ def die_with_parent() -> None:
 
     if parent := multiprocessing.parent_process():
         threading.Thread(target=wait, args=[parent], daemon=True).start()
+
+
+@contextmanager
+def dying_with_the_server() -> Iterator[None]:
+    """For the fork server while it loads, which may take minutes. After that it watches the server by itself."""
+    server, loaded = int(os.environ[_SERVER_PID]), threading.Event()
+
+    def watch() -> None:
+        while not loaded.wait(0.1):
+            if os.getppid() != server:
+                os._exit(1)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield
+    finally:
+        loaded.set()
+        watcher.join()  # No thread may be left at a fork.

@@ -4,11 +4,14 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import softedge_engine as engine
+from softedge_engine.blocks import block_edges
+from softedge_engine.pool import thread_count
 from softedge_service.errors import TooLarge
 from softedge_service.execution.memory import SMALL_WORK, memory_budget
 from softedge_service.operations.assignments import Wanted
 from softedge_service.schemas.clusterings import PredictRequest
-from softedge_service.schemas.fits import ChoosingRequest, DbkifcmRequest, DofcmRequest, FitRequest
+from softedge_service.schemas.fits import ChoosingRequest, DbkifcmRequest, DofcmRequest, FitRequest, KernelSettings
+from softedge_service.schemas.model import FuzzinessDocument
 from softedge_service.schemas.plots import PlotRequest
 from softedge_service.schemas.rows import RowsRequest, SourceRequest
 from softedge_service.schemas.scores import (
@@ -29,13 +32,14 @@ if TYPE_CHECKING:
 # A number in a reply: in its array, then as text in a buffer that doubles as it grows.
 _WRITTEN = 56
 # The same as a Python object, as it is when rows are dropped or a model is read.
-_BOXED = 40
+_BOXED = 56
 _RECORD_CELL = 200
 _ROW = 160
 _REMOTE_ROW = 64
 # More than small work, since waiting for the cluster would hold up the server's few threads.
 _IN_TRANSIT = 2 * SMALL_WORK
 _SAMPLE_ROWS = 16_384
+_GLANCE_ROWS = 100
 _QUARTILE_VALUES = 1 << 23
 _HIGHEST_DEFAULT_K = 40
 _GRIDS = frozenset({"memberships", "hesitation", "distances"})
@@ -61,7 +65,9 @@ class Shape(NamedTuple):
             shape = cls(found.rows, found.features, found.memory_bytes, found.kind == "table", cell)
         elif isinstance(data, list):
             width = max(map(len, data))
-            features = width + (MAX_CATEGORIES - 1) * sum(type(cell) is str for cell in data[0].values())
+            glance = data[:: len(data) // _GLANCE_ROWS + 1]
+            texts = {name for record in glance for name, cell in record.items() if type(cell) is str}
+            features = width + (min(MAX_CATEGORIES, len(data)) - 1) * len(texts)
             shape = cls(len(data), features, len(data) * (_RECORD_CELL * width + 8 * features), True)
         else:
             shape = cls(len(data), data.shape[1], data.nbytes, False)
@@ -84,6 +90,14 @@ def _centers(shape: Shape, k: int) -> int:
     """The working memory of a fit: its samples, the bounds that skip distances, and each block's sums."""
     sample = min(shape.rows, max(_SAMPLE_ROWS, 64 * k))
     return 8 * (4 * sample * shape.features + 4 * sample * min(k, 64) + 3 * k * k + 64 * k * shape.features)
+
+
+def _block_memberships(shape: Shape, k: int, kernel: KernelSettings | FuzzinessDocument | None) -> int:
+    """A kernel other than the Gaussian labels rows by their memberships, so each thread holds those of a block."""
+    if kernel is None or (kernel.a, kernel.b) == (1, 2):
+        return 0
+    block = block_edges(shape.rows, max(shape.features, 1))[1]
+    return 8 * k * min(shape.rows, thread_count() * block)
 
 
 def _outputs(request: FitRequest | PredictRequest, algorithm: str, shape: Shape, k: int, workspace: "Workspace") -> int:
@@ -115,7 +129,7 @@ def of_fit(algorithm: str, request: FitRequest, workspace: "Workspace") -> int:
     shape = Shape.of(request, workspace)
     k = _highest_k(request.k, request.k_range, shape)
     total = shape.held + _centers(shape, k) + _choosing(request, shape, k) + _WRITTEN * k * shape.features
-    total += shape.copy * (algorithm == "kmedians")
+    total += shape.copy * (algorithm == "kmedians") + _block_memberships(shape, k, getattr(request, "kernel", None))
     if isinstance(request, DofcmRequest | DbkifcmRequest):
         exact = isinstance(request.outlier_rule.radius, float)
         reference = shape.features * (shape.rows if exact else min(shape.rows, _SAMPLE_ROWS))
@@ -138,6 +152,8 @@ def of_prediction(request: PredictRequest, workspace: "Workspace") -> int:
     else:
         found = workspace.models.describe(request.name)
         algorithm, k, reading = found.algorithm, found.k, _stored(request.name, workspace)
+    if 8 * shape.rows * k > SMALL_WORK:  # Only then is the kernel worth reading the model for.
+        reading += _block_memberships(shape, k, workspace.models.load(request.name).fuzziness)
     return shape.held + reading + _outputs(request, algorithm, shape, k, workspace)
 
 

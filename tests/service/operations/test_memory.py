@@ -10,6 +10,7 @@ from tests.service.operations.samples import groups
 
 BY_PATH = {operation.path: operation for operation in OPERATIONS}
 ROWS, LABELS = groups(k=5, size=4000, features=12)
+QUICK = {"init": "random", "fuzzifier": 2, "max_iterations": 1}
 
 
 @pytest.mark.parametrize(
@@ -20,6 +21,7 @@ ROWS, LABELS = groups(k=5, size=4000, features=12)
         ("/cluster/fcm", {"k": 20, "max_iterations": 3}),
         ("/cluster/ifcm", {"k": 5, "data": np.vstack([ROWS, [np.nan] * 12]), "missing": "drop"}),
         ("/cluster/dbkifcm", {"k": 5, "save_as": "sized", "outputs": ["hesitation", "distances"]}),
+        ("/cluster/kifcm", {"data": ROWS[:, :2], "k": 500, "kernel": {"b": 1}} | QUICK),
         ("/cluster/agglomerative", {"data": ROWS[::10], "linkage": "average", "k": 5}),
         ("/evaluate/silhouette", {"labels": LABELS}),
         ("/evaluate/validity", {"memberships": np.eye(5)[LABELS]}),
@@ -36,6 +38,15 @@ def test_the_estimate_is_above_the_peak_and_not_far_above(settings, path, fields
     tracemalloc.stop()
     assert peak < operation.memory(request, workspace) < 10 * peak
     workspace.close()
+
+
+def test_an_empty_first_record_hides_no_category_from_the_estimate(settings):
+    operation, records = BY_PATH["/cluster/kmeans"], [dict.fromkeys("abc", f"v{row % 20}") for row in range(1000)]
+    full, gapped = (
+        operation.memory(operation.parse(to_json({"data": data, "k": 2}), settings), Workspace(settings))
+        for data in (records, [dict.fromkeys("abc"), *records[1:]])
+    )
+    assert gapped == full
 
 
 def test_many_narrow_rows_take_little_memory_on_every_route_but_diana(settings):

@@ -39,11 +39,10 @@ def fit(algorithm: str, request: fits.FitRequest, workspace: "Workspace") -> Fit
         wanted = wanted.with_profiles() if rows.encoded.roles else wanted
         with engine.stage("fitting", 0.7 if request.k == "auto" else 0, 0.95):
             found = engine.CENTER_FITS[algorithm](points, choice.k, outputs=wanted.of_engine, match=match, **options)
-    given = {"outputs": wanted.names, "save_as": request.save_as, "match_model": request.match_model}
     result = rows_reply(
         FitReply,
         rows,
-        found.parameters | choice.parameters | given,
+        _parameters(request, found) | choice.parameters | {"outputs": wanted.names},
         (*choice.notices, *found.warnings, *wanted.notices),
         algorithm=algorithm,
         k=found.k,
@@ -62,6 +61,14 @@ def fit(algorithm: str, request: fits.FitRequest, workspace: "Workspace") -> Fit
         engine.report()
         workspace.models.save(request.save_as, document)
     return result
+
+
+def _parameters(request: fits.FitRequest, found: "engine.Fit") -> dict[str, Any]:
+    """The engine's parameters as fields of a request, so that a caller can send them back."""
+    used = found.parameters | {"init": request.init, "save_as": request.save_as, "match_model": request.match_model}
+    if rule := used.get("outlier_rule"):
+        used["outlier_rule"] = {name: value for name, value in rule.items() if name != "reference_rows"}
+    return used
 
 
 def _engine_options(request: fits.FitRequest) -> dict[str, Any]:

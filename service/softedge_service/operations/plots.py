@@ -45,7 +45,8 @@ def dendrogram(request: schemas.DendrogramRequest, _: "Workspace") -> Picture:
     names = request.ids and ["" if name is None else name for name in request.ids]
     leaves = len(request.linkage_matrix) + 1
     if names and len(names) != leaves:
-        raise InvalidInput(f"`ids` has {len(names):,} entries, but the tree has {leaves:,} leaves.", "ids")
+        counts = f"has {len(names):,} entries, but the tree has {leaves:,} leaves"
+        raise InvalidInput(f"`ids` {counts}. Give one for each leaf: a dropped row is not one.", "ids")
     return _picture(
         request, plots.plot_dendrogram, request.linkage_matrix, k=request.k, height=request.height, leaf_names=names
     )

@@ -38,6 +38,8 @@ def _tree_reply(
     outputs = ["labels"] if request.outputs is None else list(request.outputs)
     fields: dict[str, Any] = {name: value for name, value in vars(tree).items() if name != "labels"}
     parameters = fields.pop("parameters") | {"cophenetic": request.cophenetic, "outputs": outputs}
+    if request.height is not None:
+        parameters["k"] = None
     notices = fields.pop("warnings")
     if choice:
         fields["k_selection"], notices = choice.selection, (*choice.notices, *notices)
@@ -76,7 +78,7 @@ def _tree(
 def cut(request: trees.CutRequest, _: "Workspace") -> trees.CutReply:
     labels = engine.cut(request.linkage_matrix, request.k, height=request.height)
     sizes = np.bincount(labels)
-    parameters = {"k": len(sizes), "height": request.height}
+    parameters = {"k": request.k, "height": request.height}
     return reply(trees.CutReply, (), k=len(sizes), labels=labels, sizes=sizes, parameters=parameters)
 
 

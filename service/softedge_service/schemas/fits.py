@@ -112,7 +112,8 @@ class ChoosingRequest(RowsRequest):
 
     @model_validator(mode="after")
     def _range_goes_with_auto(self) -> Self:
-        if self.k_range is not None and self.k != "auto":
+        # A k within the range is how a reply's `parameters` come back.
+        if self.k_range and self.k != "auto" and not self.k_range[0] <= (self.k or 0) <= self.k_range[1]:
             raise InvalidInput('`k_range` goes with `k: "auto"`. Remove it, or change `k`.', "k_range")
         return self
 

@@ -47,7 +47,8 @@ def test_bodies_that_are_no_json_object(api, body):
     ("path", "fields", "field"),
     [
         ("/cluster/kmeans", {"k": 2, "dataset": "iris"}, "dataset"),
-        ("/cluster/kmeans", {"k": 2, "k_range": [2, 3]}, "k_range"),
+        ("/cluster/kmeans", {"k": 2, "k_range": [3, 4]}, "k_range"),
+        ("/cluster/agglomerative", {"k_range": [1, 4]}, "k_range"),
         ("/cluster/kmeans", {"k": "auto", "k_range": [3, 2]}, "k_range"),
         ("/cluster/kmeans", {"k": "auto", "init": [0, 10]}, "init"),
         ("/cluster/kmeans", {"k": 2, "init": [0, 1, 2]}, "init"),

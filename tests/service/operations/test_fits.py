@@ -178,3 +178,13 @@ def test_k_is_chosen_on_every_route(api, cluster_route):
     assert reply["k"] == reply["k_selection"]["recommended_k"] == reply["parameters"]["k"] == 4
     assert reply["parameters"]["k_range"] == [2, 6]
     assert same_partition(reply["labels"], truth)
+
+
+def test_parameters_sent_back_repeat_the_fit(api, cluster_route):
+    rows, _ = groups(4)
+    is_tree = cluster_route.endswith("ive")
+    for options in ({"k": "auto", "k_range": [2, 6]}, {"height": 5} if is_tree else {"k": 2, "init": rows[[-1, 0]]}):
+        first = api(cluster_route, data=rows, **options)
+        again = api(cluster_route, data=rows, **first["parameters"])
+        assert again["labels"] == first["labels"]
+        assert_allclose(again["centers"], first["centers"])

@@ -36,7 +36,7 @@ _PROGRESS_SECONDS = 0.1
 
 
 class WorkerLost(Unavailable):
-    """The worker died in the middle of a task."""
+    """The worker died in the middle of a task, or could not start."""
 
 
 class Worker:
@@ -94,11 +94,14 @@ class Worker:
 
 
 def _launch(channel: socket.socket, settings: Settings) -> psutil.Process:
-    with channel:
-        start_fork_server()
-        process = Process(target=_work, args=(channel, settings), daemon=True)
-        process.start()
-        return psutil.Process(process.pid)
+    try:
+        with channel:
+            start_fork_server()
+            process = Process(target=_work, args=(channel, settings), daemon=True)
+            process.start()
+            return psutil.Process(process.pid)
+    except (OSError, EOFError, psutil.NoSuchProcess):
+        raise WorkerLost("No process could be started for this work, most likely for lack of memory.") from None
 
 
 def _framed(message: object) -> bytes:

@@ -1,6 +1,7 @@
 import asyncio
 import os
 import time
+from unittest.mock import patch
 
 import numpy as np
 import psutil
@@ -9,6 +10,7 @@ import pytest
 from benchmarks.service.live import eventually
 from softedge_engine import InvalidInput, TooLarge, report
 from softedge_service.execution.payload import Scratch
+from softedge_service.execution.processes import Process
 from softedge_service.execution.runner import Outgrown
 from softedge_service.execution.workers import WorkerLost
 from softedge_service.problems import Refused
@@ -154,3 +156,11 @@ def test_only_a_short_plain_matrix_is_fitted_on_the_event_loop(client, monkeypat
     monkeypatch.setattr(runner, "run_instantly", lambda task: tried.append(task) or run(task))
     assert client.post("/cluster/kmeans", json=fit | fields).status_code == 200
     assert bool(tried) == instant
+
+
+@pytest.mark.parametrize("error", [BlockingIOError, EOFError], ids=["fork refused", "fork server killed"])
+def test_a_worker_that_cannot_start_is_a_reason_to_retry(runner, error):
+    run = runner()
+    with patch.object(Process, "start", side_effect=error), pytest.raises(WorkerLost):
+        run(where, LARGE)
+    assert run(where, LARGE) != os.getpid()

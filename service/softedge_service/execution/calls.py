@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from softedge_service.execution.payload import Payload, read, size_of, spilled
+from softedge_service.execution.payload import Payload, parsing_memory, read, spilled
 from softedge_service.execution.workers import Reserve
 from softedge_service.operations import OPERATIONS
-from softedge_service.schemas.json_body import parsing_memory
 from softedge_service.workspace import Inputs, Workspace
 
 _BY_PATH = {operation.path: operation for operation in OPERATIONS}
@@ -28,9 +27,6 @@ class Call:
     job: str | None = None
     """A job reads datasets and models as they were when it was submitted."""
 
-    def parsing_memory(self) -> int:
-        return parsing_memory(size_of(self.body))
-
     def answer(self, workspace: Workspace, reserve: Reserve) -> Payload:
         workspace = workspace.as_pinned_for(self.job) if self.job else workspace
         operation, request = _BY_PATH[self.operation], self._parse(workspace)
@@ -41,7 +37,7 @@ class Call:
         """Check the request without running it."""
         request = self._parse(workspace)
         memory = _BY_PATH[self.operation].memory(request, workspace)
-        return Needs(max(memory, self.parsing_memory()), Inputs.of(request))
+        return Needs(max(memory, parsing_memory(self.body)), Inputs.of(request))
 
     def _parse(self, workspace: Workspace) -> Any:
         path_parameters = {} if self.model is None else {"name": self.model}

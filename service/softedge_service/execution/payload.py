@@ -16,6 +16,8 @@ Payload = bytes | Path
 IN_MEMORY = 512 * 1024
 """The largest body that is not written to a file."""
 _ABANDONED_SECONDS = 15 * 60
+_WINDOWS = 64
+_WINDOW_BYTES = 1024
 
 
 def size_of(payload: Payload) -> int:
@@ -24,6 +26,20 @@ def size_of(payload: Payload) -> int:
 
 def read(payload: Payload) -> bytes:
     return payload if isinstance(payload, bytes) else payload.read_bytes()
+
+
+def parsing_memory(payload: Payload) -> int:
+    """The most memory that parsing a JSON body takes. Rows of one-digit cells take the most for their size."""
+    size, per_byte = size_of(payload), 24.0
+    if isinstance(payload, Path) and size > IN_MEMORY:
+        with payload.open("rb", buffering=0) as file:
+            glance = b""
+            for window in range(_WINDOWS):
+                file.seek(size * window // _WINDOWS)
+                glance += file.read(_WINDOW_BYTES)
+        # Copies of the text, and a Python object for each value, key, array and object.
+        per_byte = min(per_byte, 6 + 64 * sum(map(glance.count, b",:[{")) / len(glance))
+    return int(per_byte * size)
 
 
 def spilled(data: bytes, settings: Settings) -> Payload:

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Path, Query, Request, Response
 
 from softedge_service.errors import Conflict, NotFound
 from softedge_service.execution.calls import Call
+from softedge_service.execution.payload import parsing_memory
 from softedge_service.http.bodies import file_reply, run_for
 from softedge_service.http.context import Context, Service
 from softedge_service.jobs.store import JobRow, Submission
@@ -30,7 +31,7 @@ async def submit(request: Request, service: Service, call: Call) -> Response:
     key = hashlib.sha256(key.encode()).hexdigest() if key else None
     submission = Submission(call, key)
     if not (job := await asyncio.to_thread(service.jobs.earlier, submission)):
-        needs = await run_for(request, service, call.needs, call.parsing_memory())
+        needs = await run_for(request, service, call.needs, parsing_memory(call.body))
         service.runner.admission.check(needs.memory)
         job = await asyncio.to_thread(service.jobs.add, submission, needs)
         log_event("job accepted", job=job.id)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Request, Response
 
-from softedge_service.execution.payload import Payload, read, size_of
+from softedge_service.execution.payload import Payload, parsing_memory, read
 from softedge_service.execution.workers import Reserve
 from softedge_service.http.bodies import file_reply, received, run_for
 from softedge_service.http.context import Context
@@ -13,7 +13,6 @@ from softedge_service.http.openapi import reference
 from softedge_service.operations import examples
 from softedge_service.operations.operation import JSON
 from softedge_service.schemas.base import Name
-from softedge_service.schemas.json_body import parsing_memory
 from softedge_service.schemas.model import ModelDocument, read_model
 from softedge_service.schemas.stored import ModelInfo, ModelList
 from softedge_service.workspace import Workspace
@@ -48,7 +47,7 @@ def list_models(context: Context) -> ModelList:
 async def put_model(name: OtherModelName, request: Request, response: Response, context: Context) -> ModelInfo:
     """The body is what GET returned, from this service or from another."""
     async with received(request, context) as body:
-        info, created = await run_for(request, context, partial(_store, name, body), parsing_memory(size_of(body)))
+        info, created = await run_for(request, context, partial(_store, name, body), parsing_memory(body))
     response.status_code = 201 if created else 200
     return info
 

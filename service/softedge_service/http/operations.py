@@ -10,6 +10,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.routing import APIRoute
 
 from softedge_service.execution.calls import Call
+from softedge_service.execution.payload import parsing_memory
 from softedge_service.execution.runner import Outgrown
 from softedge_service.http.bodies import received, reply, run_for
 from softedge_service.http.context import Service
@@ -49,7 +50,7 @@ def _add_route(app: FastAPI, service: Service, operation: Operation[Any, Any]) -
             if _may_be_instant(operation, call, service):
                 with suppress(Outgrown):
                     return reply(service.runner.run_instantly(call.answer), media_type)
-            return reply(await run_for(request, service, call.answer, call.parsing_memory()), media_type)
+            return reply(await run_for(request, service, call.answer, parsing_memory(call.body)), media_type)
 
     app.router.add_api_route(
         operation.path,

@@ -13,11 +13,6 @@ _NUMERIC_FIELDS = frozenset({"data", "weights", "memberships", "centers", "linka
 _SHORT_BODY = 512
 
 
-def parsing_memory(body_bytes: int) -> int:
-    """The most memory that reading a body of this size takes, as it does for rows of one-digit cells."""
-    return 24 * body_bytes
-
-
 def decode(body: bytes, max_nesting: int) -> dict[str, Any]:
     """The fields of the JSON object in `body`."""
     if len(body) > _SHORT_BODY and (fields := _with_arrays(body, max_nesting)) is not None:

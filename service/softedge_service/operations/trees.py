@@ -50,14 +50,15 @@ def _tree_reply(
         fields["per_row"] = {"labels": tree.labels} if "labels" in outputs else None
         fields["accuracy"] = accuracy_against_truth(rows, tree.labels)
         if (rows.encoded.roles or "profiles" in outputs) and not rows.precomputed:
-            fields["profiles"] = tables.profiles(rows.encoded, tree.labels, tree.k, placed=rows.placed)
+            weights = rows.kept(request.weights, "weights")
+            fields["profiles"] = tables.profiles(rows.encoded, tree.labels, tree.k, weights=weights, placed=rows.placed)
     return rows_reply(trees.TreeReply, rows, parameters, notices, **fields)
 
 
 def _tree(
     request: trees.TreeRequest, rows: Input, build: "Callable[..., engine.Tree]"
 ) -> "tuple[engine.Tree, Choice | None]":
-    source, options = rows.points_or_distances()
+    source, options = rows.points_or_distances(request.weights)
     if request.k != "auto":
         return build(source, request.k, height=request.height, **options), None
     if isinstance(request, trees.DivisiveRequest) and request.method == "bisecting" and not rows.precomputed:

@@ -5,7 +5,17 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, WithJsonSchema
 
-from softedge_service.schemas.arrays import NUMBER, Array, Counts, Grid, RowIntegers, array_of, checked_by, matrix
+from softedge_service.schemas.arrays import (
+    NUMBER,
+    Array,
+    Counts,
+    Grid,
+    RowIntegers,
+    Vector,
+    array_of,
+    checked_by,
+    matrix,
+)
 from softedge_service.schemas.base import Reply, Request
 from softedge_service.schemas.clusterings import ClusteringReply
 from softedge_service.schemas.fits import ChoosingRequest, K, Outputs
@@ -29,6 +39,8 @@ class TreeRequest(ChoosingRequest):
     """Cut the tree at this height, in the scaled space, in place of `k`."""
     metric: Literal["euclidean", "cosine", "manhattan", "precomputed"] = "euclidean"
     """With `precomputed`, the rows are a square matrix of distances."""
+    weights: Vector | None = None
+    """One weight for each row. Only bisecting k-means takes them: in a full tree every row counts once."""
     cophenetic: bool = False
     """Also measure how faithfully the tree keeps the distances. It takes time quadratic in the rows."""
     outputs: Outputs[Literal["labels", "profiles"]] = None

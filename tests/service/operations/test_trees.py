@@ -99,3 +99,10 @@ def test_the_tree_of_a_table(api):
     assert [row for row, label in enumerate(reply["labels"]) if label is None] == [3, 7]
     assert len(reply["linkage_matrix"]) == len(records) - 3
     assert [profile["size"] for profile in reply["profiles"]] == reply["sizes"] == [18, 20, 20]
+
+
+def test_only_bisecting_takes_weights(api):
+    given = {"data": [0, 1, None, 10, 11], "missing": "drop", "k": 2, "weights": [3, 1, 5, 1, 1]}
+    assert_allclose(sorted(api("/cluster/divisive", method="bisecting", **given)["centers"]), [[0.25], [10.5]])
+    for path in (MERGE, "/cluster/divisive"):
+        assert "bisecting" in api.refused(path, **given)["detail"]

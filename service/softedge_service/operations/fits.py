@@ -65,10 +65,10 @@ def fit(algorithm: str, request: fits.FitRequest, workspace: "Workspace") -> Fit
 
 def _parameters(request: fits.FitRequest, found: "engine.Fit") -> dict[str, Any]:
     """The engine's parameters as fields of a request, so that a caller can send them back."""
-    used = found.parameters | {"init": request.init, "save_as": request.save_as, "match_model": request.match_model}
+    used = dict(found.parameters)
     if rule := used.get("outlier_rule"):
         used["outlier_rule"] = {name: value for name, value in rule.items() if name != "reference_rows"}
-    return used
+    return used | {"init": request.init, "save_as": request.save_as, "match_model": request.match_model}
 
 
 def _engine_options(request: fits.FitRequest) -> dict[str, Any]:

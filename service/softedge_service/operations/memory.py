@@ -9,6 +9,7 @@ from softedge_engine.pool import thread_count
 from softedge_service.errors import TooLarge
 from softedge_service.execution.memory import SMALL_WORK, memory_budget
 from softedge_service.operations.assignments import Wanted
+from softedge_service.operations.replies import GRIDS
 from softedge_service.schemas.clusterings import PredictRequest
 from softedge_service.schemas.fits import ChoosingRequest, DbkifcmRequest, DofcmRequest, FitRequest, KernelSettings
 from softedge_service.schemas.model import FuzzinessDocument
@@ -42,7 +43,6 @@ _SAMPLE_ROWS = 16_384
 _GLANCE_ROWS = 100
 _QUARTILE_VALUES = 1 << 23
 _HIGHEST_DEFAULT_K = 40
-_GRIDS = frozenset({"memberships", "hesitation", "distances"})
 
 
 class Shape(NamedTuple):
@@ -102,7 +102,7 @@ def _block_memberships(shape: Shape, k: int, kernel: KernelSettings | FuzzinessD
 
 def _outputs(request: FitRequest | PredictRequest, algorithm: str, shape: Shape, k: int, workspace: "Workspace") -> int:
     wanted = Wanted.of(request.outputs, algorithm, shape.rows * k, workspace.settings.max_default_memberships)
-    values = shape.rows * sum(k if name in _GRIDS else 1 for name in wanted.names)
+    values = shape.rows * sum(k if name in GRIDS else 1 for name in wanted.names)
     described = k * shape.features * _RECORD_CELL if shape.table or "profiles" in wanted.names else 0
     return values * (_WRITTEN + _BOXED * (request.missing == "drop")) + described
 

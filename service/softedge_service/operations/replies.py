@@ -15,12 +15,15 @@ from softedge_service.operations.labels import Coded
 from softedge_service.operations.operation import CSV, JSON
 from softedge_service.schemas.arrays import Array, is_known
 from softedge_service.schemas.base import to_json
+from softedge_service.schemas.clusterings import PredictReply
 from softedge_service.schemas.rows import ResultReply, RowsReply
 
 ReplyT = TypeVar("ReplyT", bound=ResultReply)
 RowsReplyT = TypeVar("RowsReplyT", bound=RowsReply)
 
 PER_ROW = ("labels", "memberships", "outliers", "outlier_scores", "hesitation", "distances", "nearest")
+GRIDS = frozenset({"memberships", "hesitation", "distances"})
+"""The per-row arrays with a column for each cluster."""
 
 
 def reply(schema: type[ReplyT], notices: Iterable[Notice], **fields: Any) -> ReplyT:
@@ -83,6 +86,8 @@ def to_csv(result: ResultReply) -> bytes:
     if (first := next(iter(arrays.values()))).dtype == object:
         kept = is_known(first)
         arrays = {name: np.array(array[kept].tolist()) for name, array in arrays.items()}
+        if isinstance(result, PredictReply):  # Every row may be dropped, and the columns must stay the same.
+            arrays |= {name: arrays[name].reshape(-1, result.k) for name in GRIDS & arrays.keys()}
     ids = result.ids if isinstance(result, RowsReply) else None
     return tables.results_csv(arrays, ids=ids, id_column=result.parameters.get("id_column"), kept=kept)
 

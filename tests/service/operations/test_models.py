@@ -96,3 +96,9 @@ def test_a_refit_keeps_the_numbers_when_columns_move_and_categories_appear(api):
     later = [dict(reversed(record.items())) for record in records]
     later[0]["plan"] = "trial"
     assert api(KMEANS, data=later, k=3, match_model="nightly", save_as="nightly")["labels"] == first["labels"]
+
+
+def test_a_prediction_whose_rows_are_all_dropped_has_the_usual_csv_columns(api):
+    api("/cluster/fcm", data=[0, 1, 10, 11], k=2, missing="drop", save_as="dropping")
+    kept, dropped = (api.send("/models/dropping/predict", accept="text/csv", data=[cell]).text for cell in (1, None))
+    assert dropped.splitlines() == [kept.splitlines()[0], "0,,,"]

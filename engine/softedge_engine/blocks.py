@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from softedge_engine.arrays import Floats, frozen
+from softedge_engine.arrays import Flags, Floats, frozen
 from softedge_engine.pool import parallel_map
 from softedge_engine.progress import report
 
@@ -31,6 +31,8 @@ class Block(NamedTuple):
     start: int
     memo: dict[str, Any]
     """What a task keeps between calls to save work. It may be found empty at any call."""
+    filled: Flags | None = None
+    """Which cells hold a stand-in for a missing value."""
 
 
 class Each(NamedTuple):

@@ -37,6 +37,8 @@ class SpaceOptions(TypedDict, total=False):
     """The columns that `scale` applies to; by default all."""
     column_weights: Floats | None
     """A factor above 0 for each column, applied after the scaling."""
+    filled: Flags | None
+    """Which cells hold a stand-in for a missing value. Such a cell makes no outlier."""
     space: Space | None
     """A model's space, used as it is in place of a fitted one."""
 
@@ -121,7 +123,7 @@ def prepare(rows: Rows, **options: Unpack[SpaceOptions]) -> Points:
     metric = options.get("metric", "cosine" if space and space.cosine else "euclidean")
     checks.one_of(scale, "scale", get_args(Scale))
     checks.one_of(metric, "metric", get_args(Metric))
-    blocks = _checked(blocks_of(rows))
+    blocks = _checked(blocks_of(rows, options.get("filled")))
     if (weights := options.get("weights")) is not None:
         blocks = blocks.derive(_weigh, blocks.split(checks.row_weights(weights, blocks.count)))
     if space is None:
@@ -136,10 +138,18 @@ def prepare(rows: Rows, **options: Unpack[SpaceOptions]) -> Points:
     return points
 
 
-def blocks_of(rows: Rows) -> Blocks:
-    if isinstance(rows, Points):
-        return rows.blocks
-    return rows if isinstance(rows, Blocks) else LocalBlocks.of(checks.matrix(rows, "data"))
+def blocks_of(rows: Rows, filled: Flags | None) -> Blocks:
+    rows = rows.blocks if isinstance(rows, Points) else rows
+    blocks = rows if isinstance(rows, Blocks) else LocalBlocks.of(checks.matrix(rows, "data"))
+    if filled is None:
+        return blocks
+    if filled.shape != (blocks.count, blocks.features):
+        raise InvalidInput("filled needs one flag for each cell.", "filled")
+    return blocks.derive(_with_filled, blocks.split(filled))
+
+
+def _with_filled(block: Block, filled: Flags) -> Block:
+    return block._replace(filled=filled, memo={})
 
 
 def require_width(blocks: Blocks, space: Space) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 
 from softedge_engine import checks
-from softedge_engine.arrays import Floats, Integers
+from softedge_engine.arrays import Flags, Floats, Integers
 from softedge_engine.blocks import Block, added
 from softedge_engine.centers.model import Assignment, Model, Output
 from softedge_engine.centers.nearest import distances_in_block, nearest_in_block
@@ -34,9 +34,11 @@ class _Assigned(NamedTuple):
     fuzzy_terms: Floats | None
 
 
-def predict(model: Model, rows: Rows, outputs: Collection[Output] | None = None) -> Assignment:
+def predict(
+    model: Model, rows: Rows, outputs: Collection[Output] | None = None, filled: Flags | None = None
+) -> Assignment:
     """Assign rows, given in the data's own units. Training rows get exactly their fitted results."""
-    blocks = blocks_of(rows)
+    blocks = blocks_of(rows, filled)
     require_width(blocks, model.space)
     wanted, warnings = _wanted(model, blocks.count, outputs)
     return Assignment(**_joined(blocks.map(_predict_block, model, wanted)), warnings=warnings)

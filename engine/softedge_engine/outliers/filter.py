@@ -5,12 +5,13 @@ from typing import Literal
 
 import numpy as np
 
-from softedge_engine.arrays import Floats, Integers
+from softedge_engine.arrays import Flags, Floats, Integers
 from softedge_engine.blocks import Block
 from softedge_engine.compiled import kernel
 from softedge_engine.outliers.neighbors import Reference, rounding_slack
 from softedge_engine.points import Points, view_of
 from softedge_engine.space import Space
+from softedge_engine.tiles import View, plain_view, scaled_rows
 
 Automatic = Literal["auto"] | None
 
@@ -52,6 +53,19 @@ class OutlierFilter:
 
     def scores_of(self, block: Block) -> Floats:
         view = view_of(block, self.space.frame(block.rows.dtype))
+        scores = self._scores(view)
+        if block.filled is not None and len(doubtful := np.flatnonzero((scores > 1) & block.filled.any(axis=1))):
+            completed = self._completed(scaled_rows(view.subset(doubtful)), block.filled[doubtful])
+            scores[doubtful] = np.minimum(scores[doubtful], self._scores(plain_view(completed)))
+        return scores
+
+    def _completed(self, rows: Floats, filled: Flags) -> Floats:
+        """Each filled cell takes the value of the anchor that the row's other cells are nearest to."""
+        anchors = self.reference.anchors
+        distances = [np.where(filled, 0, np.square(rows - anchor, dtype=np.float64)).sum(axis=1) for anchor in anchors]
+        return np.where(filled, anchors[np.argmin(distances, axis=0)], rows)
+
+    def _scores(self, view: View) -> Floats:
         rank = 0 if self.by_density else int(self.needed)
         found, cells = self.reference.survey(view, rank, float(self.radii[0]))
         _to_scores(found, cells, self.radii, float(self.needed), self.by_density, rounding_slack(found))

@@ -13,6 +13,7 @@ from softedge_engine.outliers.filter import DensityRule, DistanceRule, OutlierFi
 from softedge_engine.outliers.neighbors import Reference
 from softedge_engine.points import Points, already_scaled
 from softedge_engine.sampling import draw
+from softedge_engine.space import Space
 
 Rule = DistanceRule | DensityRule
 
@@ -33,25 +34,26 @@ class Screening(NamedTuple):
 def screen(points: Points, k: int, rule: Rule, seed: int) -> Screening:
     rule = _checked(rule, points)
     if not points.scaling or points.scale == "none":
-        return _screen_once(points, k, rule, seed)
+        return _screen_once(points, points.space, k, rule, seed)
     # The scaling depends on the outliers and they on it. A first guess comes from a sample under robust scaling.
     raw = draw(points.blocks, pilot_size(points.weighted_count, k), seed)
     pilot = already_scaled(raw.rows, raw.weights)
     robust = replace(points.scaling, method="robust")
     pilot = replace(pilot, space=robust.fit(pilot.blocks, False), scaling=robust)
-    kept = _screen_once(pilot, k, DistanceRule(), seed).inliers
+    kept = _screen_once(pilot, pilot.space, k, DistanceRule(), seed).inliers
     space = points.scaling.fit(kept.blocks, points.space.cosine)
-    result = _screen_once(replace(points, space=space), k, rule, seed)
+    result = _screen_once(points, space, k, rule, seed)
     # A given radius is meant in the fit's final space, so go on until the two agree.
     for _ in range(_MOST_RESCALINGS if rule.radius else 0):
         if np.allclose(result.filter.space.spread, result.inliers.space.spread, rtol=1e-12, atol=0):
             break
-        result = _screen_once(replace(points, space=result.inliers.space), k, rule, seed)
+        result = _screen_once(points, result.inliers.space, k, rule, seed)
     return result
 
 
-def _screen_once(prepared: Points, k: int, rule: Rule, seed: int) -> Screening:
-    points = prepared if rule.radius else _with_faint_indicators(prepared)
+def _screen_once(prepared: Points, space: Space, k: int, rule: Rule, seed: int) -> Screening:
+    points = replace(prepared, space=space)
+    points = points if rule.radius else _with_faint_indicators(points)
     count = points.weighted_count
     given = int(rule.min_neighbors) if isinstance(rule, DistanceRule) and rule.min_neighbors else None
     if rule.radius:

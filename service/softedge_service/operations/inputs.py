@@ -56,7 +56,9 @@ class Input:
         return values if self.encoded.kept is None else values[self.encoded.kept]
 
     def points(self, weights: Array | None = None) -> "engine.Points":
-        return engine.prepare(self.placed, weights=self.kept(weights, "weights"), **self.options)
+        return engine.prepare(
+            self.placed, weights=self.kept(weights, "weights"), filled=self.encoded.filled, **self.options
+        )
 
     def points_or_distances(self, weights: Array | None = None) -> "tuple[engine.Points | Array, dict[str, Any]]":
         """For the engine's functions that also take precomputed distances: the rows, and the keywords to go along."""

@@ -24,7 +24,9 @@ def predict(request: PredictRequest, workspace: "Workspace") -> PredictReply:
         matrix, k = rows.encoded.matrix, len(model.centers)
         wanted = Wanted.of(request.outputs, model.algorithm, len(matrix) * k, most)
         # If every row is dropped, the model's own centres give the arrays their shape.
-        found = engine.predict(model.for_engine, rows.placed if len(matrix) else model.centers, wanted.of_engine)
+        found = engine.predict(
+            model.for_engine, rows.placed if len(matrix) else model.centers, wanted.of_engine, rows.encoded.filled
+        )
     except InvalidInput as error:
         raise in_callers_terms(error, request, rows) from None
     if not len(matrix):

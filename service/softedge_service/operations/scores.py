@@ -25,7 +25,7 @@ def labels_of(request: scores.LabelledRequest, rows: Input, centers: Array | Non
     if request.labels is None:
         if rows.model is None:
             raise InvalidInput("Send each row's cluster in `labels`, or a `model` to predict them.", "labels")
-        predicted = engine.predict(rows.model.for_engine, rows.placed, ()).labels
+        predicted = engine.predict(rows.model.for_engine, rows.placed, (), rows.encoded.filled).labels
         return Coded(predicted, np.ones(len(predicted), bool))
     labels = Coded.of(request.labels)
     if centers is not None and labels.names is not None:
@@ -91,7 +91,9 @@ def validity(request: scores.ValidityRequest, workspace: "Workspace") -> scores.
         if memberships is None or request.labels is not None:
             labels, centers = labels_of(request, rows, centers).codes, centers_of(request, centers, rows)
         if memberships is None and request.labels is None and rows.model and fuzziness:
-            memberships = engine.predict(rows.model.for_engine, rows.placed, ["memberships"]).memberships
+            memberships = engine.predict(
+                rows.model.for_engine, rows.placed, ["memberships"], rows.encoded.filled
+            ).memberships
         points = rows.points(request.weights)
         found = engine.validity(points, labels, memberships=memberships, centers=centers, fuzzifier=fuzzifier)
     parameters = {} if memberships is None else {"fuzzifier": fuzzifier, "centers": _origin(centers)}

@@ -71,6 +71,7 @@ def _encode_table(
         features.id_texts(table, _id_name(table, id_column, encoding)),
         features.truth_labels(table, None if truth_column is None else table.find(truth_column, "truth_column")),
         warnings=tuple(notices),
+        filled=features.filled_cells(encoding.columns, numbers),
     )
 
 
@@ -105,6 +106,7 @@ def _encode_few(encoding: Encoding, records: Records, id_column: str | None, mis
         return None
     fills = missing in ("median", "mean")
     rows: list[float] = []
+    gaps: list[int] = []
     unseen: dict[str, int] = {}
     for record in records:
         for plan in encoding.columns:
@@ -125,6 +127,8 @@ def _encode_few(encoding: Encoding, records: Records, id_column: str | None, mis
             value = cell if type(cell) is float and plan.type == "number" else _read_cell(cell, plan)
             if not (isfinite(value) or (fills and value != value)):
                 return None
+            if value != value:
+                gaps.append(len(rows))
             rows.append(value if value == value else plan.fill)
     id_name = id_column or encoding.id_column
     ids = None
@@ -133,7 +137,9 @@ def _encode_few(encoding: Encoding, records: Records, id_column: str | None, mis
     elif id_column or (id_name and folded(id_name) in {folded(name) for record in records for name in record}):
         return None
     notices = tuple(_unseen_notice(plan.name, unseen[plan.name]) for plan in encoding.columns if plan.name in unseen)
-    return Encoded(np.array(rows).reshape(len(records), -1), len(records), encoding, ids=ids, warnings=notices)
+    matrix = np.array(rows).reshape(len(records), -1)
+    filled = np.bincount(gaps, minlength=matrix.size).reshape(matrix.shape) > 0 if gaps else None
+    return Encoded(matrix, len(records), encoding, ids=ids, warnings=notices, filled=filled)
 
 
 def _read_cell(cell: object, plan: EncodedColumn) -> float:

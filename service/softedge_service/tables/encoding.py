@@ -116,3 +116,5 @@ class Encoded:
     truth: list[str | int | None] | None = None
     roles: tuple[ColumnRole, ...] = ()
     warnings: tuple[Notice, ...] = ()
+    filled: NDArray[np.bool_] | None = None
+    """The cells of `matrix` that were missing. None if there are none."""

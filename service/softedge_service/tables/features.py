@@ -87,6 +87,14 @@ def assemble(columns: Sequence[EncodedColumn], values: Sequence[Values]) -> Valu
     return matrix
 
 
+def filled_cells(columns: Sequence[EncodedColumn], values: Sequence[Values]) -> Mask | None:
+    """Where `assemble` puts a column's fill."""
+    if not any(np.isnan(cells).any() for cells in values):
+        return None
+    missing = np.column_stack([np.isnan(cells) for cells in values])
+    return missing.repeat([len(column.features) for column in columns], axis=1)
+
+
 def id_texts(table: Table, name: str | None) -> list[str | None] | None:
     return None if name is None else as_texts(table.frame.get_column(name)).to_list()
 

@@ -80,6 +80,7 @@ def _fit_table(
         features.truth_labels(table, truth_column),
         tuple(roles[name].report() for name in table.names),
         (*notices, *features.dropped_notice(kept)),
+        features.filled_cells(plans, numbers),
     )
 
 

@@ -98,4 +98,5 @@ def encode_matrix(encoding: Encoding, matrix: Matrix, missing: Missing) -> Encod
     fills = encoding.fills or [column.fill for column in encoding.columns]
     if not fills:
         raise InvalidInput("The model has no fill values. Set `missing` to drop, or refit with it set.", "missing")
-    return Encoded(np.where(np.isnan(matrix), np.array(fills, dtype=matrix.dtype), matrix), count, encoding)
+    filled = np.isnan(matrix)
+    return Encoded(np.where(filled, np.array(fills, dtype=matrix.dtype), matrix), count, encoding, filled=filled)

@@ -67,6 +67,13 @@ def test_a_huge_value_spoils_neither_scaling_nor_parameters(fit, rule, scale, dt
     assert dirty.sse == pytest.approx(clean.sse, rel=0.01)
 
 
+def test_with_no_outliers_the_scaling_is_that_of_all_rows():
+    rows = built_in("iris").rows
+    result = engine.dofcm(rows, 3, scale="standard")
+    assert not result.outliers.any()
+    assert_allclose(result.model.space.spread, rows.std(axis=0))
+
+
 def test_a_given_radius_is_meant_in_the_final_space():
     result = engine.dbkifcm(NOISY.rows, 3, scale="standard", outlier_rule=DistanceRule(0.4, 5))
     kept = NOISY.rows[~result.outliers]

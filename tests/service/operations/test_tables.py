@@ -105,3 +105,15 @@ def test_stored_datasets_have_their_own_default_scale(api):
         assert same_partition(reply["labels"], truth)
     assert api(KMEANS, dataset="rows.csv", k=3, metric="cosine")["parameters"]["scale"] == "none"
     assert api(KMEANS, dataset="diamond", k=2)["parameters"]["scale"] == "none"
+
+
+@pytest.mark.parametrize("route", ["/cluster/dbkifcm", "/cluster/dofcm"])
+def test_a_filled_cell_makes_no_outlier(api, route):
+    random = np.random.default_rng(0)
+    staff, revenue = (np.repeat([[10, 200, 900], [1, 20, 90]], 40, axis=1) + random.normal(size=(2, 120))).tolist()
+    records = [{"staff": one, "revenue": other} for one, other in zip(staff, revenue, strict=True)]
+    records += [{"staff": None, "revenue": 90.5}, {"staff": None, "revenue": 500.5}]
+    fit = api(route, data=records, k=3, save_as="gaps")
+    assert fit["outliers"][-2:] == [False, True]
+    for some in (records[-2:], records * 2):
+        assert api("/models/gaps/predict", data=some)["outlier_scores"][-2:] == fit["outlier_scores"][-2:]

@@ -23,7 +23,7 @@ _BAND_ROWS = 256
 _BUFFER_WIDTH = _BAND_ROWS + 8  # A power of two would put a whole column in one set of the cache.
 
 
-class TreeOptions(TypedDict, total=False):
+class DistanceOptions(TypedDict, total=False):
     """The keywords of `prepare`, and one more metric. With `precomputed`, the rows are a square matrix of distances."""
 
     scale: Scale
@@ -59,7 +59,7 @@ class GivenDistances:
 Source = Points | GivenDistances
 
 
-def source_of(rows: Rows, options: TreeOptions) -> Source:
+def source_of(rows: Rows, options: DistanceOptions) -> Source:
     """`prepare`, for the functions that also take the metric `precomputed`."""
     checks.one_of(options.get("metric", "euclidean"), "metric", get_args(TreeMetric))
     if options.get("metric") != "precomputed":

@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 from softedge_engine import checks
 from softedge_engine.arrays import Floats
 from softedge_engine.blocks import added
+from softedge_engine.centers.nearest import distances_in_block
 from softedge_engine.errors import InvalidInput
 from softedge_engine.points import Points
 from softedge_engine.scores.grouping import Grouping
 from softedge_engine.scores.separation import worst_overlaps
-from softedge_engine.tiles import View, scaled_rows
+from softedge_engine.tiles import View, plain_view, scaled_rows
 
 # Enough for memberships that were rounded to two places.
 _SUM_TOLERANCE = 0.05
@@ -22,7 +23,7 @@ def checked_memberships(values: ArrayLike, count: int) -> Floats:
     shares = checks.matrix(values, "memberships")
     checks.magnitude(shares, "memberships")
     if len(shares) != count or shares.shape[1] > count:
-        message = f"memberships needs {count} rows, like the data, and a column for each cluster."
+        message = f"memberships needs {count} rows, like the data, and a column for each of at most {count} clusters."
         raise InvalidInput(message, "memberships")
     sums = shares.sum(axis=1)
     if (wrong := (shares < 0).any(axis=1) | ((np.abs(sums - 1) > _SUM_TOLERANCE) & (sums != 0))).any():
@@ -46,14 +47,14 @@ def xie_beni(points: Points, grouping: Grouping, shares: Floats, centers: Floats
     """The mean of u^m d^2 over the rows, over the least squared distance between two centres."""
     if centers is not None and len(centers) != shares.shape[1]:
         raise InvalidInput(f"centers needs one row for each of the {shares.shape[1]} membership columns.", "centers")
-    masses, sums, squares = added(points.map(_moments, points.blocks.split(shares), fuzzifier))
     if centers is None:
-        masses, sums = masses[masses > 0], sums[masses > 0]
+        masses, sums = added(points.map(_sums, points.blocks.split(shares), fuzzifier))
+        shares, masses, sums = shares[:, masses > 0], masses[masses > 0], sums[masses > 0]
         lengths = np.linalg.norm(sums, axis=1) if points.space.cosine else masses
         centers = sums / np.where(lengths > 0, lengths, 1)[:, None]
     if len(centers) < 2:
         return math.nan
-    error = max(squares + (centers * (masses[:, None] * centers - 2 * sums)).sum(), 0.0)
+    error = added(points.map(_errors, points.blocks.split(shares), fuzzifier, centers))
     # With radii of a half, an overlap is one over the distance.
     closeness = float(worst_overlaps(centers, np.full(len(centers), 0.5)).max())
     return float(error / grouping.masses.sum()) * closeness * closeness
@@ -68,6 +69,16 @@ def fuzzy_silhouette(grouping: Grouping, shares: Floats, samples: Floats) -> flo
     return float((weights * samples[used]).sum() / weights.sum())
 
 
-def _moments(view: View, shares: Floats, fuzzifier: float) -> tuple[Floats, Floats, float]:
-    rows, weights = scaled_rows(view).astype(np.float64, copy=False), shares**fuzzifier * view.weights[:, None]
-    return weights.sum(axis=0), weights.T @ rows, float(np.einsum("i,ij,ij->", weights.sum(axis=1), rows, rows))
+def _weighted_rows(view: View, shares: Floats, fuzzifier: float) -> tuple[Floats, Floats]:
+    return scaled_rows(view).astype(np.float64, copy=False), shares**fuzzifier * view.weights[:, None]
+
+
+def _sums(view: View, shares: Floats, fuzzifier: float) -> tuple[Floats, Floats]:
+    rows, weights = _weighted_rows(view, shares, fuzzifier)
+    return weights.sum(axis=0), weights.T @ rows
+
+
+def _errors(view: View, shares: Floats, fuzzifier: float, centers: Floats) -> float:
+    """From differences, since one far row would leave a sum of squares no digits for the rest."""
+    rows, weights = _weighted_rows(view, shares, fuzzifier)
+    return float(np.einsum("ij,ij->", weights, distances_in_block(plain_view(rows), centers, False)))

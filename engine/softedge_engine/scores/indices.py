@@ -14,7 +14,7 @@ from softedge_engine.progress import stage
 from softedge_engine.scores.centers import cluster_means, squared_errors
 from softedge_engine.scores.fuzzy import checked_memberships, fuzzy_silhouette, partition_indices, xie_beni
 from softedge_engine.scores.grouping import LEFT_OUT, Grouping, checked_centers, grouped
-from softedge_engine.scores.pairs import all_pairs, pair_work
+from softedge_engine.scores.pairs import all_pairs, most_paired
 from softedge_engine.scores.records import Validity
 from softedge_engine.scores.separation import worst_overlaps
 from softedge_engine.scores.silhouettes import silhouette_of, widths
@@ -71,19 +71,17 @@ def _add_center_indices(points: Points, grouping: Grouping, indices: dict[str, f
     between = (masses * ((means - np.average(means, axis=0, weights=masses)) ** 2).sum(axis=1)).sum()
     within = grouping.totals(errors).sum()
     indices["calinski_harabasz"] = between / within * (masses.sum() / grouping.unit - k) / (k - 1)
-    if pair_work(k, k, points.features) <= MOST_WORK:
+    if k <= (most := most_paired(MOST_WORK, points.features)):
         indices["davies_bouldin"] = worst_overlaps(means, grouping.totals(np.sqrt(errors)) / masses).mean()
     else:
         del indices["davies_bouldin"]
-        warnings.append(
-            _too_many("davies_bouldin", "clusters", math.isqrt(MOST_WORK // pair_work(1, 1, points.features)))
-        )
+        warnings.append(_too_many("davies_bouldin", "clusters", most))
 
 
 def _add_pair_indices(
     points: Points, grouping: Grouping, shares: Floats | None, indices: dict[str, float], warnings: list[Notice]
 ) -> None:
-    most = math.isqrt(2 * MOST_WORK // pair_work(1, 1, points.features))
+    most = most_paired(2 * MOST_WORK, points.features)
     samples = None
     if grouping.sizes.sum() <= most:
         means, (gap, width) = all_pairs(points, grouping, with_extremes=True)

@@ -52,6 +52,11 @@ def pair_work(count: int, others: int, features: int) -> int:
     return count * others * (features + _FEATURES_PER_PAIR)
 
 
+def most_paired(work: int, features: int) -> int:
+    """How many rows `work` can measure against as many others."""
+    return math.isqrt(work // pair_work(1, 1, features))
+
+
 def all_pairs(points: Points, grouping: Grouping, with_extremes: bool = False) -> tuple[MeanDistances, Floats]:
     """The means and, if wanted, the least distance between two clusters and the largest within one."""
     order = grouping.order()
@@ -101,7 +106,7 @@ def _runs(blocks: Blocks, grouping: Grouping, order: Integers) -> list[list[Run]
     shares = (grouping.weights[order] / grouping.masses[codes]).astype(blocks.dtype)
     endings = np.zeros(len(order), np.int8)
     endings[ends - 1] = 1
-    least, most = (math.isqrt(work // pair_work(1, 1, blocks.features)) + 1 for work in _TASK_WORK)
+    least, most = (most_paired(work, blocks.features) + 1 for work in _TASK_WORK)
     wanted = min(max(len(order) // _RUNS_WANTED, least), most, _MOST_RUN_ROWS)
 
     def run(start: int, stop: int) -> Run:

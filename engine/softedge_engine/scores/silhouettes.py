@@ -13,25 +13,17 @@ from softedge_engine import checks
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.errors import InvalidInput, Notice, TooLarge
 from softedge_engine.points import Points, Rows, already_scaled
-from softedge_engine.precomputed import Source, TreeOptions, source_of
+from softedge_engine.precomputed import DistanceOptions, Source, source_of
 from softedge_engine.progress import stage
 from softedge_engine.sampling import take
 from softedge_engine.scores.cosine import cosine_means
 from softedge_engine.scores.grouping import Grouping, group, grouped
-from softedge_engine.scores.pairs import MeanDistances, all_pairs, pair_work
+from softedge_engine.scores.pairs import MeanDistances, all_pairs, most_paired, pair_work
 from softedge_engine.scores.precomputed import precomputed_means
 from softedge_engine.scores.records import Silhouette
-from softedge_engine.space import Space
 
 MOST_WORK = 5 * 10**13
 """Two million rows of 8 features, or half a million of 384."""
-
-
-class DistanceOptions(TreeOptions, total=False):
-    """The keywords of `prepare`. With the metric `precomputed`, the rows are a square matrix of distances."""
-
-    weights: ArrayLike | None
-    space: Space | None
 
 
 def silhouette(
@@ -57,10 +49,10 @@ def silhouette_of(source: Source, grouping: Grouping, sample_size: int | None, s
     if sample_size is not None and sample_size < count:
         chosen = grouping.sample(sample_size, seed)
         used = grouping.only(chosen)
-    _require_reachable(source, used)
     if not isinstance(source, Points):
         means = precomputed_means(source.rows, np.arange(source.count)[chosen], used)
     else:
+        _require_reachable(source, used)
         if not isinstance(chosen, slice):
             source = replace(source, blocks=already_scaled(take(source.blocks, chosen), used.weights).blocks)
         means = cosine_means(source, used) if source.space.cosine else all_pairs(source, used)[0]
@@ -70,7 +62,8 @@ def silhouette_of(source: Source, grouping: Grouping, sample_size: int | None, s
     samples[chosen] = np.where(used.kept, values, np.nan)
     score = float((per_cluster * grouping.masses).sum() / grouping.masses.sum())
     size = len(used.codes) if len(used.codes) < count else None
-    warnings = (Notice("sampled", f"The silhouette is from a sample of {size} of the {count} rows."),) if size else ()
+    message = f"The silhouette is from a sample of {len(used.codes):,} of the {count:,} rows."
+    warnings = (Notice("sampled", message),) if size else ()
     return Silhouette(score, grouping.clusters, grouping.sizes, per_cluster, samples, grouping.excluded, size, warnings)
 
 
@@ -84,15 +77,11 @@ def widths(means: MeanDistances, grouping: Grouping) -> Floats:
     return np.divide(means.nearest - own, larger, out=np.zeros(len(own)), where=defined)
 
 
-def work_for(points: Points, grouping: Grouping) -> int:
+def _require_reachable(points: Points, grouping: Grouping) -> None:
     count = len(grouping.codes) - grouping.excluded
-    return pair_work(count, len(grouping.clusters) if points.space.cosine else count // 2, points.features)
-
-
-def _require_reachable(source: Source, grouping: Grouping) -> None:
-    if isinstance(source, Points) and work_for(source, grouping) > MOST_WORK:
-        most = int((2 * MOST_WORK / pair_work(1, 1, source.features)) ** 0.5)
+    if pair_work(count, len(grouping.clusters) if points.space.cosine else count // 2, points.features) > MOST_WORK:
+        most = most_paired(2 * MOST_WORK, points.features)
         raise TooLarge(
-            f"An exact silhouette of {source.features} features is limited to {most:,} rows. "
+            f"An exact silhouette of {points.features} features is limited to {most:,} rows. "
             "Give a sample_size such as 20000, with far fewer clusters than that."
         )

@@ -12,13 +12,20 @@ from numpy.typing import ArrayLike
 from softedge_engine import checks
 from softedge_engine.arrays import Integers
 from softedge_engine.catalog import CENTER_FITS
-from softedge_engine.errors import InvalidInput, Notice
+from softedge_engine.errors import InvalidInput
 from softedge_engine.points import Points, Rows, SpaceOptions, prepare
 from softedge_engine.progress import stage
 from softedge_engine.scores.agreement import accuracy
 from softedge_engine.scores.centers import sse
 from softedge_engine.scores.grouping import LEFT_OUT, checked_labels, weights_of
-from softedge_engine.selection.partitions import TREES, Partition, partitioner, quick_silhouette
+from softedge_engine.selection.partitions import (
+    ALGORITHMS,
+    TREES,
+    Partition,
+    partitioner,
+    quick_silhouette,
+    sampling_notices,
+)
 from softedge_engine.selection.records import Comparison, Standing, Summary
 from softedge_engine.start.coreset import require_distinct
 
@@ -43,7 +50,7 @@ def compare(
     if algorithms is None:
         algorithms = [name for name in CENTER_FITS if name != "kmedians" or not points.space.cosine]
     for name in algorithms:
-        checks.one_of(name, "algorithms", [*CENTER_FITS, *TREES])
+        checks.one_of(name, "algorithms", ALGORITHMS)
     if not len(algorithms) or not len(seeds):
         raise InvalidInput("Give at least one algorithm and one seed.", "seeds" if len(algorithms) else "algorithms")
     for seed in seeds:
@@ -61,8 +68,7 @@ def compare(
                 seconds = time.perf_counter() - began
             scores, sample_size = _scores(replace(points, scaling=None), partition, classes)
             runs[name].append(scores | {"seconds": seconds})
-    notice = Notice("sampled", f"Each silhouette is from a sample of {sample_size} rows.")
-    return Comparison(tuple(map(_standing, runs, runs.values())), sample_size, (notice,) if sample_size else ())
+    return Comparison(tuple(map(_standing, runs, runs.values())), sample_size, sampling_notices(sample_size))
 
 
 def _scores(points: Points, partition: Partition, truth: Integers | None) -> tuple[dict[str, float], int | None]:

@@ -9,6 +9,7 @@ import numpy as np
 from softedge_engine import checks
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.catalog import CENTER_FITS
+from softedge_engine.errors import Notice
 from softedge_engine.points import Points
 from softedge_engine.precomputed import Source
 from softedge_engine.scores.records import Silhouette
@@ -18,6 +19,7 @@ from softedge_engine.trees.dendrogram import labels_at
 from softedge_engine.trees.fits import agglomerative, divisive
 
 TREES: dict[str, Callable[..., Any]] = {"agglomerative": agglomerative, "divisive": divisive}
+ALGORITHMS = (*CENTER_FITS, *TREES)
 SILHOUETTE_ROWS = 10_000
 """Above this, silhouettes that need every pair of rows come from a sample."""
 
@@ -32,14 +34,14 @@ class Partition(NamedTuple):
 
 def partitioner(points: Points, algorithm: str, seed: int, **options: Any) -> Callable[[int], Partition]:
     """The function from k to the algorithm's clustering. A full tree is built once, at the first call."""
-    checks.one_of(algorithm, "algorithm", [*CENTER_FITS, *TREES])
+    checks.one_of(algorithm, "algorithm", ALGORITHMS)
 
     def fitted(k: int) -> Partition:
         fit = CENTER_FITS[algorithm](points, k, seed=seed, outputs=["nearest"], **options)
-        return Partition(compact(cast(Integers, fit.nearest), k), np.flatnonzero(fit.labels < 0), fit.centers)
+        return Partition(_compact(cast(Integers, fit.nearest), k), np.flatnonzero(fit.labels < 0), fit.centers)
 
     def bisected(k: int) -> Partition:
-        return Partition(compact(cast(Integers, divisive(points, k, seed=seed, **options).labels), k))
+        return Partition(_compact(cast(Integers, divisive(points, k, seed=seed, **options).labels), k))
 
     @cache
     def tree() -> Floats:
@@ -50,7 +52,7 @@ def partitioner(points: Points, algorithm: str, seed: int, **options: Any) -> Ca
     return bisected if options.get("method") == "bisecting" else lambda k: Partition(labels_at(tree(), k, None))
 
 
-def compact(labels: Integers, k: int) -> Integers:
+def _compact(labels: Integers, k: int) -> Integers:
     """A sweep keeps the labels of every k."""
     return labels.astype(np.min_scalar_type(-k - 1))
 
@@ -62,3 +64,7 @@ def quick_silhouette(source: Source, labels: Integers, seed: int) -> Silhouette 
         return None
     size = max(SILHOUETTE_ROWS, ROWS_PER_CLUSTER * len(grouping.clusters))
     return silhouette_of(source, grouping, None if source.metric == "cosine" else size, seed)
+
+
+def sampling_notices(size: int | None) -> tuple[Notice, ...]:
+    return (Notice("sampled", f"Each silhouette is from a sample of {size:,} rows."),) if size else ()

@@ -33,6 +33,13 @@ def recommend(
     `distinct` is the number of distinct rows, if they are few and much repeated.
     """
     advice = _advice(ks, silhouettes, errors, structure, seed)
+    # Setting a few far rows apart has the best silhouette, and says nothing about the other rows.
+    if structure and silhouettes and not advice.has_clusters and not structure(_best(silhouettes)).without_strays():
+        rest = {k: found for k in silhouettes if (found := structure(k).without_strays())}
+        beyond = _advice(ks, {k: silhouettes[k] for k in rest}, errors, rest.__getitem__, seed)
+        if beyond.has_clusters:
+            preface = "A few far rows take clusters of their own, which dbkifcm would flag as outliers."
+            return beyond._replace(reason=f"{preface} Where the other rows divide too, {beyond.reason}")
     # Among rounded values, a cluster for each value has a perfect silhouette and says nothing.
     if distinct and advice.k > (top := distinct // VALUES_PER_CLUSTER):
         coarse = _advice(ks, {k: score for k, score in silhouettes.items() if k <= top}, errors, structure, seed)
@@ -51,7 +58,7 @@ def _advice(
 ) -> Advice:
     if not silhouettes:
         return Advice(ks[0], None, False, "No k that was tried gives more than one cluster.")
-    best = max(silhouettes, key=silhouettes.__getitem__)
+    best = _best(silhouettes)
     bends = {k: bend for k in silhouettes if (bend := _bend(errors, k)) >= _ELBOW}
     highest = f"k = {best} has the highest silhouette ({silhouettes[best]:.2f})"
     # The silhouette prefers few clusters where distinct groups lie in families that are further apart still.
@@ -77,6 +84,10 @@ def _advice(
     else:
         support = ", and the SSE has its elbow there too" if elbow == best else f". The SSE's elbow is at k = {elbow}"
     return Advice(best, elbow, True, f"{highest}{support}.")
+
+
+def _best(silhouettes: Mapping[int, float]) -> int:
+    return max(silhouettes, key=silhouettes.__getitem__)
 
 
 def _bend(errors: Mapping[int, float], k: int) -> float:

@@ -25,6 +25,8 @@ _CENTERS_AT_ONCE = 256
 # Kaufman and Rousseeuw's mark of a strong structure.
 STRONG_SILHOUETTE = 0.7
 _SURE_DEVIATIONS, _LIKELY_DEVIATIONS = 2.5, 1.5
+# A cluster of strays is one row, or too few to show a peak and small beside the largest cluster.
+_STRAY_ROWS, _STRAY_SHARE = 7, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,15 @@ class Structure:
         grouping = group(labels, weights_of(points))
         chosen = grouping.sample(max(_SAMPLE_ROWS, ROWS_PER_CLUSTER * len(grouping.clusters)), seed)
         return cls(points.take(chosen).astype(np.float64), grouping.only(chosen))
+
+    def without_strays(self) -> "Structure | None":
+        """The clusters that are more than a few far rows, if two or more are."""
+        counts = self.grouping.masses / self.grouping.unit
+        is_group = counts > np.clip(_STRAY_SHARE * counts.max(), 1, _STRAY_ROWS)
+        if is_group.sum() < 2:
+            return None
+        kept = is_group[self.grouping.codes]
+        return Structure(self.rows[kept], group(self.grouping.codes[kept], self.grouping.weights[kept]))
 
     def parts_every_neighbor(self) -> bool:
         peaks, valleys = self._peaks_and_valleys

@@ -14,13 +14,12 @@ from softedge_engine.arrays import Flags
 from softedge_engine.catalog import CENTER_FITS
 from softedge_engine.errors import InvalidInput, Notice
 from softedge_engine.points import Points, Rows, SpaceOptions, already_scaled, prepare
-from softedge_engine.precomputed import Source, source_of
+from softedge_engine.precomputed import DistanceOptions, Source, source_of
 from softedge_engine.progress import stage
 from softedge_engine.sampling import draw
 from softedge_engine.scores.centers import sse
 from softedge_engine.scores.grouping import checked_labels
-from softedge_engine.scores.silhouettes import DistanceOptions
-from softedge_engine.selection.partitions import Partition, partitioner, quick_silhouette
+from softedge_engine.selection.partitions import Partition, partitioner, quick_silhouette, sampling_notices
 from softedge_engine.selection.recommend import VALUES_PER_CLUSTER, recommend
 from softedge_engine.selection.records import CurvePoint, Sweep
 from softedge_engine.selection.structure import Structure
@@ -55,7 +54,7 @@ def choose_k(
     sample = draw(points.blocks, size, checks.whole_number(seed, "seed", 0))
     sampled = replace(points, blocks=already_scaled(sample.rows, sample.weights).blocks)
     sweep = _sweep_fits(sampled, k_range, algorithm, seed, options)
-    message = f"k was chosen on a sample of {size} of the {points.weighted_count} rows, and the curve is the sample's."
+    message = f"k was chosen on a sample of {size:,} of the {points.weighted_count:,} rows, which the curve describes."
     return replace(sweep, sample_size=sweep.sample_size or size, warnings=(Notice("sampled", message), *sweep.warnings))
 
 
@@ -90,11 +89,10 @@ def _sweep_fits(
 def _range(k_range: Sequence[int] | None, count: int) -> range:
     if k_range is None:
         return range(2, min(max(math.isqrt(count), _DEFAULT_TOP[0]), _DEFAULT_TOP[1]) + 1)
-    if len(k_range) != 2 or checks.whole_number(k_range[0], "k_range", 1) > checks.whole_number(
-        k_range[1], "k_range", 1
-    ):
+    ends = [checks.whole_number(end, "k_range", 1) for end in k_range]
+    if len(ends) != 2 or ends[0] > ends[1]:
         raise InvalidInput("k_range must be the lowest k to try and then the highest, such as [2, 10].", "k_range")
-    return range(k_range[0], k_range[1] + 1)
+    return range(ends[0], ends[1] + 1)
 
 
 def _most_clusters(source: Source, wanted: int) -> int:
@@ -171,8 +169,6 @@ def _scored(source: Source, partitions: dict[int, Partition], ks: range, seed: i
         advice = recommend(ks, silhouettes, errors, structure, seed, distinct)
     curve = (CurvePoint(k, errors.get(k), silhouettes.get(k), len(partitions[k].flagged) / source.count) for k in ks)
     warnings = [] if advice.has_clusters else [Notice("no_clusters", advice.reason)]
-    if sample_size:
-        warnings.append(Notice("sampled", f"Each silhouette is from a sample of {sample_size} rows."))
     return Sweep(
         tuple(curve),
         advice.elbow,
@@ -181,5 +177,5 @@ def _scored(source: Source, partitions: dict[int, Partition], ks: range, seed: i
         advice.has_clusters,
         source.count - count,
         sample_size,
-        tuple(warnings),
+        (*warnings, *sampling_notices(sample_size)),
     )

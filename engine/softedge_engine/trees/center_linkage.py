@@ -34,10 +34,10 @@ class _Clusters(NamedTuple):
     """The least cost below each node, which makes the tree a priority queue as well."""
 
 
-def link_centers(rows: Floats, linkage: Linkage) -> Merges:
+def link_centers(rows: Floats, sizes: Floats, linkage: Linkage) -> Merges:
     count, merges = len(rows), Merges.for_rows(len(rows))
     centers, sizes, members = (
-        merge_mutual_pairs(rows, merges) if linkage == "ward" else (rows, np.ones(count), np.arange(count))
+        merge_mutual_pairs(rows, sizes, merges) if linkage == "ward" else (rows, sizes, np.arange(count))
     )
     with stage("merging", 1 - len(centers) / count, 1):
         _merge_in_order(_arrange(centers, sizes, members, linkage)[0], linkage, merges)

@@ -119,7 +119,7 @@ def _labels(matrix: Floats, kept: Flags) -> Integers:
 
 @kernel
 def leaf_order(matrix: Floats) -> tuple[Integers, Integers]:
-    """The rows from left to right in the dendrogram, and the merge that joins each to the next."""
+    """The rows of a checked tree from left to right, and the merge that joins each to the next."""
     count = len(matrix) + 1
     starts = np.zeros(2 * count - 1, np.int64)
     order, joins = np.empty(count, np.int64), np.empty(count - 1, np.int64)

@@ -11,21 +11,20 @@ from softedge_engine import checks
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.errors import InvalidInput
 from softedge_engine.points import Points, Rows, undivided, uneven_scales
-from softedge_engine.precomputed import GivenDistances, Source, TreeOptions, source_of, undeclared_distances
+from softedge_engine.precomputed import DistanceOptions, GivenDistances, Source, source_of, undeclared_distances
 from softedge_engine.progress import stage
 from softedge_engine.scores.centers import cluster_centers, squared_errors
 from softedge_engine.scores.grouping import group, weights_of
 from softedge_engine.start.coreset import require_distinct
 from softedge_engine.trees import memory
 from softedge_engine.trees.bisecting import bisect
-from softedge_engine.trees.center_linkage import link_centers
 from softedge_engine.trees.cophenetic import cophenetic_correlation
 from softedge_engine.trees.dendrogram import check_cut, labels_at, to_linkage_matrix
 from softedge_engine.trees.diana import diana, divisive_coefficient
 from softedge_engine.trees.distances import Distances, RowDistances
 from softedge_engine.trees.matrix_linkage import link_matrix
 from softedge_engine.trees.records import CENTER_LINKAGES, Linkage, Merges, Method, Tree
-from softedge_engine.trees.single_linkage import link_single
+from softedge_engine.trees.search_linkage import link_by_search
 
 
 @undivided
@@ -37,7 +36,7 @@ def agglomerative(
     linkage: Linkage | None = None,
     cophenetic: bool = False,
     memory_limit: int | None = None,
-    **options: Unpack[TreeOptions],
+    **options: Unpack[DistanceOptions],
 ) -> Tree:
     """Merge the nearest clusters until one is left, and cut the tree if `k` or `height` is given.
 
@@ -71,7 +70,7 @@ def divisive(
     seed: int = 0,
     cophenetic: bool = False,
     memory_limit: int | None = None,
-    **options: Unpack[TreeOptions],
+    **options: Unpack[DistanceOptions],
 ) -> Tree:
     """Split clusters from the top: down to single rows by DIANA, or into `k` by bisecting k-means."""
     checks.one_of(method, "method", get_args(Method))
@@ -91,7 +90,7 @@ def divisive(
 
 
 def with_cut(
-    tree: Tree, rows: Rows, k: int | None = None, *, height: float | None = None, **options: Unpack[TreeOptions]
+    tree: Tree, rows: Rows, k: int | None = None, *, height: float | None = None, **options: Unpack[DistanceOptions]
 ) -> Tree:
     """The tree of these rows, cut at another place, with no refit."""
     source = source_of(rows, options)
@@ -112,7 +111,7 @@ def _link(linkage: Linkage, distances: Distances) -> Merges:
     if isinstance(distances, GivenDistances) or memory.needs_matrix(count, features, linkage, distances.metric):
         merges = link_matrix(distances, linkage)
     else:
-        merges = link_single(distances) if linkage == "single" else link_centers(distances.rows, linkage)
+        merges = link_by_search(distances, linkage)
     if linkage in ("centroid", "median"):
         return merges
     # Only rounding can make these heights fall.

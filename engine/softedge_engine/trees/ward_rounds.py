@@ -28,10 +28,10 @@ class _Clusters(NamedTuple):
     nearest: Integers
 
 
-def merge_mutual_pairs(rows: Floats, merges: Merges) -> tuple[Floats, Floats, Integers]:
+def merge_mutual_pairs(rows: Floats, sizes: Floats, merges: Merges) -> tuple[Floats, Floats, Integers]:
     """Record the first merges, in no order. Return the remaining clusters' centres, sizes and a row of each."""
     count = len(rows)
-    clusters = _Clusters(rows, np.ones(count), np.arange(count), np.full(count, np.inf), np.arange(count))
+    clusters = _Clusters(rows, sizes.copy(), np.arange(count), np.full(count, np.inf), np.arange(count))
     while clusters.centers.size > _LEAST_VALUES:
         _, _, members, costs, nearest = clusters
         places, done = np.arange(len(nearest)), count - len(nearest)

@@ -110,3 +110,9 @@ def test_past_the_limit_dunn_is_dropped_and_the_silhouette_sampled(monkeypatch):
 def test_unusable_arguments_are_refused_with_the_reason(arguments, cause):
     with pytest.raises(InvalidInput, match=cause):
         validity([1, 2], **arguments)
+
+
+@pytest.mark.parametrize("centers", [None, [0.5, 10.5, 1e12]])
+def test_a_far_cluster_leaves_xie_beni_its_digits(centers):
+    result = validity([0, 1, 10, 11, 1e12], memberships=np.eye(3)[[0, 0, 1, 1, 2]], centers=centers)
+    assert result.xie_beni == pytest.approx(4 * 0.5**2 / 5 / 10**2)

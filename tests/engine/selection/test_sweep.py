@@ -119,7 +119,7 @@ def test_sampling_is_stated(monkeypatch):
     whole, sampled = elbow(groups(3, size=1000), [2, 5]), choose_k(groups(3, size=1000), [2, 5])
     assert (whole.recommended_k, whole.sample_size, codes(whole)) == (3, 500, ["sampled"])
     assert sampled.recommended_k == 3
-    assert "sample of 1500 of the 3000 rows" in sampled.warnings[0].message
+    assert "sample of 1,500 of the 3,000 rows" in sampled.warnings[0].message
 
 
 def test_a_range_ends_with_the_distinct_rows():
@@ -167,3 +167,18 @@ def test_progress_rises_to_one():
         elbow(groups(3), [2, 5])
     assert np.diff(seen).min() > -1e-12
     assert seen[-1] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("algorithm", ["kmeans", "agglomerative"])
+@pytest.mark.parametrize("far", [[[500, 0]], [[1e12, 0]], [[500, 0], [0, -900]]])
+def test_far_rows_neither_hide_clusters_nor_make_them(algorithm, far):
+    result = elbow(np.vstack([groups(3, size=100), far]), algorithm=algorithm)
+    assert (result.recommended_k, result.has_clusters) == (3 + len(far), True)
+    assert "far rows" in result.reason
+    mass = np.random.default_rng(0).normal(size=(300, 2))
+    assert not elbow(np.vstack([mass, far]), algorithm=algorithm).has_clusters
+
+
+def test_a_far_row_does_not_hide_two_triples():
+    result = elbow([0, 1, 2, 10, 11, 12, 1000])
+    assert (result.recommended_k, result.has_clusters) == (3, True)

@@ -242,3 +242,19 @@ def test_bad_input_names_its_field(rows, options, field):
     with pytest.raises(InvalidInput) as caught:
         agglomerative(rows, **options)
     assert caught.value.field == field
+
+
+@pytest.mark.usefixtures("either_method")
+@pytest.mark.parametrize("linkage", SEARCHED)
+@pytest.mark.parametrize("kinds", [1, 2, 300])
+def test_repeated_rows_count_as_often_as_they_occur(linkage, kinds):
+    rows = groups(kinds, 3)[np.random.default_rng(0).integers(kinds, size=900)]
+    found, expected = agglomerative(rows, linkage=linkage).linkage_matrix, hierarchy.linkage(rows, linkage)
+    np.testing.assert_allclose(hierarchy.cophenet(found), hierarchy.cophenet(expected), rtol=1e-9)
+
+
+@pytest.mark.parametrize("linkage", SEARCHED)
+def test_100_000_indicator_rows_split_by_category(linkage):
+    categories = np.arange(100_000) % 30
+    tree = agglomerative(np.eye(30)[categories], height=0, linkage=linkage)
+    np.testing.assert_array_equal(tree.labels, categories)

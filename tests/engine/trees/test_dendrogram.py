@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.cluster import hierarchy
 
 from softedge_engine import InvalidInput
-from softedge_engine.trees import cut, leaf_order
+from softedge_engine.trees.dendrogram import cut, leaf_order
 
 TREE = [[0, 1, 1, 2], [2, 3, 2, 2], [4, 5, 9, 4]]
 

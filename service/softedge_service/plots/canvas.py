@@ -45,16 +45,22 @@ class Look(TypedDict, total=False):
     """Width and height in pixels. Text grows with the picture."""
 
 
+def page(look: Look) -> tuple[float, float, float]:
+    """The width and the height in inches, and the pixels per inch."""
+    width, height = look.get("size", (900, 600))
+    dpi = max(min(width / _INCHES[0], height / _INCHES[1]), _LEAST_DPI)
+    return width / dpi, height / dpi, dpi
+
+
 def render(draw: Callable[["Figure"], None], title: str, caption: str, look: Look) -> bytes:
     import matplotlib.style
     from matplotlib.figure import Figure
 
-    width, height = look.get("size", (900, 600))
-    dpi = max(min(width / _INCHES[0], height / _INCHES[1]), _LEAST_DPI)
-    letters, image = int(_LETTERS_PER_INCH * width / dpi), io.BytesIO()
+    width, height, dpi = page(look)
+    letters, image = int(_LETTERS_PER_INCH * width), io.BytesIO()
     with _DRAWING, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure((width / dpi, height / dpi), dpi, layout="constrained")
+        figure = Figure((width, height), dpi, layout="constrained")
         heading = textwrap.fill(plain(look.get("title") or title, 200), int(letters / 1.6), max_lines=3)
         figure.suptitle(heading, size=13, weight="bold")
         if caption:
@@ -67,7 +73,8 @@ def render(draw: Callable[["Figure"], None], title: str, caption: str, look: Loo
 def plain(value: object, most: int = 20) -> str:
     """Users' text on one short line, without the characters that XML or a font cannot hold."""
     text = str(value)
-    text = text if len(text) <= most else f"{text[: most - 1]}…"
+    # Names often differ only at their ends.
+    text = text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
     return "".join(letter if letter.isprintable() else " " for letter in text)
 
 

@@ -10,12 +10,12 @@ from softedge_engine import checks
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.errors import InvalidInput
 from softedge_engine.trees.dendrogram import check_cut, checked_linkage, labels_at, leaf_order
-from softedge_service.plots.canvas import COLORS, GREY, INK, Look, color_of, counted, plain, render
+from softedge_service.plots.canvas import COLORS, GREY, INK, Look, color_of, counted, page, plain, render
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_LEAVES_PER_ASPECT = 30
+_LEAVES_PER_INCH, _MARGIN_INCHES = 7, 2.5
 _MOST_LEAVES = 200
 
 
@@ -44,8 +44,7 @@ def plot_dendrogram(
     if leaf_names is not None and len(leaf_names) != count:
         raise InvalidInput(f"ids has {len(leaf_names)} entries, but the tree has {count} rows.", "ids")
     labels = np.full(count, -1) if k is None and height is None else labels_at(matrix, k, height)
-    width, tallness = look.get("size", (900, 600))
-    leaves = min(count, max(int(_LEAVES_PER_ASPECT * width / tallness), _LEAVES_PER_ASPECT), _MOST_LEAVES)
+    leaves = min(count, max(int(_LEAVES_PER_INCH * (page(look)[0] - _MARGIN_INCHES)), 2), _MOST_LEAVES)
     order, joins = leaf_order(matrix)
     spans = np.split(order, np.flatnonzero(joins >= count - leaves) + 1)
     names = [
@@ -70,7 +69,7 @@ def plot_dendrogram(
         axes.set(xlim=(-1, leaves), ylim=(bottom, ceiling), ylabel="Merge height")
         axes.set_xticks(range(leaves), names, rotation=90 if leaves > 12 or leaf_names is not None else 0, size=8)
         axes.tick_params(axis="x", length=0)
-        axes.set_xlabel("Row" if leaves == count else "Row, or (the number of rows in a branch)")
+        axes.set_xlabel("Row" if leaves == count else "Row, or (rows in a branch)")
         if level is not None:
             shown = min(max(level, bottom), (top + ceiling) / 2)
             axes.axhline(shown, color=INK, linestyle="--", linewidth=1, label=f"Cut at {level:.4g}")

@@ -48,8 +48,8 @@ def plot_elbow(sweep: Sweep, **look: Unpack[Look]) -> bytes:
         lower.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
 
     title = f"Choosing k: {counted(sweep.recommended_k, 'cluster')}" if sweep.has_clusters else "No clear clusters"
-    sampled = [warning.message for warning in sweep.warnings if warning.code == "sampled"]
-    return render(draw, title, " ".join([sweep.reason, *sampled]), look)
+    notes = [warning.message for warning in sweep.warnings if warning.message != sweep.reason]
+    return render(draw, title, " ".join([sweep.reason, *notes]), look)
 
 
 def plot_silhouette(
@@ -78,10 +78,11 @@ def plot_silhouette(
         ticks = [f"{name_of(int(result.clusters[code]), names)} ({result.per_cluster[code]:.2f})" for code in shown]
         axes.set_yticks((tops + heights / 2)[named], ticks[named], size=9)
         axes.set(xlim=(min(values.min(), 0) - 0.05, 1), ylim=(tops[-1] + heights[-1] + tops[0], 0))
-        axes.set(xlabel="Silhouette (below 0: nearer to another cluster)", ylabel="Cluster (its mean)")
+        axes.set(xlabel="Silhouette", ylabel="Cluster (its mean)")
 
     title = f"Silhouettes of {counted(int(result.sizes.sum()), 'row')} in {counted(len(result.sizes), 'cluster')}"
-    notes = [warning.message for warning in result.warnings]
+    notes = ["A row below 0 is nearer to another cluster."] if values.min() < 0 else []
+    notes += [warning.message for warning in result.warnings]
     notes += [f"The {len(shown)} largest clusters are drawn."] if len(shown) < len(result.sizes) else []
     notes += [f"Left out: {counted(result.excluded, 'row')}."] if result.excluded else []
     return render(draw, title, " ".join(notes), look)

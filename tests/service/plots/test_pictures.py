@@ -143,3 +143,17 @@ def test_threads_draw_the_same_bytes():
 def test_importing_the_plots_does_not_import_matplotlib():
     code = "import sys, softedge_service.plots; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_long_names_keep_the_ends_that_tell_them_apart():
+    names = {label: f"Enterprise customers, tier {label}" for label in range(3)}
+    assert {f"Enterprise…s, tier {label} (50 rows)" for label in range(3)} <= set(texts(PLOTS["clusters"], names=names))
+
+
+def test_a_small_picture_draws_only_the_leaves_it_can_name():
+    assert "The last 16 of 149 merges are drawn." in texts(PLOTS["dendrogram"], size=(300, 300))
+
+
+def test_a_sweep_that_ends_too_soon_says_so():
+    rows = np.repeat([0, 100, 200, 300, 400], 10) + np.linspace(0, 1, 50)
+    assert "A wider k_range" in " ".join(texts(plot_elbow, elbow(rows, [3, 4])))

@@ -17,10 +17,20 @@ from softedge_engine.arrays import Floats
 from softedge_engine.trees import Linkage, Tree, TreeMetric, agglomerative, divisive
 
 # Rows, features and groups. One group is a single Gaussian, where there is least to prune.
-_SHAPES = [(150, 4, 3), (1_003, 2, 5), (5_001, 32, 10), (15_000, 8, 1), (10_007, 128, 20), (3_001, 768, 1)]
-_LARGE_SHAPES = [(100_000, 2, 30), (50_021, 8, 10)]
-_LINEAR: tuple[Linkage, ...] = ("single", "ward", "centroid", "median")
-_MOST_MATRIX_ROWS = 20_000
+# The shapes on which the peers are slow share the linkages out.
+_LINKAGES: dict[tuple[int, int, int], tuple[Linkage, ...]] = {
+    (150, 4, 3): get_args(Linkage),
+    (1_003, 2, 5): get_args(Linkage),
+    (3_001, 32, 10): get_args(Linkage),
+    (15_000, 8, 1): ("single", "complete", "average", "centroid", "median", "ward"),
+    (5_003, 128, 20): ("single", "weighted", "centroid"),
+    (2_003, 768, 1): ("single", "average", "ward"),
+    (100_000, 2, 30): ("single", "ward"),
+    (50_021, 8, 10): ("single", "median"),
+}
+_LINEAR = ("single", "ward", "centroid", "median")
+# Past these sizes fastcluster's vector mode beats its matrix mode, and quitefastmst beats both.
+_MOST_MATRIX_ROWS, _MOST_PRIM_ROWS = 12_000, 20_000
 
 _R_DIANA = """
 arguments <- commandArgs(TRUE)
@@ -43,9 +53,9 @@ def _same_heights(tree: Tree, heights: Floats) -> bool:
 def _linkage_case(rows: Floats, linkage: Linkage, metric: TreeMetric = "euclidean") -> Case:
     peer_metric = "cityblock" if metric == "manhattan" else metric
     peers: dict[str, Callable[[], Any]] = {}
-    if len(rows) <= _MOST_MATRIX_ROWS:
+    if linkage not in _LINEAR or len(rows) <= _MOST_MATRIX_ROWS:
         peers["fastcluster"] = lambda: fastcluster.linkage(rows, linkage, peer_metric)[:, 2]
-    if linkage in _LINEAR:
+    if linkage in _LINEAR and (linkage != "single" or len(rows) <= _MOST_PRIM_ROWS):
         peers["fastcluster vector"] = lambda: fastcluster.linkage_vector(rows, linkage, peer_metric)[:, 2]
     if linkage == "single" and metric == "euclidean":
         peers["quitefastmst"] = lambda: quitefastmst.mst_euclid(rows)[0]
@@ -64,18 +74,18 @@ def _r_diana(rows: Floats) -> Floats:
 
 
 def cases() -> Iterator[Case]:
-    for shape in _SHAPES + _LARGE_SHAPES:
+    for shape, linkages in _LINKAGES.items():
         rows = _groups(*shape)
-        for linkage in get_args(Linkage) if shape in _SHAPES else _LINEAR:
+        for linkage in linkages:
             yield _linkage_case(rows, linkage)
-    yield _linkage_case(_groups(5_003, 384, 20), "average", "cosine")
+    yield _linkage_case(_groups(2_003, 384, 20), "average", "cosine")
     yield _linkage_case(_groups(10_001, 16, 5), "single", "manhattan")
     for features in (2, 8, 128):
         rows = _groups(2_000, features, 5)
         peers = {"R cluster": partial(_r_diana, rows)} if shutil.which("Rscript") else {}
         yield Case(f"DIANA, 2,000 x {features}", partial(divisive, rows), peers, 50, _same_heights)
-    yield Case("DIANA, 20,000 x 8", partial(divisive, _groups(20_000, 8, 5)))
     rows = _groups(20_000, 8, 5)
+    yield Case("DIANA, 20,000 x 8", partial(divisive, rows))
     yield Case("Ward with cophenetic correlation, 20,000 x 8", partial(agglomerative, rows, cophenetic=True))
     rows = _groups(1_000_000, 3, 30)
     yield Case("Ward linkage, 1,000,000 x 3", partial(agglomerative, rows))

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
-from typing import Any, Literal, overload
+from typing import Any, Literal, TypeVar, overload
 from uuid import uuid4
 
 import httpx
@@ -16,13 +16,16 @@ from softedge_service.schemas.base import Reply
 from softedge_service.schemas.clusterings import FitReply, PredictReply
 from softedge_service.schemas.fits import Algorithm
 from softedge_service.schemas.job import Job, JobList
+from softedge_service.schemas.json_body import decode
 from softedge_service.schemas.scores import AccuracyReply, SilhouetteReply, SseReply, ValidityReply
 from softedge_service.schemas.selection import CompareReply, ElbowReply
 from softedge_service.schemas.trees import CutReply, TreeReply
 
 Rows = Data | File | None
+ReplyT = TypeVar("ReplyT", bound=Reply)
 
 _JSON = "application/json"
+_DEEPEST_REPLY = 16
 # Above this size an array travels faster as a .npy dataset than as JSON text.
 _LARGEST_INLINE_BYTES = 4 * 10**6
 _REPLIES: dict[str, type[Reply]] = {
@@ -43,6 +46,10 @@ def reply_schema(path: str) -> type[Reply]:
     return _REPLIES.get(path.rpartition("/")[2], FitReply)
 
 
+def _read(schema: type[ReplyT], response: httpx.Response) -> ReplyT:
+    return schema.model_validate(decode(response.content, _DEEPEST_REPLY))
+
+
 class Client(StorageCalls):
     """`rows` is an array, a data frame, a list of rows or records, or a path. Leave it out to name a `dataset`."""
 
@@ -57,10 +64,10 @@ class Client(StorageCalls):
 
     def cut(self, linkage_matrix: Data, **fields: Any) -> CutReply:
         response = self._post("/hierarchy/cut", None, {"linkage_matrix": linkage_matrix, **fields})
-        return CutReply.model_validate_json(response.content)
+        return _read(CutReply, response)
 
     def predict(self, model: str, rows: Rows = None, **fields: Any) -> PredictReply:
-        return PredictReply.model_validate_json(self._post(f"{path_of('models', model)}/predict", rows, fields).content)
+        return _read(PredictReply, self._post(f"{path_of('models', model)}/predict", rows, fields))
 
     @overload
     def evaluate(self, measure: Literal["silhouette"], rows: Rows = None, **fields: Any) -> SilhouetteReply: ...
@@ -116,7 +123,7 @@ class Client(StorageCalls):
         response = self._send("GET", f"{_job_path(job)}/result")
         if response.headers["Content-Type"] != _JSON:
             return response.content
-        return reply_schema(job.path).model_validate_json(response.content)
+        return _read(reply_schema(job.path), response)
 
     def job(self, job: Job | str) -> Job:
         """A job's present state."""
@@ -130,7 +137,7 @@ class Client(StorageCalls):
         self._send("DELETE", _job_path(job))
 
     def _reply(self, path: str, rows: Rows, fields: dict[str, Any]) -> Reply:
-        return reply_schema(path).model_validate_json(self._post(path, rows, fields).content)
+        return _read(reply_schema(path), self._post(path, rows, fields))
 
     def _post(self, path: str, rows: Rows, fields: dict[str, Any], accept: str = _JSON) -> httpx.Response:
         if rows is not None and {"data", "dataset"} & fields.keys():

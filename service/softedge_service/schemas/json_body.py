@@ -8,7 +8,9 @@ import simdjson
 
 from softedge_service.errors import InvalidInput, TooLarge
 
-_NUMERIC_FIELDS = frozenset({"data", "weights", "memberships", "centers", "linkage_matrix"})
+_NUMERIC_FIELDS = frozenset(
+    {"data", "weights", "memberships", "centers", "linkage_matrix", "outlier_scores", "hesitation", "distances"}
+)
 # Python objects are quicker for a body this short, such as one row to predict.
 _SHORT_BODY = 512
 

@@ -124,8 +124,6 @@ def _sweep(source: Source, partition: Callable[[int], Partition], k_range: Seque
     # One more k on either side lets an elbow show at the ends of the range.
     partitions = _partitions(partition, range(max(ks[0] - 1, 1), most + 1), ks[0])
     ks = range(ks[0], min(ks[-1], max(partitions)) + 1)
-    if isinstance(source, Points):
-        source = replace(source.without(_mostly_flagged([partitions[k] for k in ks], source.count)), scaling=None)
     sweep = _scored(source, partitions, ks, seed, distinct if is_repeated else None)
     warnings = list(sweep.warnings)
     if k_range is not None and ks[-1] < wanted[-1]:
@@ -156,17 +154,28 @@ def _mostly_flagged(partitions: list[Partition], count: int) -> Flags:
     return 2 * votes > len(partitions)
 
 
+def _spends_a_cluster_on(outliers: Flags, partition: Partition) -> bool:
+    """Such a k scores like the one below it, and would win or lose by chance."""
+    if not outliers.any():
+        return False
+    labels, outliers = np.delete(partition.labels, partition.flagged), np.delete(outliers, partition.flagged)
+    return bool((2 * np.bincount(labels, outliers) > np.bincount(labels)).any())
+
+
 def _scored(source: Source, partitions: dict[int, Partition], ks: range, seed: int, distinct: int | None) -> Sweep:
+    outliers = _mostly_flagged([partitions[k] for k in ks], source.count)
     errors, silhouettes, sample_size, count, structure = {}, {}, None, source.count, None
     if isinstance(source, Points):
+        source = points = replace(source.without(outliers), scaling=None)
         errors = {k: sse(source, found.labels, found.centers).sse for k, found in partitions.items()}
-        count, structure = source.weighted_count, cache(lambda k: Structure.of(source, partitions[k].labels, seed))
+        count, structure = source.weighted_count, cache(lambda k: Structure.of(points, partitions[k].labels, seed))
     for done, k in enumerate(ks):
         with stage("scoring each k", 0.7 + 0.3 * done / len(ks), 0.7 + 0.3 * (done + 1) / len(ks)):
             if found := quick_silhouette(source, partitions[k].labels, seed):
                 silhouettes[k], sample_size = found.score, found.sample_size
     with stage("choosing k", 1, 1):
-        advice = recommend(ks, silhouettes, errors, structure, seed, distinct)
+        candidates = {k: score for k, score in silhouettes.items() if not _spends_a_cluster_on(outliers, partitions[k])}
+        advice = recommend(ks, candidates or silhouettes, errors, structure, seed, distinct)
     curve = (CurvePoint(k, errors.get(k), silhouettes.get(k), len(partitions[k].flagged) / source.count) for k in ks)
     warnings = [] if advice.has_clusters else [Notice("no_clusters", advice.reason)]
     return Sweep(

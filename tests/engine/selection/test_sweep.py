@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist, pdist
 from sklearn.datasets import load_iris, load_wine
 
-from softedge_engine import CENTER_FITS, DistanceRule, InvalidInput, kmeans, silhouette, watching
+from softedge_engine import CENTER_FITS, DistanceRule, InvalidInput, kmeans, prepare, silhouette, watching
 from softedge_engine.selection import choose_cut, choose_k, elbow, partitions, sweep
 from softedge_engine.trees import agglomerative, cut
 
@@ -182,3 +182,16 @@ def test_far_rows_neither_hide_clusters_nor_make_them(algorithm, far):
 def test_a_far_row_does_not_hide_two_triples():
     result = elbow([0, 1, 2, 10, 11, 12, 1000])
     assert (result.recommended_k, result.has_clusters) == (3, True)
+
+
+def test_a_k_that_makes_a_cluster_of_outliers_is_passed_over():
+    rows = np.vstack([groups(3, size=100), [[90, 90], [95, 90]]])
+    three, outliers = np.arange(300) // 100, np.array([300, 301])
+    found = {
+        2: partitions.Partition(np.r_[three > 0, 0, 0], outliers),
+        3: partitions.Partition(np.r_[0, 1, three[2:], 0, 0], outliers),
+        4: partitions.Partition(np.r_[three, 3, 3]),
+    }
+    result = sweep._scored(prepare(rows), found, range(2, 5), 0, None)
+    assert result.curve[2].silhouette > result.curve[1].silhouette
+    assert (result.recommended_k, result.excluded) == (3, 2)

@@ -95,7 +95,7 @@ class Jobs:
         ended = [finished(self._client, job, 600) for job in self.accepted]
         print(f"{len(ended)} jobs accepted, {sum(job['attempts'] > 1 for job in ended)} of them taken up again")
         faults = [
-            f"job {job['id']} {job['status']} without the result of an undisturbed run"
+            f"job {job['id']} {job['status']} without the result of an undisturbed run: {job.get('error')}"
             for job, expected in zip(ended, itertools.cycle(self._expected))
             if self._client.get(f"/jobs/{job['id']}/result").content != expected
         ]

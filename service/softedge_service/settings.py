@@ -60,7 +60,7 @@ class Settings(BaseSettings):
 
     max_queued_jobs: PositiveInt = 1000
     job_lease_seconds: Annotated[float, Field(ge=1)] = 10
-    job_attempts: PositiveInt = 10
+    job_attempts: PositiveInt = 100
     job_expiry_seconds: PositiveFloat = 24 * 3600
 
     max_body_bytes: Bytes = 1 * GB

@@ -33,11 +33,13 @@ def starts(folder: dict[str, Labelled], seeds: int) -> Table:
     chosen = {name: folder[name] for name in START_SETS if name in folder} | {"10 x 10 grid": sets.grid(10, 100_000)}
     for name, data in chosen.items():
         true = data.centers
-        found = [
-            [sets.centroid_index(fit(data.shuffled(seed).rows, data.k, seed), true) == 0 for fit in fits.values()]
-            for seed in range(seeds)
-        ]
-        yield name, *(f"{share:.0%}" for share in np.mean(found, axis=0))
+        shares = []
+        for label, fit in fits.items():
+            # Ten restarts on a large set take several seconds each time.
+            tried = max(seeds // 10, 1) if "restarts" in label and len(data.rows) > 50_000 else seeds
+            found = (fit(data.shuffled(seed).rows, data.k, seed) for seed in range(tried))
+            shares.append(np.mean([sets.centroid_index(centers, true) == 0 for centers in found]))
+        yield name, *(f"{share:.0%}" for share in shares)
 
 
 def robustness(folder: dict[str, Labelled], seeds: int) -> Table:

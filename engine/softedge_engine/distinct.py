@@ -29,7 +29,9 @@ def _first_and_kind(words: Integers) -> tuple[Integers, Integers]:
     for row in range(count):
         code = 0
         for column in range(width):
-            code += (words[row, column] ^ (words[row, column] >> 15)) * (column * 0x9E3779B97F4A + 0x2545F4914F6CDD1D)
+            # Scrambled before it is added, or rows of zeros and ones would often have equal sums.
+            term = (words[row, column] + (column << 32)) * 0x2545F4914F6CDD1D
+            code += (term ^ (term >> 29)) * 0x5851F42D4C957F2D
         slot = (code >> 8) % len(table)
         while table[slot] >= 0:
             differences = 0

@@ -13,5 +13,5 @@ Flags = NDArray[np.bool_]
 def frozen(array: Floats) -> Floats:
     """A contiguous read-only view. Kernels get their rows in this one form, so each compiles once."""
     view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view

@@ -23,6 +23,8 @@ _BLOCKS_WANTED = 16
 _LEAST_VALUES = 1 << 16
 _MOST_ROWS = 1 << 16
 _ROW_MULTIPLE = 256
+UNIT_WEIGHTS = np.ones(_MOST_ROWS + _ROW_MULTIPLE)
+"""Shared by all blocks of unweighted rows."""
 
 
 class Block(NamedTuple):
@@ -97,8 +99,10 @@ class LocalBlocks(Blocks):
     @classmethod
     def of(cls, rows: Floats) -> "LocalBlocks":
         edges = block_edges(*rows.shape)
-        rows, ones = frozen(rows), np.ones(edges[1])
-        return cls([Block(rows[start:stop], ones[: stop - start], start, {}) for start, stop in pairwise(edges)])
+        rows = frozen(rows)
+        return cls(
+            [Block(rows[start:stop], UNIT_WEIGHTS[: stop - start], start, {}) for start, stop in pairwise(edges)]
+        )
 
     def map(self, task: Callable[..., Result], *arguments: Any) -> list[Result]:
         blocks = self._blocks

@@ -7,8 +7,10 @@ from numbers import Integral, Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from softedge_engine.arrays import Floats
+from softedge_engine.arrays import Floats, frozen
+from softedge_engine.compiled import kernel
 from softedge_engine.errors import InvalidInput
+from softedge_engine.simd import lanes, load, maximum, smallest, splat, where
 
 LARGEST_VALUE = 1e100
 """Squares of larger numbers, summed over many rows, would overflow."""
@@ -48,13 +50,26 @@ def matrix(values: ArrayLike, field: str) -> Floats:
 
 def magnitude(rows: Floats, field: str, first_row: int = 0) -> float:
     """The largest absolute value, once every cell is known to be usable."""
-    largest = max(float(rows.max()), -float(rows.min()))
+    largest = _largest(frozen(rows).reshape(-1))
     if not largest <= LARGEST_VALUE:
         row, column = map(int, np.argwhere(~(np.abs(rows, dtype=np.float64) <= LARGEST_VALUE))[0])
         cause = f"is beyond {LARGEST_VALUE:g}" if math.isfinite(rows[row, column]) else "is not a finite number"
         row += first_row
         raise InvalidInput(f"Row {row}, column {column} of {field} {cause}. Correct or remove it.", field, row, column)
     return largest
+
+
+@kernel
+def _largest(values: Floats) -> float:
+    """Infinity if any is NaN."""
+    largest, whole = splat(values, 0), len(values) - len(values) % lanes(values)
+    for first in range(0, whole, lanes(values)):
+        size = abs(load(values, first))
+        largest = maximum(largest, where(size < np.inf, size, np.inf))
+    result = -smallest(-largest)
+    for place in range(whole, len(values)):
+        result = max(result, abs(values[place]) if abs(values[place]) < np.inf else np.inf)
+    return float(result)
 
 
 def row_weights(values: ArrayLike, count: int) -> Floats:

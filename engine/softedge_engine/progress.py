@@ -1,7 +1,7 @@
 """Progress and cancellation: long loops report to the caller's watcher, which raises to stop them."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
@@ -24,30 +24,32 @@ class _Span:
 _current: ContextVar[_Span | None] = ContextVar("progress", default=None)
 
 
-@contextmanager
-def _entered(span: _Span | None) -> Iterator[None]:
-    token = _current.set(span)
-    try:
-        report()
-        yield
-    finally:
-        _current.reset(token)
+class _Entered:
+    """A class, not a generator, since a one-row prediction pays for every microsecond here."""
+
+    def __init__(self, span: _Span | None, end: float | None = None) -> None:
+        self._span, self._end = span, end
+
+    def __enter__(self) -> None:
+        if self._span:
+            self._span.watcher(self._span.name, self._span.low)
+        self._token = _current.set(self._span)
+
+    def __exit__(self, error: object, *_: object) -> None:
+        _current.reset(self._token)
+        if self._end is not None and not error:
+            report(self._end)
 
 
-@contextmanager
-def watching(watcher: Watcher) -> Iterator[None]:
+def watching(watcher: Watcher) -> AbstractContextManager[None]:
     """Send the progress of all work inside the block to `watcher`."""
-    with _entered(_Span(watcher, "starting", 0.0, 1.0)):
-        yield
+    return _Entered(_Span(watcher, "starting", 0.0, 1.0))
 
 
-@contextmanager
-def stage(name: str, low: float = 0.0, high: float = 1.0) -> Iterator[None]:
+def stage(name: str, low: float = 0.0, high: float = 1.0) -> AbstractContextManager[None]:
     """Name the work inside the block, and give it the part from `low` to `high` of the enclosing stage."""
     outer = _current.get()
-    with _entered(outer and _Span(outer.watcher, name, outer.overall(low), outer.overall(high))):
-        yield
-    report(high)
+    return _Entered(outer and _Span(outer.watcher, name, outer.overall(low), outer.overall(high)), high)
 
 
 def report(fraction: float = 0.0) -> None:

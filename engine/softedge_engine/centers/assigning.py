@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -16,8 +17,6 @@ from softedge_engine.errors import InvalidInput, Notice
 from softedge_engine.fuzzy.memberships import fuzzy_pass, hesitation
 from softedge_engine.points import Points, Rows, blocks_of, in_precision, require_directions, require_width, view_of
 from softedge_engine.tiles import View, scaled_rows
-
-_OUTPUTS = get_args(Output)
 
 Arrays = dict[str, Any]
 
@@ -85,15 +84,19 @@ def _joined(parts: list[Arrays]) -> Arrays:
 
 
 def _wanted(model: Model, count: int, outputs: Collection[Output] | None) -> tuple[set[str], tuple[Notice, ...]]:
-    if outputs is not None:
-        for name in outputs:
-            checks.one_of(name, "outputs", _OUTPUTS)
-            needs_fuzzy, needs_filter = name in ("memberships", "hesitation"), name.startswith("outlier")
-            if (needs_fuzzy and not model.fuzziness) or (needs_filter and not model.outlier_filter):
-                raise InvalidInput(f"{model.algorithm} has no {name}. Remove it from outputs.", "outputs")
-        return set(outputs), ()
-    names, notices = default_outputs(model.algorithm, count * len(model.centers))
-    return set(names), notices
+    if outputs is None:
+        names, notices = default_outputs(model.algorithm, count * len(model.centers))
+        return set(names), notices
+    wanted: set[str] = set(outputs)
+    for name in wanted - _offered(bool(model.fuzziness), bool(model.outlier_filter)):
+        raise InvalidInput(f"{model.algorithm} has no {name}. Remove it from outputs.", "outputs")
+    return wanted, ()
+
+
+@cache
+def _offered(fuzzy: bool, filtered: bool) -> set[str]:
+    lacking = (() if fuzzy else ("memberships", "hesitation")) + (() if filtered else ("outliers", "outlier_scores"))
+    return set(get_args(Output)).difference(lacking)
 
 
 def _assigned(view: View, model: Model, scores: Floats | None, wanted: set[str]) -> _Assigned:
@@ -101,6 +104,8 @@ def _assigned(view: View, model: Model, scores: Floats | None, wanted: set[str])
     labels, best, _ = nearest_in_block(view, centers, model.manhattan)
     flags = None if scores is None else scores > 1
     arrays: Arrays = {"outliers": flags, "outlier_scores": scores}
+    if flags is not None and not np.count_nonzero(flags):
+        flags = None
     if parts:
         needed = parts.is_reshaped or not wanted.isdisjoint(("memberships", "hesitation"))
         memberships = np.empty((len(labels) if needed else 0, len(centers)), centers.dtype)

@@ -63,9 +63,7 @@ class Reference:
 
     def survey(self, view: View, rank: int, radius: float) -> tuple[Floats, Integers]:
         """Per row: its `rank`-th nearest distance or, for rank 0, its count within `radius`; and its cell."""
-        cells = nearest_in_block(view, self.anchors, False)[0]
-        # Short integers are sorted in linear time.
-        order = cells.astype(np.uint16).argsort(kind="stable")
+        cells, order = _by_cell(view, self.anchors)
         results = np.empty(len(cells), view.rows.dtype)
         layout = self.rows, self.anchors, self.edges, self.reach, self.exhaustive
         radius *= rounding_slack(view.rows)
@@ -79,6 +77,21 @@ class Reference:
 def rounding_slack(like: Floats) -> float:
     """A neighbour at exactly the radius counts, also when rounding puts it this many times as far."""
     return 1 + (1e-9 if like.itemsize == 8 else 2e-6)
+
+
+@kernel
+def _by_cell(view: View, anchors: Floats) -> tuple[Integers, Integers]:
+    """Each row's cell, and the rows in order of cell."""
+    cells = nearest_in_block(view, anchors, EUCLIDEAN)[0]
+    places, order = np.zeros(len(anchors) + 1, np.int64), np.empty(len(cells), np.int64)
+    for cell in cells:
+        places[cell + 1] += 1
+    for cell in range(len(anchors)):
+        places[cell + 1] += places[cell]
+    for row, cell in enumerate(cells):
+        order[places[cell]] = row
+        places[cell] += 1
+    return cells, order
 
 
 @kernel

@@ -17,7 +17,7 @@ import psutil
 from distributed import Worker, get_worker
 
 from softedge_engine.arrays import Floats
-from softedge_engine.blocks import Block, LocalBlocks, block_edges
+from softedge_engine.blocks import UNIT_WEIGHTS, Block, LocalBlocks, block_edges
 from softedge_engine.pool import parallel_map, set_threads
 from softedge_engine.progress import watching
 from softedge_engine.remote.errors import WorkersUnavailable
@@ -69,7 +69,6 @@ class Share:
             raise WorkersUnavailable("it runs another version of Softedge")
         self.layers: dict[int, dict[int, Block]] = defaultdict(dict)
         self._key, self._shape, self._edges = key, shape, block_edges(*shape)
-        self._ones = np.ones(self._edges[1])
         self._spools: dict[int, Spool] = {}
         self._spooling = threading.Lock()
         self._worker, self._process = get_worker(), psutil.Process()
@@ -146,7 +145,7 @@ class Share:
             raise CancelledError
 
     def _add(self, layer: int, at: int, rows: Floats) -> None:
-        self.layers[layer][at] = Block(rows, self._ones[: len(rows)], self._edges[at], {})
+        self.layers[layer][at] = Block(rows, UNIT_WEIGHTS[: len(rows)], self._edges[at], {})
 
     def _spooled(self, layer: int, at: int, rows: Floats) -> Floats:
         try:

@@ -42,6 +42,8 @@ _IN_TRANSIT = 2 * SMALL_WORK
 _SAMPLE_ROWS = 16_384
 _GLANCE_ROWS = 100
 _QUARTILE_VALUES = 1 << 23
+_RACE_VALUES = 1 << 23
+"""The most values on which k-means races its starts."""
 _HIGHEST_DEFAULT_K = 40
 
 
@@ -88,7 +90,7 @@ class Shape(NamedTuple):
 
 def _centers(shape: Shape, k: int) -> int:
     """The working memory of a fit: its samples, the bounds that skip distances, and each block's sums."""
-    sample = min(shape.rows, max(_SAMPLE_ROWS, 64 * k))
+    sample = min(shape.rows, max(_SAMPLE_ROWS, 200 * k))
     return 8 * (4 * sample * shape.features + 4 * sample * min(k, 64) + 3 * k * k + 64 * k * shape.features)
 
 
@@ -129,7 +131,8 @@ def of_fit(algorithm: str, request: FitRequest, workspace: "Workspace") -> int:
     shape = Shape.of(request, workspace)
     k = _highest_k(request.k, request.k_range, shape)
     total = shape.held + _centers(shape, k) + _choosing(request, shape, k) + _WRITTEN * k * shape.features
-    total += shape.copy * (algorithm == "kmedians") + _block_memberships(shape, k, getattr(request, "kernel", None))
+    total += 40 * min(shape.rows * shape.features, _RACE_VALUES) * (algorithm == "kmeans" and shape.rows > _SAMPLE_ROWS)
+    total += 2 * shape.copy * (algorithm == "kmedians") + _block_memberships(shape, k, getattr(request, "kernel", None))
     if isinstance(request, DofcmRequest | DbkifcmRequest):
         exact = isinstance(request.outlier_rule.radius, float)
         reference = shape.features * (shape.rows if exact else min(shape.rows, _SAMPLE_ROWS))

@@ -160,7 +160,7 @@ def _result(value: object) -> Array:
         return np.fromiter(value, dtype=object) if None in value else np.array(value)
     if not isinstance(value, np.ndarray):
         raise InvalidInput("should be an array.")
-    if value.dtype.kind == "f" and not np.isfinite(value).all():
+    if value.dtype.kind == "f" and np.count_nonzero(np.isfinite(value)) < value.size:
         raise PydanticKnownError("finite_number")
     return value
 

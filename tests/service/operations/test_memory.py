@@ -10,6 +10,7 @@ from tests.service.operations.samples import groups
 
 BY_PATH = {operation.path: operation for operation in OPERATIONS}
 ROWS, LABELS = groups(k=5, size=4000, features=12)
+SHAPELESS = np.random.default_rng(0).random((100_000, 20)).round(3)
 QUICK = {"init": "random", "fuzzifier": 2, "max_iterations": 1}
 
 
@@ -17,6 +18,8 @@ QUICK = {"init": "random", "fuzzifier": 2, "max_iterations": 1}
     ("path", "fields"),
     [
         ("/cluster/kmeans", {"k": 5}),
+        ("/cluster/kmeans", {"data": SHAPELESS, "k": 5}),
+        ("/cluster/kmedians", {"data": SHAPELESS, "k": 5, "max_iterations": 2}),
         ("/cluster/kmedians", {"k": 5, "outputs": ["profiles"]}),
         ("/cluster/fcm", {"k": 20, "max_iterations": 3}),
         ("/cluster/ifcm", {"k": 5, "data": np.vstack([ROWS, [np.nan] * 12]), "missing": "drop"}),

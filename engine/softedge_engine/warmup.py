@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from softedge_engine.centers.crisp import kmedians
+from softedge_engine.centers.crisp import kmeans, kmedians
 from softedge_engine.compiled import cache_folder
 from softedge_engine.fuzzy.family import dbkifcm
 from softedge_engine.scores import warm_up as warm_up_scores
@@ -40,4 +40,7 @@ def _warm_up_fits(dtype: type[np.floating[Any]]) -> None:
     # A huge value keeps the search for a start in float64.
     rows[0] *= 1e9 if dtype is np.float64 else 1
     kmedians(rows, 3)
+    # Wide and shapeless, so that k-means makes a sketch.
+    wide = np.random.default_rng(0).normal(size=(300, 32)).astype(dtype)
+    kmeans(wide, 16, init=wide[:16], max_iterations=2)
     dbkifcm(rows, 3, scale="standard", outputs=["distances"])

@@ -13,13 +13,18 @@ from softedge_engine.arrays import Floats, Integers
 from softedge_engine.blocks import Block, added
 from softedge_engine.centers.loop import Step
 from softedge_engine.centers.nearest import BEST, CHUNK, LABEL, SECOND, two_nearest
+from softedge_engine.centers.sketch import renew_margins, sketch_of
 from softedge_engine.compiled import inlined, kernel, routine
 from softedge_engine.points import Points, view_of
 from softedge_engine.simd import lanes, load, lowest_bit, sqrt, store
 from softedge_engine.space import Frame
-from softedge_engine.tiles import View, load_strip, new_tile
+from softedge_engine.tiles import EUCLIDEAN, View, load_strip, new_tile
 
 _BATCH = 2048
+# A sketch repays its making on rows this wide, in blocks with this many rows times k, once this share has no margin.
+_SKETCHED_ROW_BYTES, _SKETCHED_PAIRS, _SKETCHED_SHARE = 96, 4096, 0.5
+_MOST_SKETCHED = 1 << 26
+"""Values, of two bytes each. Later rows get no sketch."""
 
 
 class Ledger(NamedTuple):
@@ -43,6 +48,12 @@ def _with_empty_memo(block: Block) -> Block:
 
 
 def _block_sums(block: Block, frame: Frame, centers: Floats) -> Floats:
+    count, features = block.rows.shape
+    wide = features * block.rows.itemsize >= _SKETCHED_ROW_BYTES
+    sketchable = wide and count * len(centers) >= _SKETCHED_PAIRS and (block.start + count) * features <= _MOST_SKETCHED
+    if sketchable and (ledger := block.memo.get("ledger")) and _spent_share(centers, ledger) > _SKETCHED_SHARE:
+        sketch = block.memo["sketch"] = block.memo.get("sketch") or sketch_of(view_of(block, frame))
+        renew_margins(sketch, centers, _safety(centers), ledger.labels, ledger.margins)
     return updated_ledger(block, frame, centers, False).sums
 
 
@@ -71,6 +82,20 @@ def reassign(view: View, centers: Floats, manhattan: bool, ledger: Ledger) -> No
         _measure_again(view, picks, picked, centers, manhattan, ledger, tile, scratch)
 
 
+@kernel
+def _spent_share(centers: Floats, ledger: Ledger) -> float:
+    """Charge the centres' moves to the margins, and say what share of the rows then has none."""
+    losses = np.zeros(len(centers) + 1)
+    _charge_moves(centers, EUCLIDEAN, ledger, losses)
+    return _spend_margins(ledger, losses, 0, np.empty(len(ledger.labels), np.int64))[1] / len(ledger.labels)
+
+
+@kernel
+def _safety(centers: Floats) -> float:
+    """Rounding must never make a margin look safer than it is."""
+    return float(1 - (centers.shape[1] + 8) * np.float64(np.finfo(centers.dtype).eps))
+
+
 @routine
 def _spend_margins(ledger: Ledger, losses: Floats, row: int, picks: Integers) -> tuple[int, int]:
     """From `row` on, until `picks` is full of rows with no margin left. Returns the next row and their number."""
@@ -96,8 +121,7 @@ def _measure_again(
     tile: Floats,
     scratch: Floats,
 ) -> None:
-    # Rounding must never make a margin look safer than it is.
-    safety = 1 - (centers.shape[1] + 8) * np.finfo(centers.dtype).eps
+    safety = _safety(centers)
     for first in range(0, picked, lanes(tile)):
         load_strip(view, picks, first, picked, tile, 0)
         two_nearest(tile, centers, manhattan, scratch)

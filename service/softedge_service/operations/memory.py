@@ -42,8 +42,8 @@ _IN_TRANSIT = 2 * SMALL_WORK
 _SAMPLE_ROWS = 16_384
 _GLANCE_ROWS = 100
 _QUARTILE_VALUES = 1 << 23
-_RACE_VALUES = 1 << 23
-"""The most values on which k-means races its starts."""
+_RACE_VALUES, _SKETCH_VALUES = 1 << 23, 1 << 26
+"""The most values on which k-means races its starts, and of which it keeps a sketch."""
 _HIGHEST_DEFAULT_K = 40
 
 
@@ -132,6 +132,7 @@ def of_fit(algorithm: str, request: FitRequest, workspace: "Workspace") -> int:
     k = _highest_k(request.k, request.k_range, shape)
     total = shape.held + _centers(shape, k) + _choosing(request, shape, k) + _WRITTEN * k * shape.features
     total += 40 * min(shape.rows * shape.features, _RACE_VALUES) * (algorithm == "kmeans" and shape.rows > _SAMPLE_ROWS)
+    total += 2 * min(shape.rows * shape.features, _SKETCH_VALUES) * (algorithm == "kmeans")
     total += 2 * shape.copy * (algorithm == "kmedians") + _block_memberships(shape, k, getattr(request, "kernel", None))
     if isinstance(request, DofcmRequest | DbkifcmRequest):
         exact = isinstance(request.outlier_rule.radius, float)

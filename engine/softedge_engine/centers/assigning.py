@@ -24,6 +24,7 @@ Arrays = dict[str, Any]
 class Totals(NamedTuple):
     sse: float
     objective: float
+    sizes: Integers
 
 
 class _Assigned(NamedTuple):
@@ -56,25 +57,26 @@ def _predict_block(block: Block, model: Model, wanted: set[str]) -> Arrays:
 def assign(
     model: Model, points: Points, scores: Floats | None, outputs: Collection[Output] | None
 ) -> tuple[Assignment, Totals]:
-    """For a fit, which has the outlier filter's `scores` already. The totals are over the rows of positive weight."""
+    """For a fit, which has the outlier filter's `scores` already. Rows count in the sums by their weight."""
     wanted, warnings = _wanted(model, points.count, outputs)
     by_block = None if scores is None else points.blocks.split(scores)
     parts, sums = zip(*points.map(_assign_block, replace(model, outlier_filter=None), by_block, wanted), strict=True)
-    sse, terms = added(sums)
+    sse, terms, sizes = added(sums)
     objective = terms[:, 0].sum()
     if model.fuzziness:
         mean_hesitation = terms[:, 1] / terms[:, 2]
         objective += mean_hesitation @ np.exp(1 - mean_hesitation)
-    return Assignment(**_joined(list(parts)), warnings=warnings), Totals(sse, float(objective))
+    return Assignment(**_joined(list(parts)), warnings=warnings), Totals(sse, float(objective), sizes)
 
 
 def _assign_block(
     view: View, model: Model, scores: Floats | None, wanted: set[str]
-) -> tuple[Arrays, tuple[float, Floats]]:
+) -> tuple[Arrays, tuple[float, Floats, Integers]]:
     arrays, labels, best, terms = _assigned(view, model, scores, wanted)
     if terms is None:
         terms = np.array([[_weighted_sum(best, view)]])
-    return arrays, (_weighted_sum(_squares(view, model, labels, best), view), terms)
+    sizes = np.bincount(labels if scores is None else labels[scores <= 1], minlength=len(model.centers))
+    return arrays, (_weighted_sum(_squares(view, model, labels, best), view), terms, sizes)
 
 
 def _joined(parts: list[Arrays]) -> Arrays:

@@ -134,14 +134,12 @@ class Plan:
         model = replace(model, centers=run.centers[self._numbering(run.centers)])
         with stage("assigning rows", 0.9, 1):
             assignment, totals = assign(model, self.points, scores, self.outputs)
-        labels = assignment.labels
-        sizes = np.bincount(labels + 1, minlength=self.k + 1)[1:]
         return Fit(
             **vars(replace(assignment, warnings=(*self._warnings(run), *assignment.warnings))),
             algorithm=model.algorithm,
             k=self.k,
             centers=model.space.restore(model.centers),
-            sizes=sizes,
+            sizes=totals.sizes,
             objective=totals.objective,
             sse=totals.sse,
             iterations=run.iterations,

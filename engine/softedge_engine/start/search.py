@@ -80,7 +80,9 @@ class Search:
     def was_close(self, k: int) -> bool:
         """Whether `best` met different optima of nearly equal cost, as it does when no k clusters stand out."""
         least = min(self._costs)
-        return any(least * (1 + 1e-5) < cost < least * (1 + 0.3 / k) for cost in self._costs)
+        # Less than missing a cluster would cost, which in wide data is a small part of a cluster's noise.
+        close = min(0.3, 16 / self._rows.shape[1]) / k
+        return any(least * (1 + 1e-5) < cost < least * (1 + close) for cost in self._costs)
 
     def rivals(self, k: int, tries: int, kept: int) -> list[Floats]:
         """The best few different optima of more tries."""

@@ -6,7 +6,7 @@ number of threads nor the number of machines changes a result.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
@@ -43,10 +43,11 @@ class Each(NamedTuple):
     values: Sequence[Any]
 
 
-def block_edges(count: int, features: int) -> list[int]:
+@lru_cache(maxsize=64)
+def block_edges(count: int, features: int) -> tuple[int, ...]:
     """Where each block starts, then `count`."""
     size = min(max(count // _BLOCKS_WANTED, _LEAST_VALUES // features), _MOST_ROWS)
-    return [*range(0, count, (size // _ROW_MULTIPLE + 1) * _ROW_MULTIPLE), count]
+    return (*range(0, count, (size // _ROW_MULTIPLE + 1) * _ROW_MULTIPLE), count)
 
 
 def arguments_for(position: int, arguments: Sequence[Any]) -> list[Any]:

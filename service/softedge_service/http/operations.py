@@ -41,8 +41,10 @@ def add_operation_routes(app: FastAPI, service: Service) -> None:
 
 
 def _add_route(app: FastAPI, service: Service, operation: Operation[Any, Any]) -> None:
+    offered = operation.media_types
+
     async def route(request: Request) -> Response:
-        media_type = preferred(request.headers.get("accept", ""), operation.media_types)
+        media_type = preferred(request.headers.get("accept", ""), offered)
         async with received(request, service) as body:
             call = Call(operation.path, request.path_params.get("name"), media_type, body)
             if any(map(_RESPOND_ASYNC.search, request.headers.getlist("prefer"))):

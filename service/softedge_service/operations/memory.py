@@ -77,7 +77,9 @@ class Shape(NamedTuple):
         robust = isinstance(request, RowsRequest) and request.scale == "robust"
         quartiles = 24 * min(shape.rows * shape.features, _QUARTILE_VALUES) if robust else 0
         if not workspace.placement.is_remote(shape.rows):
-            return shape._replace(held=copies * shape.held + _ROW * shape.rows + quartiles)
+            return cls(
+                shape.rows, shape.features, copies * shape.held + _ROW * shape.rows + quartiles, shape.table, shape.cell
+            )
         inline = 0 if data is None else copies * shape.held
         per_row = _ROW if shape.table else _REMOTE_ROW
         return shape._replace(held=inline + per_row * shape.rows + quartiles + _IN_TRANSIT, remote=True)

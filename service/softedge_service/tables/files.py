@@ -1,9 +1,7 @@
 """Files in every format, and the normal form in which a dataset is stored: Parquet for a table, .npy for a matrix."""
 
 import shutil
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -51,9 +49,8 @@ MEDIA_TYPES: dict[str, Format] = {
 _NPY_BLOCK_BYTES = 16 << 20
 _QUICKLY_READ_BYTES = 4 << 20
 _BINARY_STARTS = (b"PK\x03\x04", b"PAR1", MAGIC_PREFIX, b"\x1f\x8b", b"\xd0\xcf\x11\xe0", b"%PDF")
-_WIDE_ENCODINGS = ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]
-_CODE_PAGES = ["cp1252", "cp1251", "cp932"]
-_CHAOS_MARGIN = 0.1
+# With more code pages to choose from, a lone pound or euro sign is taken for Cyrillic.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
 def format_of(name: str, content_type: str | None = None) -> Format:
@@ -131,26 +128,17 @@ def _read_text(path: Path, parse: Callable[[bytes], Source]) -> Source:
     content = text.encode()
     del text  # One emoji makes a Python string take four bytes for every character.
     source = parse(content)
-    if isinstance(source, Table) and encoding in _CODE_PAGES:
+    if isinstance(source, Table) and not encoding.lower().startswith("utf"):
         message = f"The file is not UTF-8, and was read as {encoding}. If its letters look wrong, save it as UTF-8."
         return source.noting(Notice("encoding_assumed", message))
     return source
 
 
 def _decode(content: bytes) -> tuple[str, str]:
-    """The text and its encoding: UTF-8, or else the first candidate that fits about as well as any."""
-    start = content[:4096]
-    wide = start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or start.count(0) > len(start) / 4
-    if not wide:
-        with suppress(UnicodeDecodeError):
-            return content.decode("utf-8-sig"), "utf_8"
-    from charset_normalizer import from_bytes
+    import chardet
 
-    candidates = _WIDE_ENCODINGS if wide else _CODE_PAGES
-    matches = from_bytes(content, cp_isolation=candidates, threshold=0.5)
-    close = [match for match in matches if match.chaos <= min(other.chaos for other in matches) + _CHAOS_MARGIN]
-    for encoding in candidates:
-        if any(encoding in match.could_be_from_charset for match in close):
-            with suppress(UnicodeDecodeError):
-                return content.decode(encoding), encoding
-    raise InvalidInput("The file is not text in a known encoding. Save it as UTF-8.")
+    encoding = chardet.detect(content, max_bytes=len(content) or 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    try:
+        return content.decode(encoding), encoding
+    except UnicodeDecodeError:
+        raise InvalidInput("The file is not text in a known encoding. Save it as UTF-8.") from None

@@ -180,9 +180,16 @@ def test_an_evident_notation_is_found_beyond_the_sample(read):
     assert fit_encoding(table).matrix[[0, -1], 0].tolist() == [1234, 1.5]
 
 
-@pytest.mark.parametrize(("encoding", "city"), [("cp1251", "Москва"), ("cp1252", "Besançon")])
-def test_code_pages(read, encoding, city):
-    assert read(f"city,x\n{city},1\n{city},2\n".encode(encoding)).frame["city"][0] == city
+@pytest.mark.parametrize("text", ["Besançon", "£", "5 €"])
+def test_windows_1252(read, text):
+    assert read(f"name,x\n{text},1\n{text},2\n".encode("cp1252")).frame["name"][0] == text
+
+
+def test_another_code_page_gives_the_same_features_and_a_warning(read):
+    text = "city,x\n" + "Москва,1\nКазань,2\n" * 5
+    clean, assumed = (fit_encoding(read(text.encode(encoding))) for encoding in ("utf-8", "cp1251"))
+    assert sorted(assumed.matrix.T.tolist()) == sorted(clean.matrix.T.tolist())
+    assert [warning.code for warning in assumed.warnings] == ["encoding_assumed"]
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)

@@ -52,7 +52,7 @@ def counted_rows(sample: Sample, most_copies: int) -> Sample:
     return sample if copies.max() == 1 else sample.only(np.repeat(np.arange(len(copies)), copies))
 
 
-def automatic_layout(points: Points, k: int, given_neighbors: int | None, seed: int) -> Layout:
+def automatic_layout(points: Points, k: int, given_neighbors: int | None, seed: int, stretch: float) -> Layout:
     count = points.weighted_count
     min_neighbors = given_neighbors or automatic_min_neighbors(count, k)
     pilot = counted_rows(points.sample(max(pilot_size(count, k), min_neighbors), seed), min_neighbors)
@@ -72,7 +72,8 @@ def automatic_layout(points: Points, k: int, given_neighbors: int | None, seed: 
     anchors = np.concatenate([anchors, *(group.rows.mean(axis=0, keepdims=True) for group in groups)])
     min_neighbors = min([min_neighbors, len(known.rows), *(len(group.rows) for group in groups)])
     reference = Reference.around(anchors, known.rows, exhaustive=len(pilot.rows) >= count)
-    return Layout(reference, cluster_radii(reference, known.rows, members, min_neighbors, continuous), min_neighbors)
+    radii = cluster_radii(reference, known.rows, members, min_neighbors, continuous, stretch)
+    return Layout(reference, radii, min_neighbors)
 
 
 def _dense(rows: Floats, k: int, min_neighbors: int) -> tuple[Flags, bool]:

@@ -12,7 +12,9 @@ from softedge_engine.space import typical_distance
 _MAD_TO_DEVIATION = 1.4826
 
 
-def cluster_radii(reference: Reference, rows: Floats, members: Flags, min_neighbors: int, continuous: bool) -> Floats:
+def cluster_radii(
+    reference: Reference, rows: Floats, members: Flags, min_neighbors: int, continuous: bool, stretch: float
+) -> Floats:
     """A radius for each anchor, from the reference rows known to be `members` of a cluster.
 
     If the data is `continuous`, a cluster that is mostly a heap of one value, such as 0, takes the spacing of the rest.
@@ -29,13 +31,13 @@ def cluster_radii(reference: Reference, rows: Floats, members: Flags, min_neighb
         if continuous and near.any():
             base = np.where(_quantiles(near, own, count, 0.5) > 0, base, fence(near[near > 0], features))
         members = members | (distances <= base[cells])
-    # A long tail, or much room around the clusters, widens a fence. The cap holds when the tail is of outliers.
+    # A long tail, or much room around the clusters, stretches a fence. The cap holds when the tail is of outliers.
     middle, high = (_quantiles(near, own, count, level) for level in (0.5, 0.9))
     spread = typical_distance(rows[members])
     wanted = np.maximum(high + 4 * (high - middle), spread / 5)
     # Rounded rows may be two steps from company. A step as long as the gap between clusters is no rounding.
     step = _quantiles(spacing_of_repeats(rows)[members], cells[members], count, 0.5)
-    radii = np.maximum(wanted.clip(base, 2 * base), np.where(step < 0.9 * gaps(anchors), 2.1 * step, 0))
+    radii = np.maximum(wanted.clip(base, stretch * base), np.where(step < 0.9 * gaps(anchors), 2.1 * step, 0))
     return np.where(radii > 0, radii, typical_distance(rows) / 16)
 
 

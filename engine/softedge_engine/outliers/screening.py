@@ -61,7 +61,9 @@ def _screen_once(prepared: Points, space: Space, k: int, rule: Rule, seed: int) 
         reference = Reference.of(counted_rows(points.sample(count), min_neighbors).rows)
         radii = np.full(len(reference.anchors), float(rule.radius))
     else:
-        reference, radii, min_neighbors = automatic_layout(points, k, given, seed)
+        # The density rule takes the largest radius for all rows, which is lenient enough without much stretching.
+        stretch = 1.3 if isinstance(rule, DensityRule) else 2
+        reference, radii, min_neighbors = automatic_layout(points, k, given, seed, stretch)
     if isinstance(rule, DensityRule):
         reference, radii = replace(reference, exhaustive=True), np.full(len(radii), radii.max())
     found = OutlierFilter(points.space, reference, radii, min_neighbors, by_density=False)

@@ -2,7 +2,7 @@
 #
 #   POSTGRES_PASSWORD=... docker compose -f docker-compose.yml -f docker-compose.cluster.yml up --scale worker=4
 #
-# Whoever reaches a Dask scheduler can run code on its workers, so it sits on a network that only the API joins.
+# Whoever reaches a Dask scheduler can run code on its workers, so it sits on an internal network, with no port.
 
 x-dask: &dask
   build: .

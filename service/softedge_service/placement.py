@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 Encode = Callable[..., tables.Encoded]
 """Takes a dataset's rows, and the keyword `missing`."""
 
+_PER_CELL = ("matrix", "filled")
+"""The fields of `Encoded` that are too large to pass through this process."""
 _ALTERNATIVE = 'A .npy file is split between the workers, if `missing` is "reject".'
 
 
@@ -56,15 +58,17 @@ class Placement:
             return encode(datasets.load(name))
         if found.built_in or (found.kind == "matrix" and missing in (None, "reject")):
             return encode(datasets.load(name))
-        target = scratch_path(self._settings).with_suffix(".npy")
+        targets = {field: scratch_path(self._settings).with_suffix(".npy") for field in _PER_CELL}
         try:
             with datasets.held(name) as path:
-                work = partial(_encode_to_file, encode, path, target)
+                work = partial(_encode_to_files, encode, path, targets)
                 encoded = self._workers.run(work, _encoding_memory(found), _ALTERNATIVE)
             if encoded:
-                return replace(encoded, matrix=_mapped_until_dropped(target))
+                mapped: dict[str, Any] = {field: _mapped_until_dropped(targets[field]) for field in _present(encoded)}
+                return replace(encoded, **mapped)
         except BaseException:
-            target.unlink(missing_ok=True)
+            for target in targets.values():
+                target.unlink(missing_ok=True)
             raise
         self._require_room_here(found)
         return encode(datasets.load(name))
@@ -94,7 +98,8 @@ def _workers_of(scheduler: str, settings: Settings) -> "Workers":
     log = logging.getLogger("distributed")
     log.handlers, log.propagate = [], True
     log.setLevel(logging.WARNING)
-    return Workers(scheduler, settings.dask_wait_seconds)
+    # Not the system's temporary folder, which in a container is often memory.
+    return Workers(scheduler, settings.dask_wait_seconds, settings.data_dir)
 
 
 def _encoding_memory(found: DatasetInfo) -> int:
@@ -102,14 +107,20 @@ def _encoding_memory(found: DatasetInfo) -> int:
     return found.memory_bytes * (3 if found.kind == "matrix" else 1)
 
 
-def _encode_to_file(encode: Encode, dataset: Path, target: Path) -> tables.Encoded | None:
-    """Runs on a worker. The features stay in `target`. None if the worker cannot use the data folder."""
-    if not (os.access(dataset, os.R_OK) and os.access(target.parent, os.W_OK)):
+def _encode_to_files(encode: Encode, dataset: Path, targets: dict[str, Path]) -> tables.Encoded | None:
+    """Runs on a worker. The features stay in `targets`. None if the worker cannot use the data folder."""
+    if not (os.access(dataset, os.R_OK) and os.access(targets["matrix"].parent, os.W_OK)):
         return None
     encoded = encode(tables.load(dataset))
     with reporting_full_disk():
-        np.save(target, encoded.matrix)
-    return replace(encoded, matrix=np.empty(0))
+        for field in _present(encoded):
+            np.save(targets[field], getattr(encoded, field))
+    emptied: dict[str, Any] = dict.fromkeys(_present(encoded), np.empty(0))
+    return replace(encoded, **emptied)
+
+
+def _present(encoded: tables.Encoded) -> list[str]:
+    return [field for field in _PER_CELL if getattr(encoded, field) is not None]
 
 
 def _mapped_until_dropped(path: Path) -> Array:

@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 import pytest
 
+import softedge_engine as engine
 from benchmarks.dask_cluster import LiveCluster
 from benchmarks.service.live import AS_JOB, eventually, finished
 from softedge_engine.remote.workers import Traffic
-from softedge_service import placement
+from softedge_service import placement, tables
 from softedge_service.errors import TooLarge
 from softedge_service.operations import OPERATIONS
 from softedge_service.schemas.base import to_json
@@ -101,6 +102,16 @@ def test_replies_are_the_embedded_ones_and_no_rows_are_sent(here, there, path, b
     assert traffic(there).rounds > 0
     assert traffic(there).sent < 0.8 * ROWS.nbytes
     eventually(lambda: not any(here.settings.data_dir.glob("scratch/*")), 5)
+
+
+def test_the_flags_of_filled_cells_wait_in_a_file_and_travel_as_bits(here, there):
+    rows = np.tile(GAPPY, 16)
+    store(here, "wide-gaps.npy", npy(rows))
+    encoded = there.placement.encoded(there.datasets, "wide-gaps.npy", tables.fit_encoding, "mean")
+    np.testing.assert_equal(encoded.filled, np.isnan(rows))
+    assert isinstance(encoded.filled, np.memmap)
+    engine.prepare(there.placement.placed(encoded.matrix), filled=encoded.filled)
+    assert traffic(there).sent + traffic(there).received < rows.size / 4
 
 
 def test_inline_rows_are_sent_if_they_are_many(here, there):

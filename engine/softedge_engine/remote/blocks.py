@@ -4,17 +4,17 @@ import itertools
 import pickle
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 from weakref import WeakValueDictionary
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from softedge_engine import checks
 from softedge_engine.arrays import Floats
 from softedge_engine.blocks import Block, Blocks, Each, arguments_for
 from softedge_engine.progress import report
-from softedge_engine.remote.files import Spool, Stored, let_go
+from softedge_engine.remote.files import Spool, Stored, let_go, reporting_write_errors
 from softedge_engine.remote.share import gathered
 from softedge_engine.remote.wire import checked, packed
 from softedge_engine.remote.workers import Host, Workers, roomy, surviving
@@ -90,7 +90,8 @@ class DaskBlocks(Blocks):
         return self._surviving(step)
 
     def derive(self, task: Callable[..., Block], *arguments: Any) -> "DaskBlocks":
-        derived = DaskBlocks(self._family, _Recipe(self, task, [_out_of_memory(value) for value in arguments]))
+        kept = [_out_of_memory(value, self._family.workers.folder) for value in arguments]
+        derived = DaskBlocks(self._family, _Recipe(self, task, kept))
         self._surviving(derived._build)
         return derived
 
@@ -151,10 +152,12 @@ def _with_memo_in_use(block: Block, task: Callable[..., Result], *arguments: Any
     return task(block, *arguments), bool(block.memo)
 
 
-def _out_of_memory(argument: Any) -> Any:
-    """A recipe is kept in case a worker is lost. Rows among its arguments wait on the disk."""
-    if isinstance(argument, Each):
-        return Each([_out_of_memory(value) for value in argument.values])
-    if isinstance(argument, np.ndarray) and argument.ndim == 2 and argument.size:
-        return Spool(argument.shape, argument.dtype).put(0, argument)
-    return argument
+def _out_of_memory(argument: Any, folder: Path | None) -> Any:
+    """A recipe is kept in case a worker is lost. Rows among its arguments wait on the disk, in one file."""
+    if not (isinstance(argument, Each) and getattr(argument.values[0], "ndim", 0) == 2):
+        return argument
+    parts = argument.values
+    starts = [0, *itertools.accumulate(map(len, parts))]
+    with reporting_write_errors("Rows for the Dask workers cannot be written to a temporary file"):
+        spool = Spool((starts[-1], parts[0].shape[1]), parts[0].dtype, folder)
+        return Each(list(map(spool.put, starts, parts)))

@@ -3,6 +3,8 @@
 import mmap
 import os
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, NamedTuple, Self
@@ -11,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softedge_engine.arrays import Floats
+from softedge_engine.remote.errors import WorkersUnavailable
 
 _WITNESSES = 4
 
@@ -61,10 +64,18 @@ def _signs(path: Path, rows: Floats) -> tuple[int, bytes]:
     return path.stat().st_mtime_ns, rows[:: len(rows) // _WITNESSES + 1].tobytes()
 
 
+@contextmanager
+def reporting_write_errors(failure: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise WorkersUnavailable(f"{failure}: {error.strerror}.") from None
+
+
 class Spool:
     """A matrix in a file without a name. Only the rows that are put into it take room on the disk."""
 
-    def __init__(self, shape: tuple[int, ...], dtype: np.dtype[Any], folder: str | None = None) -> None:
+    def __init__(self, shape: tuple[int, ...], dtype: np.dtype[Any], folder: Path | None) -> None:
         self._file = TemporaryFile(dir=folder)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._file.truncate(int(np.prod(shape)) * dtype.itemsize)
@@ -72,7 +83,7 @@ class Spool:
 
     def put(self, start: int, rows: Floats) -> Floats:
         """The same rows, now in the file. They are written, not assigned, so a full disk is an error and no crash."""
-        rest, offset = np.ascontiguousarray(rows).data.cast("B"), start * self.rows.strides[0]
+        rest, offset = np.ascontiguousarray(rows).reshape(-1).view(np.uint8).data, start * self.rows.strides[0]
         while rest:
             written = os.pwrite(self._file.fileno(), rest, offset)
             rest, offset = rest[written:], offset + written

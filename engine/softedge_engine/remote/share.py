@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from softedge_engine.blocks import UNIT_WEIGHTS, Block, LocalBlocks, block_edges
 from softedge_engine.pool import parallel_map, set_threads
 from softedge_engine.progress import watching
 from softedge_engine.remote.errors import WorkersUnavailable
-from softedge_engine.remote.files import Spool, Stored, let_go
+from softedge_engine.remote.files import Spool, Stored, let_go, reporting_write_errors
 from softedge_engine.remote.wire import Failure, engine_version, packed
 from softedge_engine.warmup import warm_up
 
@@ -148,10 +149,8 @@ class Share:
         self.layers[layer][at] = Block(rows, UNIT_WEIGHTS[: len(rows)], self._edges[at], {})
 
     def _spooled(self, layer: int, at: int, rows: Floats) -> Floats:
-        try:
+        with reporting_write_errors("A Dask worker cannot write to its local directory"):
             with self._spooling:
                 if layer not in self._spools:
-                    self._spools[layer] = Spool(self._shape, rows.dtype, self._worker.local_directory)
+                    self._spools[layer] = Spool(self._shape, rows.dtype, Path(self._worker.local_directory))
             return self._spools[layer].put(self._edges[at], rows)
-        except OSError as error:
-            raise WorkersUnavailable(f"A Dask worker cannot write to its local directory: {error.strerror}.") from None

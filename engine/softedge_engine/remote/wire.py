@@ -10,6 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba.core.dispatcher import Dispatcher
+from numpy.typing import NDArray
+
+from softedge_engine.arrays import Flags
 
 _WORTH_NARROWING = 4096
 
@@ -37,7 +40,13 @@ class _Packer(pickle.Pickler):
             narrow = np.min_scalar_type(min(int(value.min()), -1 - int(value.max())))
             if narrow != value.dtype:
                 return np.asarray, (value.astype(narrow), value.dtype)
+        if type(value) is np.ndarray and value.dtype == bool and value.ndim == 2:
+            return _cell_flags, (np.packbits(value, axis=1), value.shape[1])
         return NotImplemented
+
+
+def _cell_flags(bits: NDArray[np.uint8], features: int) -> Flags:
+    return np.unpackbits(bits, axis=1, count=features).view(bool)
 
 
 def packed(value: object) -> bytes:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Coroutine, Iterator, Mapping
 from concurrent import futures
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeVar, cast
 from uuid import uuid4
 
@@ -68,10 +69,13 @@ class Traffic:
 
 
 class Workers:
-    """Connects when first used, and again after a break. It waits `patience` seconds for a cluster with no worker."""
+    """Connects when first used, and again after a break. It waits `patience` seconds for a cluster with no worker.
 
-    def __init__(self, scheduler: str, patience: float = 60) -> None:
-        self.traffic = Traffic()
+    Rows that a lost worker would need again wait in `folder`, by default the system's temporary one.
+    """
+
+    def __init__(self, scheduler: str, patience: float = 60, folder: Path | None = None) -> None:
+        self.traffic, self.folder = Traffic(), folder
         self._scheduler, self._patience = scheduler, patience
         self._client: Any = None
         self._connecting = threading.Lock()

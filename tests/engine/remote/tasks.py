@@ -20,6 +20,10 @@ def shifted(block, amount):
     return block._replace(rows=block.rows + amount, memo={})
 
 
+def unchanged(block, _rows):
+    return block
+
+
 def first_cell(block):
     return block.rows[0, 0]
 

@@ -1,6 +1,7 @@
 import gc
 import os
 import signal
+import weakref
 from contextlib import closing, suppress
 from dataclasses import fields
 from functools import partial
@@ -11,6 +12,7 @@ import pytest
 
 import softedge_engine as engine
 from benchmarks.service.live import eventually
+from softedge_engine.blocks import Each
 from softedge_engine.remote import workers as connection
 from softedge_engine.remote.blocks import DaskBlocks
 from softedge_engine.remote.errors import WorkersUnavailable
@@ -206,11 +208,55 @@ def test_another_version_is_refused(workers, monkeypatch):
         engine.kmeans(DaskBlocks.of(groups(), workers), 5)
 
 
-@pytest.mark.parametrize("algorithm", ["kmeans", "dbkifcm"])
-def test_a_worker_killed_in_a_fit_changes_no_result(workers, live, algorithm):
-    rows = groups()
-    weights = 1 + np.arange(len(rows)) % 3
-    fit = partial(engine.CENTER_FITS[algorithm], k=9, weights=weights, init="kmeans++", max_iterations=20)
+def with_stand_ins():
+    """Groups far from the origin, where a cell filled with 0 would make an outlier."""
+    rows = groups() + 30
+    filled = np.zeros(rows.shape, bool)
+    filled[5::200, 2] = True
+    return np.where(filled, 0, rows), filled
+
+
+def wide_and_overlapping():
+    """Rows on which k-means keeps a sketch."""
+    return np.random.default_rng(2).normal(size=(40_003, 32)), None
+
+
+def test_filled_cells_make_no_outliers_on_the_workers(workers):
+    rows, filled = with_stand_ins()
+    found, expected = (engine.dbkifcm(given, 5, filled=filled) for given in (DaskBlocks.of(rows, workers), rows))
+    assert_same(found, expected)
+    assert found.outliers.sum() < engine.predict(found.model, rows).outliers.sum()
+    assert_same(
+        engine.predict(found.model, DaskBlocks.of(rows, workers), filled=filled),
+        engine.predict(expected.model, rows, filled=filled),
+    )
+
+
+def test_a_recipe_keeps_its_rows_in_one_file_and_none_in_memory(workers):
+    blocks, rows = DaskBlocks.of(groups(), workers), groups()
+    blocks.map(tasks.first_cell)
+    original, before = weakref.ref(rows), psutil.Process().num_fds()
+    *parts, last = blocks.split(rows).values
+    derived = blocks.derive(tasks.unchanged, Each([*parts, last[:0]]))
+    del rows, parts, last
+    assert original() is None
+    assert psutil.Process().num_fds() - before < len(derived.edges) / 2
+
+
+def test_a_temporary_file_that_cannot_be_written_is_named(live, tmp_path):
+    rows, filled = with_stand_ins()
+    with (
+        closing(Workers(live.address, folder=tmp_path / "gone")) as workers,
+        pytest.raises(WorkersUnavailable, match="temporary file"),
+    ):
+        engine.prepare(DaskBlocks.of(rows, workers), filled=filled)
+
+
+@pytest.mark.parametrize(("algorithm", "data"), [("kmeans", wide_and_overlapping), ("dbkifcm", with_stand_ins)])
+def test_a_worker_killed_in_a_fit_changes_no_result(workers, live, algorithm, data):
+    rows, filled = data()
+    options = {"weights": 1 + np.arange(len(rows)) % 3, "filled": filled}
+    fit = partial(engine.CENTER_FITS[algorithm], k=9, init="kmeans++", max_iterations=20, **options)
     victims, rounds_in_loop = live.worker_pids()[:1], set()
 
     def kill_one(stage, fraction):

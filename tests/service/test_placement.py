@@ -140,9 +140,10 @@ def test_a_dataset_past_the_services_memory_is_fitted_only_with_a_cluster(make_c
     body = {"dataset": "wide.npy", "k": 2, "init": rows[[-1, 0]].tolist(), "outputs": ["profiles"]}
     alone = make_client(memory_limit="1100MB")
     alone.put("/datasets/wide.npy", content=npy(rows)).raise_for_status()
-    assert alone.post("/cluster/kmeans", json=body).status_code == 413
+    assert alone.post("/cluster/fcm", json=body).status_code == 413
     helped = make_client(memory_limit="1100MB", dask_scheduler=live.address, dask_min_rows=COUNT)
-    assert helped.post("/cluster/kmeans", json=body).json()["sizes"] == [99_000, 1000]
+    reply = helped.post("/cluster/fcm", json=body).json()
+    assert reply.get("sizes") == [99_000, 1000], reply
 
 
 def test_a_job_shows_progress_outlives_a_worker_and_stops_when_cancelled(make_client, live):

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
+from softedge_engine.errors import InvalidInput
 from softedge_engine.progress import report, watching
 
 Item = TypeVar("Item")
@@ -42,13 +43,19 @@ def thread_count() -> int:
 def parallel_map(task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`task` of each item, in order. The caller works too, so it never waits behind another caller's items."""
     results: dict[int, Result] = {}
+    faults: dict[int, InvalidInput] = {}
     waiting = iter(range(len(items)))
     abandoned = False
 
     def work() -> None:
         for position in waiting:
             report()
-            results[position] = task(items[position])
+            try:
+                results[position] = task(items[position])
+            except InvalidInput as fault:
+                faults[position] = fault
+            if faults:
+                return
 
     def stop_if_abandoned(_stage: str, _fraction: float) -> None:
         if abandoned:
@@ -68,6 +75,8 @@ def parallel_map(task: Callable[[Item], Result], items: Sequence[Item]) -> list[
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
+    if faults:  # The first, whichever thread met it, so that the same input gets the same message.
+        raise faults[min(faults)]
     return [results[position] for position in range(len(items))]
 
 

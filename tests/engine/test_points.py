@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 
-from softedge_engine import prepare
+from softedge_engine import InvalidInput, prepare
 from softedge_engine.distinct import distinct
 
 ROWS = np.random.default_rng(0).lognormal(size=(50_001, 3)) + 1e6
@@ -28,6 +28,13 @@ def test_a_column_that_differs_only_by_rounding_is_constant(scale):
 def test_only_the_chosen_columns_are_scaled_and_then_all_are_weighted():
     options = {"scaled_columns": np.array([True, False]), "column_weights": np.array([1, 0.5])}
     assert_array_equal(np.ptp(prepare([[0, 0], [8, 8]], scale="standard", **options).to_array(), axis=0), [2, 4])
+
+
+def test_the_first_bad_cell_is_named_whichever_thread_meets_it():
+    rows = np.full((100_000, 8), np.nan)
+    for _ in range(50):
+        with pytest.raises(InvalidInput, match="Row 0, column 0"):
+            prepare(rows)
 
 
 def test_distinct_equals_numpy():

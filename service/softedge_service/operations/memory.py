@@ -133,8 +133,10 @@ def of_fit(algorithm: str, request: FitRequest, workspace: "Workspace") -> int:
     shape = Shape.of(request, workspace)
     k = _highest_k(request.k, request.k_range, shape)
     total = shape.held + _centers(shape, k) + _choosing(request, shape, k) + _WRITTEN * k * shape.features
-    total += 40 * min(shape.rows * shape.features, _RACE_VALUES) * (algorithm == "kmeans" and shape.rows > _SAMPLE_ROWS)
-    total += 2 * min(shape.rows * shape.features, _SKETCH_VALUES) * (algorithm == "kmeans")
+    if algorithm == "kmeans":
+        values = shape.rows * shape.features
+        races = isinstance(request.init, str) and request.init == "auto" and shape.rows > _SAMPLE_ROWS
+        total += 40 * min(values, _RACE_VALUES) * races + 2 * min(values, _SKETCH_VALUES) * (not shape.remote)
     total += 2 * shape.copy * (algorithm == "kmedians") + _block_memberships(shape, k, getattr(request, "kernel", None))
     if isinstance(request, DofcmRequest | DbkifcmRequest):
         exact = isinstance(request.outlier_rule.radius, float)

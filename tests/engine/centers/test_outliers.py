@@ -68,8 +68,8 @@ def test_a_huge_value_spoils_neither_scaling_nor_parameters(fit, rule, scale, dt
 
 
 def test_with_no_outliers_the_scaling_is_that_of_all_rows():
-    rows = built_in("iris").rows
-    result = engine.dofcm(rows, 3, scale="standard")
+    rows = NOISY.rows
+    result = engine.dofcm(rows, 3, scale="standard", outlier_rule=DensityRule(share=0))
     assert not result.outliers.any()
     assert_allclose(result.model.space.spread, rows.std(axis=0))
 

@@ -186,7 +186,7 @@ def test_windows_1252(read, text):
 
 
 def test_another_code_page_gives_the_same_features_and_a_warning(read):
-    text = "city,x\n" + "Москва,1\nКазань,2\n" * 5
+    text = "city,x\n" + "".join(f"{city},{len(city)}\n" for city in ["Москва", "Пермь"] * 5)
     clean, assumed = (fit_encoding(read(text.encode(encoding))) for encoding in ("utf-8", "cp1251"))
     assert sorted(assumed.matrix.T.tolist()) == sorted(clean.matrix.T.tolist())
     assert [warning.code for warning in assumed.warnings] == ["encoding_assumed"]

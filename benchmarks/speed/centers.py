@@ -16,6 +16,7 @@ from sklearn.cluster import KMeans
 import softedge_engine as engine
 from benchmarks.speed.harness import Case
 from softedge_engine.pool import available_cpus
+from tests.engine.centers import naive
 
 OVERLAPPING, SEPARATED = 2.5, 12.0
 """The typical distance between two groups' centres, in deviations."""
@@ -98,13 +99,6 @@ def _kmeans_whole(*shape) -> Case:
     return Case(name, partial(engine.kmeans, rows, k), peers, 2, lambda a, b: a.sse <= b.inertia_ * (1 + 1e-5))
 
 
-def _numpy_kmedians(rows, centers, iterations):
-    for _ in range(iterations):
-        labels = cdist(rows, centers, "cityblock").argmin(axis=1)
-        centers = np.array([np.median(rows[labels == label], axis=0) for label in range(len(centers))])
-    return centers
-
-
 def _pyclustering(rows, start, iterations):
     from pyclustering.cluster.kmedians import kmedians
     from pyclustering.utils.metric import distance_metric, type_metric
@@ -119,7 +113,7 @@ def _kmedians(*shape) -> Case:
     fit = partial(engine.kmedians, rows, len(start), init=start, tolerance=0)
     steps = fit(max_iterations=_ITERATIONS).iterations
     peers = _installed(pyclustering=("pyclustering", partial(_pyclustering, rows, start, steps)))
-    peers |= {"NumPy": partial(_numpy_kmedians, rows, start, steps)}
+    peers |= {"NumPy": partial(naive.kmedians, rows, start, steps)}
     ours = partial(fit, max_iterations=steps)
     return Case(_name("k-medians", *shape), ours, peers, 10, lambda a, b: np.allclose(a.centers, b, atol=1e-6))
 

@@ -5,9 +5,7 @@ import math
 from numpy.polynomial import Chebyshev, Polynomial
 
 from softedge_engine.compiled import inlined
-from softedge_engine.simd import PACK_BYTES, Pack, exponent, lanes, maximum, power_of_two, rint, splat
-
-_SINGLE_LANES = PACK_BYTES // 4
+from softedge_engine.simd import SINGLE_LANES, Pack, exponent, lanes, maximum, power_of_two, rint, splat
 
 
 def _economised(series: list[float], low: float, high: float, degree: int) -> tuple[float, ...]:
@@ -35,7 +33,7 @@ def _horner(x: Pack, coefficients: tuple[float, ...]) -> Pack:
 
 @inlined
 def is_single(like: Pack) -> bool:
-    return bool(lanes(like) == _SINGLE_LANES)
+    return bool(lanes(like) == SINGLE_LANES)
 
 
 @inlined

@@ -21,6 +21,8 @@ _HAS_AVX512 = "+avx512f" in (codegen.get_host_cpu_features() if _CPU is None els
 REGISTER_BYTES = 64 if _HAS_AVX512 else 32
 # Four packs of sums, one of input and a few temporaries fill the processor's registers.
 PACK_BYTES = 256 if _HAS_AVX512 else 64
+SINGLE_LANES, DOUBLE_LANES = PACK_BYTES // 4, PACK_BYTES // 8
+"""`lanes` of float32 and of float64, for code outside kernels."""
 
 Pack = Any
 """Supports + - * /, negation, `abs` and comparisons, with another pack or with a number."""
@@ -194,6 +196,15 @@ def load(site: Site) -> Any:
 def store(site: Site) -> None:
     """`store(pack, array, *index)`: the reverse of `load`."""
     site.builder.store(site.values[0], site.indexed(1), align=4)
+
+
+@primitive(lambda _pack: types.none)
+def prefetch(site: Site) -> None:
+    """`prefetch(array, index)`: start to fetch a number from memory. Any index is harmless."""
+    address = site.indexed(0)
+    signature = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+    function = cgutils.get_or_insert_function(site.builder.module, signature, "llvm.prefetch.p0")
+    site.builder.call(function, [address, _I32(0), _I32(2), _I32(1)])
 
 
 @primitive(_same)

@@ -18,7 +18,7 @@ Frame = tuple[Floats, Floats, bool]
 
 _PIVOT_ROWS = 63
 _SPREAD_ROWS = 300
-_QUANTILE_VALUES = 1 << 23
+QUANTILE_VALUES = 1 << 23
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +102,7 @@ def _middle_and_width(blocks: Blocks, scale: Scale, pivot: Floats) -> tuple[Floa
 
 
 def _quartiles(blocks: Blocks) -> Floats:
-    rows, weights, _ = draw(blocks, _QUANTILE_VALUES // blocks.features)
+    rows, weights, _ = draw(blocks, QUANTILE_VALUES // blocks.features)
     levels = [0.25, 0.5, 0.75]
     if np.ptp(weights) == 0:
         return np.quantile(rows.astype(np.float64), levels, axis=0)

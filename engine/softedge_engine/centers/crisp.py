@@ -20,7 +20,7 @@ _TRIAL_STEPS = 10
 _RIVAL_CENTERS = 600
 _MOST_TRIES = 42
 _RACE_ROWS = 1 << 16
-_RACE_VALUES = 1 << 22
+RACE_VALUES = 1 << 22
 
 
 def kmeans(rows: Rows, k: int, **options: Unpack[FitOptions]) -> Fit:
@@ -51,7 +51,7 @@ def _means_start(plan: Plan) -> Floats:
     with stage("choosing a start", 0.3, 0.4):
         search, rivals = plan.search, plan.search.rivals(k, tries, kept=tries // 3)
         if not whole:
-            rows, weights, _ = coreset(points, k, plan.seed, min(_RACE_ROWS, _RACE_VALUES // points.features))
+            rows, weights, _ = coreset(points, k, plan.seed, min(_RACE_ROWS, RACE_VALUES // points.features))
             search = Search(rows, weights, np.random.default_rng(plan.seed))
         return search.best_of([start, *rivals])
 

@@ -23,7 +23,7 @@ from softedge_engine.tiles import EUCLIDEAN, View, load_strip, new_tile
 _BATCH = 2048
 # A sketch repays its making on rows this wide, in blocks with this many rows times k, once this share has no margin.
 _SKETCHED_ROW_BYTES, _SKETCHED_PAIRS, _SKETCHED_SHARE = 96, 4096, 0.5
-_MOST_SKETCHED = 1 << 26
+MOST_SKETCHED = 1 << 26
 """Values, of two bytes each. Later rows get no sketch."""
 
 
@@ -50,7 +50,7 @@ def _with_empty_memo(block: Block) -> Block:
 def _block_sums(block: Block, frame: Frame, centers: Floats) -> Floats:
     count, features = block.rows.shape
     wide = features * block.rows.itemsize >= _SKETCHED_ROW_BYTES
-    sketchable = wide and count * len(centers) >= _SKETCHED_PAIRS and (block.start + count) * features <= _MOST_SKETCHED
+    sketchable = wide and count * len(centers) >= _SKETCHED_PAIRS and (block.start + count) * features <= MOST_SKETCHED
     if sketchable and (ledger := block.memo.get("ledger")) and _spent_share(centers, ledger) > _SKETCHED_SHARE:
         sketch = block.memo["sketch"] = block.memo.get("sketch") or sketch_of(view_of(block, frame))
         renew_margins(sketch, centers, _safety(centers), ledger.labels, ledger.margins)

@@ -14,7 +14,7 @@ from llvmlite import ir
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.compiled import inlined, kernel, routine
 from softedge_engine.simd import (
-    PACK_BYTES,
+    SINGLE_LANES,
     Pack,
     Site,
     lanes,
@@ -29,7 +29,6 @@ from softedge_engine.simd import (
 )
 from softedge_engine.tiles import View, load_strip, new_tile
 
-_LANES = PACK_BYTES // 4
 _RADIUS = 32_000
 """The length of a sketched vector: its parts fit 16 bits, and its products 32."""
 _ROUNDING = 2e-6
@@ -47,20 +46,20 @@ class Sketch(NamedTuple):
 @kernel
 def sketch_of(view: View) -> Sketch:
     count, features = view.rows.shape
-    strips = -(-count // _LANES)
-    lengths = np.zeros(strips * _LANES)
+    strips = -(-count // SINGLE_LANES)
+    lengths = np.zeros(strips * SINGLE_LANES)
     directions = new_tile(np.empty(0, np.float32), strips, (features + 1) // 2)
     tile, factors = new_tile(view.offset, 1, features), np.empty(lanes(view.offset), view.offset.dtype)
     for first in range(0, count, lanes(tile)):
         load_strip(view, None, first, count, tile, 0)
         _sketch_strip(tile, first, factors, lengths, directions.view(np.int32))
     unit = max(lengths.max(), 1e-300)
-    return Sketch(directions, (lengths / unit).astype(np.float32).reshape(strips, _LANES), unit)
+    return Sketch(directions, (lengths / unit).astype(np.float32).reshape(strips, SINGLE_LANES), unit)
 
 
 @routine
 def _sketch_strip(tile: Floats, first: int, factors: Floats, lengths: Floats, pairs: Integers) -> None:
-    features, strip, start = tile.shape[1], first // _LANES, np.uint64(first % _LANES)
+    features, strip, start = tile.shape[1], first // SINGLE_LANES, np.uint64(first % SINGLE_LANES)
     squares = splat(tile, 0)
     for feature in range(features):
         squares += load(tile, 0, feature) * load(tile, 0, feature)
@@ -90,7 +89,7 @@ def renew_margins(sketch: Sketch, centers: Floats, safety: float, labels: Intege
             shorts[center, feature] = np.rint(centers[center, feature] * factor)
     # Each direction is off by at most half a step in each feature, and by the rounding of its length.
     slip = 1.01 * math.sqrt(features) / _RADIUS + 2 * (1 - safety) + _ROUNDING
-    scratch = np.empty(_LANES, np.float32)
+    scratch = np.empty(SINGLE_LANES, np.float32)
     _renew(sketch, shorts.view(np.float32), lengths.astype(np.float32), slip, safety, labels, margins, scratch)
 
 
@@ -107,7 +106,7 @@ def _renew(
 ) -> None:
     tile = sketch.directions
     for strip in range(len(tile)):
-        start, present = np.uint64(strip * _LANES), min(_LANES, len(labels) - strip * _LANES)
+        start, present = np.uint64(strip * SINGLE_LANES), min(SINGLE_LANES, len(labels) - strip * SINGLE_LANES)
         for lane in range(present):
             scratch[lane] = labels[start + np.uint64(lane)]
         label, length = load(scratch), load(sketch.lengths, strip)

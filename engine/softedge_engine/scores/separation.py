@@ -6,19 +6,18 @@ from softedge_engine.arrays import Floats, frozen
 from softedge_engine.compiled import kernel
 from softedge_engine.pool import parallel_map
 from softedge_engine.scores.pairs import pair_work
-from softedge_engine.simd import PACK_BYTES, lanes, load, maximum, splat, sqrt, store, where
+from softedge_engine.simd import DOUBLE_LANES, lanes, load, maximum, splat, sqrt, store, where
 from softedge_engine.tiles import EUCLIDEAN, measure, new_tile
 from softedge_engine.transpose import transpose
 
-_LANES = PACK_BYTES // 8
 _TASK_WORK = 2**28
 
 
 def worst_overlaps(centers: Floats, radii: Floats) -> Floats:
     """For each centre, the largest (own radius + other radius) / distance; infinity if another is on it."""
     centers, count = frozen(centers), len(centers)
-    padded = np.concatenate([radii, np.zeros(_LANES)])
-    step = (_TASK_WORK // pair_work(_LANES, *centers.shape) + 1) * _LANES
+    padded = np.concatenate([radii, np.zeros(DOUBLE_LANES)])
+    step = (_TASK_WORK // pair_work(DOUBLE_LANES, *centers.shape) + 1) * DOUBLE_LANES
     parts = parallel_map(lambda at: _overlaps(centers, padded, at, min(at + step, count)), range(0, count, step))
     return np.concatenate(parts)
 

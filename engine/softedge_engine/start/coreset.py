@@ -17,12 +17,12 @@ from softedge_engine.start.search import Search
 from softedge_engine.tiles import View, scaled_rows
 
 _LEAST_ROWS = 4096
-_ROWS_PER_CLUSTER = 100
+ROWS_PER_CLUSTER = 100
 
 
 def coreset(points: Points, k: int, seed: int, size: int = _LEAST_ROWS) -> Sample:
     """About `size` rows, more for a large k; or all rows of positive weight, if they are at most twice that."""
-    size = max(size, _ROWS_PER_CLUSTER * k)
+    size = max(size, ROWS_PER_CLUSTER * k)
     if points.weighted_count <= 2 * size:
         return points.sample(2 * size)
     rows, weights, _ = points.sample(size // 2, seed)

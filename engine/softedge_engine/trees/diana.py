@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.compiled import kernel, routine
 from softedge_engine.progress import report, stage
-from softedge_engine.trees.distances import READ_AHEAD, Distances, condensed, prefetch, row_base
+from softedge_engine.simd import prefetch
+from softedge_engine.trees.distances import READ_AHEAD, Distances, condensed, row_base
 from softedge_engine.trees.records import Merges
 
 _PAIRS_PER_CALL = 1 << 22

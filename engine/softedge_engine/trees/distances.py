@@ -9,8 +9,6 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils, types
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.blocks import Block
@@ -19,12 +17,12 @@ from softedge_engine.points import Metric, Points
 from softedge_engine.pool import parallel_map
 from softedge_engine.precomputed import GivenDistances
 from softedge_engine.progress import report
-from softedge_engine.simd import PACK_BYTES, Site, lanes, load, primitive, sqrt, store
+from softedge_engine.simd import DOUBLE_LANES, lanes, load, sqrt, store
 from softedge_engine.space import Space
 from softedge_engine.tiles import measure, new_tile
 from softedge_engine.transpose import transpose
 
-LANES = PACK_BYTES // 8
+LANES = DOUBLE_LANES
 READ_AHEAD = 128
 """Each step down a column of a large matrix misses the cache, so kernels ask this many steps early."""
 _BAND_PAIRS = 1 << 20
@@ -74,15 +72,6 @@ def pairs_before(row: int, count: int) -> int:
 def row_base(row: int, count: int) -> int:
     """The pair (row, j) is at `row_base + j`."""
     return row * (2 * count - row - 3) // 2 - 1
-
-
-@primitive(lambda _pack: types.none)
-def prefetch(site: Site) -> None:
-    """`prefetch(array, index)`: start to fetch a number from memory. Any index is harmless."""
-    address, whole = site.indexed(0), ir.IntType(32)
-    signature = ir.FunctionType(ir.VoidType(), [address.type, whole, whole, whole])
-    function = cgutils.get_or_insert_function(site.builder.module, signature, "llvm.prefetch.p0")
-    site.builder.call(function, [address, whole(0), whole(2), whole(1)])
 
 
 def condensed(distances: Distances, squared: bool = False) -> Floats:

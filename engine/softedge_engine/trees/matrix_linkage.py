@@ -11,8 +11,8 @@ import numpy as np
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.compiled import inlined, kernel, routine
 from softedge_engine.progress import report, stage
-from softedge_engine.simd import bits, load, lowest_bit, minimum, smallest, splat
-from softedge_engine.trees.distances import LANES, READ_AHEAD, Distances, condensed, prefetch, row_base
+from softedge_engine.simd import bits, load, lowest_bit, minimum, prefetch, smallest, splat
+from softedge_engine.trees.distances import LANES, READ_AHEAD, Distances, condensed, row_base
 from softedge_engine.trees.records import CENTER_LINKAGES, Linkage, Merges
 
 _SINGLE, _COMPLETE, _AVERAGE, _WEIGHTED, _CENTROID, _MEDIAN, _WARD = range(7)

@@ -5,7 +5,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import softedge_engine as engine
 from softedge_engine.blocks import block_edges
+from softedge_engine.centers.crisp import RACE_VALUES
+from softedge_engine.centers.lloyd import MOST_SKETCHED
 from softedge_engine.pool import thread_count
+from softedge_engine.space import QUANTILE_VALUES
+from softedge_engine.start.coreset import ROWS_PER_CLUSTER
 from softedge_service.errors import TooLarge
 from softedge_service.execution.memory import SMALL_WORK, memory_budget
 from softedge_service.operations.assignments import Wanted
@@ -41,9 +45,6 @@ _REMOTE_ROW = 64
 _IN_TRANSIT = 2 * SMALL_WORK
 _SAMPLE_ROWS = 16_384
 _GLANCE_ROWS = 100
-_QUARTILE_VALUES = 1 << 23
-_RACE_VALUES, _SKETCH_VALUES = 1 << 23, 1 << 26
-"""The most values on which k-means races its starts, and of which it keeps a sketch."""
 _HIGHEST_DEFAULT_K = 40
 
 
@@ -75,7 +76,7 @@ class Shape(NamedTuple):
             shape = cls(len(data), data.shape[1], data.nbytes, False)
         copies = 1 if shape.table or request.missing in (None, "reject") else 2
         robust = isinstance(request, RowsRequest) and request.scale == "robust"
-        quartiles = 24 * min(shape.rows * shape.features, _QUARTILE_VALUES) if robust else 0
+        quartiles = 24 * min(shape.rows * shape.features, QUANTILE_VALUES) if robust else 0
         if not workspace.placement.is_remote(shape.rows):
             return cls(
                 shape.rows, shape.features, copies * shape.held + _ROW * shape.rows + quartiles, shape.table, shape.cell
@@ -92,7 +93,7 @@ class Shape(NamedTuple):
 
 def _centers(shape: Shape, k: int) -> int:
     """The working memory of a fit: its samples, the bounds that skip distances, and each block's sums."""
-    sample = min(shape.rows, max(_SAMPLE_ROWS, 200 * k))
+    sample = min(shape.rows, max(_SAMPLE_ROWS, 2 * ROWS_PER_CLUSTER * k))
     return 8 * (4 * sample * shape.features + 4 * sample * min(k, 64) + 3 * k * k + 64 * k * shape.features)
 
 
@@ -136,7 +137,7 @@ def of_fit(algorithm: str, request: FitRequest, workspace: "Workspace") -> int:
     if algorithm == "kmeans":
         values = shape.rows * shape.features
         races = isinstance(request.init, str) and request.init == "auto" and shape.rows > _SAMPLE_ROWS
-        total += 40 * min(values, _RACE_VALUES) * races + 2 * min(values, _SKETCH_VALUES) * (not shape.remote)
+        total += 40 * min(values, 2 * RACE_VALUES) * races + 2 * min(values, MOST_SKETCHED) * (not shape.remote)
     total += 2 * shape.copy * (algorithm == "kmedians") + _block_memberships(shape, k, getattr(request, "kernel", None))
     if isinstance(request, DofcmRequest | DbkifcmRequest):
         exact = isinstance(request.outlier_rule.radius, float)

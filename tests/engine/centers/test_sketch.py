@@ -54,7 +54,7 @@ def test_a_fit_is_the_same_without_it(dtype, metric, monkeypatch):
     monkeypatch.setattr(lloyd, "sketch_of", lambda view: made.append(view) or sketch_of(view))
     sketched = engine.kmeans(rows, 13, init=rows[:13], metric=metric, tolerance=0)
     assert made
-    monkeypatch.setattr(lloyd, "_MOST_SKETCHED", 0)
+    monkeypatch.setattr(lloyd, "MOST_SKETCHED", 0)
     plain = engine.kmeans(rows, 13, init=rows[:13], metric=metric, tolerance=0)
     assert_array_equal(sketched.centers, plain.centers)
     assert sketched.iterations == plain.iterations

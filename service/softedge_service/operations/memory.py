@@ -91,10 +91,15 @@ class Shape(NamedTuple):
         return 0 if self.remote else self.cell * self.rows * self.features
 
 
-def _centers(shape: Shape, k: int) -> int:
+def _fitting(shape: Shape, k: int, algorithm: str, init: object = "auto") -> int:
     """The working memory of a fit: its samples, the bounds that skip distances, and each block's sums."""
     sample = min(shape.rows, max(_SAMPLE_ROWS, 2 * ROWS_PER_CLUSTER * k))
-    return 8 * (4 * sample * shape.features + 4 * sample * min(k, 64) + 3 * k * k + 64 * k * shape.features)
+    total = 8 * (4 * sample * shape.features + 4 * sample * min(k, 64) + 3 * k * k + 64 * k * shape.features)
+    if algorithm == "kmeans":
+        values = shape.rows * shape.features
+        races = isinstance(init, str) and init == "auto" and shape.rows > _SAMPLE_ROWS
+        total += 40 * min(values, 2 * RACE_VALUES) * races + 2 * min(values, MOST_SKETCHED) * (not shape.remote)
+    return total + 2 * shape.copy * (algorithm == "kmedians")
 
 
 def _block_memberships(shape: Shape, k: int, kernel: KernelSettings | FuzzinessDocument | None) -> int:
@@ -133,12 +138,8 @@ def _choosing(request: ChoosingRequest, shape: Shape, k: int) -> int:
 def of_fit(algorithm: str, request: FitRequest, workspace: "Workspace") -> int:
     shape = Shape.of(request, workspace)
     k = _highest_k(request.k, request.k_range, shape)
-    total = shape.held + _centers(shape, k) + _choosing(request, shape, k) + _WRITTEN * k * shape.features
-    if algorithm == "kmeans":
-        values = shape.rows * shape.features
-        races = isinstance(request.init, str) and request.init == "auto" and shape.rows > _SAMPLE_ROWS
-        total += 40 * min(values, 2 * RACE_VALUES) * races + 2 * min(values, MOST_SKETCHED) * (not shape.remote)
-    total += 2 * shape.copy * (algorithm == "kmedians") + _block_memberships(shape, k, getattr(request, "kernel", None))
+    total = shape.held + _fitting(shape, k, algorithm, request.init) + _choosing(request, shape, k)
+    total += _WRITTEN * k * shape.features + _block_memberships(shape, k, getattr(request, "kernel", None))
     if isinstance(request, DofcmRequest | DbkifcmRequest):
         exact = isinstance(request.outlier_rule.radius, float)
         reference = shape.features * (shape.rows if exact else min(shape.rows, _SAMPLE_ROWS))
@@ -225,9 +226,8 @@ def _many_fits(request: SpaceRequest, algorithms: Sequence[str], shape: Shape, k
     for name in {"agglomerative", "divisive"}.intersection(algorithms):
         metric = request.metric or (workspace.models.load(request.model).metric if request.model else "euclidean")
         growing = max(growing, _tree(shape, name, None, metric, workspace))
-    fitting = _centers(shape, k) + 32 * min(shape.rows, _SAMPLE_ROWS) * shape.features
-    copy = shape.copy * ("kmedians" in algorithms)
-    return shape.held + max(growing, fitting + copy) + _scoring(shape, k) + _stored(request.model, workspace)
+    fitting = max(_fitting(shape, k, name) for name in algorithms) + 32 * min(shape.rows, _SAMPLE_ROWS) * shape.features
+    return shape.held + max(growing, fitting) + _scoring(shape, k) + _stored(request.model, workspace)
 
 
 def of_sweep(request: ElbowRequest, workspace: "Workspace") -> int:
@@ -237,7 +237,9 @@ def of_sweep(request: ElbowRequest, workspace: "Workspace") -> int:
 
 def of_comparison(request: CompareRequest, workspace: "Workspace") -> int:
     shape = Shape.of(request, workspace)
-    return _many_fits(request, request.algorithms or ["kmedians"], shape, min(request.k, shape.rows), workspace)
+    return _many_fits(
+        request, request.algorithms or list(engine.CENTER_FITS), shape, min(request.k, shape.rows), workspace
+    )
 
 
 def of_plot(estimate: Callable[[Any, "Workspace"], int], request: PlotRequest, workspace: "Workspace") -> int:

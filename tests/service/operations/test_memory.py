@@ -28,6 +28,7 @@ QUICK = {"init": "random", "fuzzifier": 2, "max_iterations": 1}
         ("/cluster/agglomerative", {"data": ROWS[::10], "linkage": "average", "k": 5}),
         ("/evaluate/silhouette", {"labels": LABELS}),
         ("/evaluate/validity", {"memberships": np.eye(5)[LABELS]}),
+        ("/evaluate/compare", {"data": SHAPELESS, "k": 5, "algorithms": ["kmeans"], "seeds": [0]}),
         ("/evaluate/elbow", {"k_range": [4, 6]}),
     ],
 )

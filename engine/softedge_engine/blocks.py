@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from itertools import pairwise
+from operator import sub
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -62,6 +63,8 @@ class Blocks(ABC):
         self.features = features
         self.dtype = dtype
         self.edges = block_edges(count, features)
+        self.glance: Floats | None = None
+        """Kept here by `sampling.glance`."""
 
     @abstractmethod
     def map(self, task: Callable[..., Result], *arguments: Any) -> list[Result]:
@@ -101,9 +104,11 @@ class LocalBlocks(Blocks):
     def of(cls, rows: Floats) -> "LocalBlocks":
         edges = block_edges(*rows.shape)
         rows = frozen(rows)
-        return cls(
+        blocks = cls(
             [Block(rows[start:stop], UNIT_WEIGHTS[: stop - start], start, {}) for start, stop in pairwise(edges)]
         )
+        blocks.weighted_counts = list(map(sub, edges[1:], edges))
+        return blocks
 
     def map(self, task: Callable[..., Result], *arguments: Any) -> list[Result]:
         blocks = self._blocks

@@ -17,13 +17,13 @@ LARGEST_VALUE = 1e100
 
 
 def whole_number(value: object, field: str, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+    if isinstance(value, bool) or not isinstance(value, (int, Integral)) or int(value) < least:
         raise InvalidInput(f"{field} must be a whole number of at least {least}.", field)
     return int(value)
 
 
 def number(value: object, field: str, above: float, at_most: float = LARGEST_VALUE) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not above < float(value) <= at_most:
+    if isinstance(value, bool) or not isinstance(value, (float, Real)) or not above < float(value) <= at_most:
         raise InvalidInput(f"{field} must be a number above {above:g} and at most {at_most:g}.", field)
     return float(value)
 

@@ -12,18 +12,18 @@ from softedge_engine import checks
 from softedge_engine.arrays import Flags, Floats, Integers, frozen
 from softedge_engine.blocks import Block, Blocks, LocalBlocks
 from softedge_engine.errors import InvalidInput, Notice
-from softedge_engine.sampling import Sample, draw, take
+from softedge_engine.sampling import Sample, draw, glance, take
 from softedge_engine.space import Frame, Scale, Scaling, Space
 from softedge_engine.tiles import View, scaled_rows
+from softedge_engine.typical import dominant_column
 
 Metric = Literal["euclidean", "cosine", "manhattan"]
 Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_SCALES, _METRICS = get_args(Scale), get_args(Metric)
 # Outside this range, float32 cannot hold the squares.
 _SINGLE_RANGE = (1e-10, 1e15)
-_GLANCE_ROWS = 256
-_DOMINANT_SHARE = 0.98
 
 
 class SpaceOptions(TypedDict, total=False):
@@ -81,7 +81,7 @@ class Points:
     @cached_property
     def glance(self) -> Floats:
         """A few scaled rows, enough to tell the data's spread."""
-        return self.sample(_GLANCE_ROWS).rows
+        return self.space.apply(glance(self.blocks))
 
     def map(self, task: Callable[..., Result], *arguments: Any) -> list[Result]:
         """Run a kernel, or any function that takes a `View` first, on each block."""
@@ -121,14 +121,14 @@ def prepare(rows: Rows, **options: Unpack[SpaceOptions]) -> Points:
         return rows
     space, scale = options.get("space"), options.get("scale", "none")
     metric = options.get("metric", "cosine" if space and space.cosine else "euclidean")
-    checks.one_of(scale, "scale", get_args(Scale))
-    checks.one_of(metric, "metric", get_args(Metric))
+    checks.one_of(scale, "scale", _SCALES)
+    checks.one_of(metric, "metric", _METRICS)
     blocks = _checked(blocks_of(rows, options.get("filled")))
     if (weights := options.get("weights")) is not None:
         blocks = blocks.derive(_weigh, blocks.split(checks.row_weights(weights, blocks.count)))
     if space is None:
-        columns, factors = options.get("scaled_columns"), options.get("column_weights")
-        scaling = Scaling(scale, True if columns is None else columns, 1.0 if factors is None else factors)
+        columns = options.get("scaled_columns")
+        scaling = Scaling(scale, True if columns is None else columns, options.get("column_weights"))
         points = Points(blocks, scaling.fit(blocks, metric == "cosine"), metric, scaling)
     else:
         require_width(blocks, space)
@@ -178,10 +178,9 @@ def uneven_scales(points: Points) -> tuple[Notice, ...]:
     """The warning, if it applies, that one unscaled column decides nearly everything."""
     if points.scale != "none" or points.space.cosine:
         return ()
-    variances = points.glance.var(axis=0, dtype=np.float64)
-    if variances.max() <= _DOMINANT_SHARE * variances.sum() or np.count_nonzero(variances) < 2:
+    if (column := dominant_column(glance(points.blocks), points.space.spread)) < 0:
         return ()
-    message = f"Column {variances.argmax()} holds nearly all the variance, so it decides the clusters."
+    message = f"Column {column} holds nearly all the variance, so it decides the clusters."
     return (Notice("uneven_scales", f'{message} If the units differ, set scale to "standard".'),)
 
 

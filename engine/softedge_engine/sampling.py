@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softedge_engine.arrays import Flags, Floats, Integers
+from softedge_engine.arrays import Flags, Floats, Integers, frozen
 from softedge_engine.blocks import Block, Blocks, Each
+
+_GLANCE_ROWS = 256
 
 
 class Sample(NamedTuple):
@@ -38,11 +40,22 @@ def take(blocks: Blocks, positions: Integers) -> Floats:
 
 def draw(blocks: Blocks, size: int, seed: int = 0) -> Sample:
     """Up to `size` raw rows, each row of positive weight being equally likely."""
+    if (count := sum(blocks.weighted_counts)) <= size:
+        return joined(blocks.map(_whole) if count == blocks.count else blocks.map(_pick_weighted, slice(None)))
     edges = np.array([0, *accumulate(blocks.weighted_counts)])
-    if edges[-1] <= size:
-        return joined(blocks.map(_pick_weighted, slice(None)))
-    ranks = np.sort(np.random.default_rng(seed).choice(edges[-1], size, replace=False, shuffle=False))
-    return joined(blocks.map(pick if edges[-1] == blocks.count else _pick_weighted, _by_block(ranks, edges)))
+    ranks = np.sort(np.random.default_rng(seed).choice(count, size, replace=False, shuffle=False))
+    return joined(blocks.map(pick if count == blocks.count else _pick_weighted, _by_block(ranks, edges)))
+
+
+def glance(blocks: Blocks) -> Floats:
+    """A few raw rows, read-only: enough to tell the data's middle and spread."""
+    if blocks.glance is None:
+        blocks.glance = frozen(draw(blocks, _GLANCE_ROWS).rows)
+    return blocks.glance
+
+
+def _whole(block: Block) -> Sample:
+    return Sample(block.rows, block.weights, np.arange(block.start, block.start + len(block.rows)))
 
 
 def _pick_weighted(block: Block, ranks: Integers | slice) -> Sample:

@@ -1,7 +1,6 @@
 """The scaled space in which distances are measured, and how it is fitted to the rows."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -9,15 +8,15 @@ import numpy as np
 from softedge_engine.arrays import Flags, Floats, frozen
 from softedge_engine.blocks import Block, Blocks
 from softedge_engine.compiled import kernel
-from softedge_engine.sampling import draw
+from softedge_engine.sampling import draw, glance
 from softedge_engine.tiles import View, scaled_rows
+from softedge_engine.typical import median_row
 
 Scale = Literal["none", "standard", "robust", "minmax"]
 Frame = tuple[Floats, Floats, bool]
 """The fields of a `View` that describe the space."""
 
-_PIVOT_ROWS = 63
-_SPREAD_ROWS = 300
+_PIVOT_ROWS = 64
 QUANTILE_VALUES = 1 << 23
 
 
@@ -32,15 +31,12 @@ class Space:
     offset: Floats
     spread: Floats
     cosine: bool
+    _frames: dict[np.dtype[Any], Frame] = field(default_factory=dict, init=False, repr=False)
 
     def frame(self, dtype: np.dtype[Any]) -> Frame:
         if dtype not in self._frames:
             self._frames[dtype] = self.offset.astype(dtype), (1 / self.spread).astype(dtype), self.cosine
         return self._frames[dtype]
-
-    @cached_property
-    def _frames(self) -> dict[np.dtype[Any], Frame]:
-        return {}
 
     def apply(self, rows: Floats) -> Floats:
         return scaled_rows(View(frozen(rows), np.empty(0), *self.frame(rows.dtype)))
@@ -57,32 +53,19 @@ class Scaling:
 
     method: Scale
     columns: Flags | bool = True
-    column_weights: Floats | float = 1.0
+    column_weights: Floats | None = None
 
     def fit(self, blocks: Blocks, cosine: bool) -> Space:
         """Rows count by their weight, so those of weight 0 take no part."""
-        pivot = median_row(draw(blocks, _PIVOT_ROWS).rows).astype(np.float64)
-        offset, spread = np.zeros_like(pivot) if cosine else pivot, np.ones_like(pivot)
+        rows = glance(blocks)
+        pivot = median_row(rows, len(rows) // _PIVOT_ROWS + 1)
+        offset, spread = np.zeros(len(pivot)) if cosine else pivot, np.ones(len(pivot))
         if self.method != "none":
             middle, width = _middle_and_width(blocks, self.method, pivot)
-            offset, spread = np.where(self.columns, middle, offset), np.where(self.columns, width, spread)
-        # Kernels subtract the offset in the rows' precision, so `restore` must add back that same number.
-        return Space(offset.astype(blocks.dtype).astype(np.float64), spread / self.column_weights, cosine)
-
-
-def median_row(rows: Floats) -> Floats:
-    """Each column's lower median, which is one of its own values."""
-    middle = (len(rows) - 1) // 2
-    return np.asarray(np.partition(rows, middle, axis=0)[middle])
-
-
-def typical_distance(rows: Floats) -> float:
-    """The median distance to the median row, among rows that differ from it: a spread that outliers leave alone."""
-    rows = rows[:: len(rows) // _SPREAD_ROWS + 1]
-    differences = (rows - median_row(rows)).astype(np.float64)
-    squares = np.einsum("ij,ij->i", differences, differences)
-    squares = squares[squares > 0]
-    return float(np.sqrt(median_row(squares))) if len(squares) else 1.0
+            # Kernels subtract the offset in the rows' precision, so `restore` must add back that same number.
+            offset = np.where(self.columns, middle.astype(blocks.dtype), offset)
+            spread = np.where(self.columns, width, spread)
+        return Space(offset, spread if self.column_weights is None else spread / self.column_weights, cosine)
 
 
 def _middle_and_width(blocks: Blocks, scale: Scale, pivot: Floats) -> tuple[Floats, Floats]:

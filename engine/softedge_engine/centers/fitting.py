@@ -18,9 +18,9 @@ from softedge_engine.errors import InvalidInput, Notice
 from softedge_engine.points import Points, Rows, SpaceOptions, prepare, uneven_scales
 from softedge_engine.progress import stage
 from softedge_engine.sampling import Sample
-from softedge_engine.space import typical_distance
 from softedge_engine.start.coreset import coreset, require_distinct
 from softedge_engine.start.search import Search
+from softedge_engine.typical import typical_distance
 
 
 class FitOptions(SpaceOptions, total=False):

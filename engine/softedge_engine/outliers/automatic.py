@@ -16,9 +16,9 @@ from softedge_engine.outliers.neighbors import Reference
 from softedge_engine.outliers.radii import cluster_radii, fence, fences, spacing_of_repeats
 from softedge_engine.points import Points, already_scaled
 from softedge_engine.sampling import Sample, joined
-from softedge_engine.space import typical_distance
 from softedge_engine.start.search import Search
 from softedge_engine.tiles import View
+from softedge_engine.typical import typical_distance
 
 _LEAST_PILOT = 2048
 _PILOT_PER_CLUSTER = 40

@@ -7,7 +7,7 @@ from softedge_engine.centers.nearest import gaps, nearest
 from softedge_engine.distinct import distinct
 from softedge_engine.outliers.neighbors import Reference
 from softedge_engine.points import already_scaled
-from softedge_engine.space import typical_distance
+from softedge_engine.typical import typical_distance
 
 _MAD_TO_DEVIATION = 1.4826
 

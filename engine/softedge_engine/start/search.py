@@ -16,10 +16,10 @@ from softedge_engine.centers.nearest import distances_between
 from softedge_engine.distinct import distinct
 from softedge_engine.pool import parallel_map
 from softedge_engine.progress import report
-from softedge_engine.space import typical_distance
 from softedge_engine.start.halving import halves
 from softedge_engine.start.seeding import Seeder, chances_for
 from softedge_engine.start.settle import Outcome, Settler
+from softedge_engine.typical import typical_distance
 
 Item = TypeVar("Item")
 

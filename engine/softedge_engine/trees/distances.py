@@ -13,14 +13,16 @@ import numpy as np
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.blocks import Block
 from softedge_engine.compiled import inlined, kernel
+from softedge_engine.errors import InvalidInput
 from softedge_engine.points import Metric, Points
 from softedge_engine.pool import parallel_map
 from softedge_engine.precomputed import GivenDistances
 from softedge_engine.progress import report
-from softedge_engine.simd import DOUBLE_LANES, lanes, load, sqrt, store
+from softedge_engine.simd import DOUBLE_LANES, load, sqrt, store, where
 from softedge_engine.space import Space
 from softedge_engine.tiles import measure, new_tile
 from softedge_engine.transpose import transpose
+from softedge_engine.trees.scan import places_from
 
 LANES = DOUBLE_LANES
 READ_AHEAD = 128
@@ -38,7 +40,8 @@ class RowDistances:
 
     @classmethod
     def of(cls, points: Points) -> "RowDistances":
-        return cls(np.concatenate(points.blocks.map(_scaled_block, points.space)), points.metric)
+        parts = points.blocks.map(_scaled_block, points.space)
+        return cls(parts[0] if len(parts) == 1 else np.concatenate(parts), points.metric)
 
     @cached_property
     def tile(self) -> Floats:
@@ -46,6 +49,10 @@ class RowDistances:
 
     def reordered(self, order: Integers) -> "RowDistances":
         return replace(self, rows=self.rows[order])
+
+    def from_costs(self, costs: Floats) -> Floats:
+        """The distances for what kernels measure, which is squared unless the metric is Manhattan."""
+        return np.sqrt(costs) if self.metric == "euclidean" else costs / 2 if self.metric == "cosine" else costs
 
     def fill(self, first: int, stop: int, squared: bool, out: Floats) -> None:
         """Write the pairs that start at rows `first:stop`."""
@@ -71,7 +78,7 @@ def pairs_before(row: int, count: int) -> int:
 @inlined
 def row_base(row: int, count: int) -> int:
     """The pair (row, j) is at `row_base + j`."""
-    return row * (2 * count - row - 3) // 2 - 1
+    return (row * (2 * count - row - 3) >> 1) - 1
 
 
 def condensed(distances: Distances, squared: bool = False) -> Floats:
@@ -90,19 +97,17 @@ def condensed(distances: Distances, squared: bool = False) -> Floats:
 
 
 def _scaled_block(block: Block, space: Space) -> Floats:
+    if np.count_nonzero(block.weights != 1):
+        raise InvalidInput("In a full tree every row counts once. Leave weights out, or use bisecting.", "weights")
     return space.apply(np.asarray(block.rows, np.float64))
 
 
+@kernel
 def as_tile(rows: Floats, order: Integers) -> Floats:
     tile = new_tile(rows[0], -(-len(rows) // LANES), rows.shape[1])
-    _transpose_all(rows, order, tile)
-    return tile
-
-
-@kernel
-def _transpose_all(rows: Floats, order: Integers, tile: Floats) -> None:
     for strip in range(len(tile)):
-        transpose(rows, order, strip * lanes(tile), len(rows), tile, strip)
+        transpose(rows, order, strip * LANES, len(rows), tile, strip)
+    return tile
 
 
 @kernel
@@ -119,6 +124,9 @@ def _fill(tile: Floats, rows: Floats, first: int, stop: int, manhattan: bool, ro
                 at = row_base(row, count) - skipped + column
                 if row < column and column + LANES <= count:
                     store(pack, out, at)
+                elif 0 <= at <= len(out) - LANES:
+                    later = where(places_from(column) > row, pack, load(out, at))
+                    store(where(places_from(column) < count, later, load(out, at)), out, at)
                 else:
                     store(pack, found, 0, row - top)
                     for lane in range(max(row + 1 - column, 0), min(count - column, LANES)):

@@ -21,8 +21,9 @@ from softedge_engine.trees.bisecting import bisect
 from softedge_engine.trees.cophenetic import cophenetic_correlation
 from softedge_engine.trees.dendrogram import check_cut, labels_at, to_linkage_matrix
 from softedge_engine.trees.diana import diana, divisive_coefficient
-from softedge_engine.trees.distances import Distances, RowDistances
-from softedge_engine.trees.matrix_linkage import link_matrix
+from softedge_engine.trees.distances import Distances, RowDistances, as_tile, condensed
+from softedge_engine.trees.pair_linkage import link_pairs
+from softedge_engine.trees.prim import link_prim
 from softedge_engine.trees.records import CENTER_LINKAGES, Linkage, Merges, Method, Tree
 from softedge_engine.trees.search_linkage import link_by_search
 
@@ -56,7 +57,10 @@ def agglomerative(
         f"{chosen.capitalize()} linkage of {count:,} rows",
         "fewer rows, bisecting k-means, or ward or single linkage on rows of features, which need no distance matrix",
     )
-    tree = _grown(_unbuilt("agglomerative", source, linkage=chosen), source, partial(_link, chosen), cophenetic)
+    matrix, correlation = _grown(source, partial(_link, chosen), cophenetic)
+    tree = _described(
+        "agglomerative", source, {"linkage": chosen}, linkage_matrix=matrix, cophenetic_correlation=correlation
+    )
     return _cut(tree, source, k, height)
 
 
@@ -84,8 +88,15 @@ def divisive(
     )
     if method == "bisecting":
         return _bisected(source, k, seed, cophenetic)
-    tree = _grown(_unbuilt("divisive", source, method=method), source, diana, cophenetic)
-    tree = replace(tree, divisive_coefficient=divisive_coefficient(cast(Floats, tree.linkage_matrix)))
+    matrix, correlation = _grown(source, diana, cophenetic)
+    tree = _described(
+        "divisive",
+        source,
+        {"method": method},
+        linkage_matrix=matrix,
+        cophenetic_correlation=correlation,
+        divisive_coefficient=divisive_coefficient(matrix),
+    )
     return _cut(tree, source, k, height)
 
 
@@ -108,32 +119,34 @@ def _check_cut(source: Source, k: int | None, height: float | None) -> None:
 
 def _link(linkage: Linkage, distances: Distances) -> Merges:
     count, features = distances.rows.shape
-    if isinstance(distances, GivenDistances) or memory.needs_matrix(count, features, linkage, distances.metric):
-        merges = link_matrix(distances, linkage)
-    else:
-        merges = link_by_search(distances, linkage)
-    if linkage in ("centroid", "median"):
-        return merges
-    # Only rounding can make these heights fall.
-    return merges._replace(heights=np.maximum.accumulate(merges.heights))
+    way = memory.way_to_link(count, features, linkage, distances.metric)
+    if way == "matrix" or isinstance(distances, GivenDistances):
+        with stage("measuring distances", 0, 0.3):
+            matrix = condensed(distances, squared=linkage in CENTER_LINKAGES)
+        with stage("merging", 0.3, 1):
+            return link_pairs(matrix, count, linkage)
+    if way == "search":
+        return link_by_search(distances, linkage)
+    if linkage == "single":
+        return link_prim(distances)
+    return link_pairs(as_tile(distances.rows, np.arange(count)), count, linkage)
 
 
-def _unbuilt(algorithm: str, source: Source, **parameters: Any) -> Tree:
+def _described(algorithm: str, source: Source, parameters: dict[str, Any], **results: Any) -> Tree:
     parameters |= {"metric": source.metric, "scale": source.scale or "given"}
     warnings = (*undeclared_distances(source), *uneven_scales(source)) if isinstance(source, Points) else ()
-    return Tree(algorithm, parameters, warnings)
+    return Tree(algorithm, parameters, warnings, **results)
 
 
-def _grown(tree: Tree, source: Source, merge: Callable[[Distances], Merges], cophenetic: bool) -> Tree:
-    if isinstance(source, Points) and (weights_of(source) != 1).any():
-        raise InvalidInput("In a full tree every row counts once. Leave weights out, or use bisecting.", "weights")
+def _grown(source: Source, merge: Callable[[Distances], Merges], cophenetic: bool) -> tuple[Floats, float | None]:
+    """The linkage matrix, and the cophenetic correlation if it is wanted."""
     distances = RowDistances.of(source) if isinstance(source, Points) else source
     with stage("building the tree", 0, 0.5 if cophenetic else 1):
-        tree = replace(tree, linkage_matrix=(matrix := to_linkage_matrix(*merge(distances))))
+        matrix = to_linkage_matrix(*merge(distances))
     if not cophenetic:
-        return tree
+        return matrix, None
     with stage("cophenetic correlation", 0.5, 1):
-        return replace(tree, cophenetic_correlation=cophenetic_correlation(distances, matrix))
+        return matrix, cophenetic_correlation(distances, matrix)
 
 
 def _bisected(source: Source, k: int | None, seed: int, cophenetic: bool) -> Tree:
@@ -143,9 +156,9 @@ def _bisected(source: Source, k: int | None, seed: int, cophenetic: bool) -> Tre
         raise InvalidInput("The cophenetic correlation needs a full tree. Use method diana.", "cophenetic")
     if isinstance(source, GivenDistances) or source.metric == "manhattan":
         raise InvalidInput("Bisecting k-means needs the euclidean or cosine metric. Use method diana.", "metric")
-    tree = _unbuilt("divisive", source, method="bisecting", k=int(k), seed=checks.whole_number(seed, "seed", 0))
+    parameters = {"method": "bisecting", "k": int(k), "seed": checks.whole_number(seed, "seed", 0)}
     labels, cluster_tree = bisect(source, k, seed)
-    return _labelled(replace(tree, cluster_tree=cluster_tree), source, labels)
+    return _labelled(_described("divisive", source, parameters, cluster_tree=cluster_tree), source, labels)
 
 
 def _cut(tree: Tree, source: Source, k: int | None, height: float | None) -> Tree:

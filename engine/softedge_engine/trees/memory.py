@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from typing import Literal
 
 from softedge_engine.errors import TooLarge
 from softedge_engine.pool import thread_count
@@ -9,7 +10,12 @@ from softedge_engine.precomputed import TreeMetric
 from softedge_engine.trees.distances import pairs_before
 from softedge_engine.trees.records import CENTER_LINKAGES, Linkage, Method
 
-# A matrix measures each pair once, which is quicker than searching when the rows are few or very wide. Beyond
+Way = Literal["scan", "matrix", "search"]
+
+# Going through all the rows at each merge beats building anything while they are few and fit the processor's cache.
+_PRIM_ROWS, _PRIM_VALUES = 4000, 1 << 16
+_CENTER_SCAN_ROWS, _CENTER_SCAN_FEATURES = 1600, 10
+# A matrix measures each pair once, which is quicker than searching when the rows are wide. Beyond
 # `_SMALL_MATRIX_ROWS` (67 MB), it is used only while it is a small multiple of the rows' own size.
 _FEW_ROWS = 256
 _SMALL_MATRIX_ROWS = 4096
@@ -25,18 +31,26 @@ def default_linkage(metric: TreeMetric) -> Linkage:
     return "ward" if metric == "euclidean" else "average"
 
 
-def needs_matrix(count: int, features: int, linkage: Linkage, metric: TreeMetric) -> bool:
+def way_to_link(count: int, features: int, linkage: Linkage, metric: TreeMetric) -> Way:
     if metric == "precomputed" or linkage not in ("single", *CENTER_LINKAGES):
-        return True
+        return "matrix"
+    if linkage == "single":
+        is_quick_to_scan = count <= _PRIM_ROWS and count * features <= _PRIM_VALUES
+    else:
+        is_quick_to_scan = count <= _CENTER_SCAN_ROWS and features <= _CENTER_SCAN_FEATURES
+    if is_quick_to_scan:
+        return "scan"
     is_small = linkage != "single" and count <= _SMALL_MATRIX_ROWS
-    return count <= _FEW_ROWS + features * (_SMALL_MATRIX_ROWS_PER_FEATURE if is_small else _ROWS_PER_FEATURE)
+    most_rows = _FEW_ROWS + features * (_SMALL_MATRIX_ROWS_PER_FEATURE if is_small else _ROWS_PER_FEATURE)
+    return "matrix" if count <= most_rows else "search"
 
 
 def agglomerative_memory(
     count: int, features: int, linkage: Linkage | None = None, metric: TreeMetric = "euclidean"
 ) -> int:
     """An upper estimate in bytes, with the cut and the cophenetic correlation."""
-    return _bytes(count, features, metric, needs_matrix(count, features, linkage or default_linkage(metric), metric))
+    way = way_to_link(count, features, linkage or default_linkage(metric), metric)
+    return _bytes(count, features, metric, way == "matrix")
 
 
 def divisive_memory(count: int, features: int, method: Method = "diana", metric: TreeMetric = "euclidean") -> int:

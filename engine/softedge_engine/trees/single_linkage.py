@@ -41,8 +41,7 @@ def link_single(distances: RowDistances) -> Merges:
             left = _join(search, queries, components, left, merges)
             queries = _next_queries(search, components, left)
     first, second, costs = merges.reordered(np.argsort(merges.heights))
-    heights = np.sqrt(costs) if distances.metric == "euclidean" else costs
-    return Merges(order[first], order[second], heights / 2 if distances.metric == "cosine" else heights)
+    return Merges(order[first], order[second], distances.from_costs(costs))
 
 
 @routine

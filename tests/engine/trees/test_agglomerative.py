@@ -17,9 +17,13 @@ SEARCHED = ("single", "centroid", "median", "ward")
 ANY_METRIC = ("single", "complete", "average", "weighted")
 
 
-@pytest.fixture(params=["matrix", "search"])
-def either_method(request, monkeypatch):
-    monkeypatch.setattr(memory, "_FEW_ROWS", 10**9 if request.param == "matrix" else -(10**9))
+@pytest.fixture(params=get_args(memory.Way))
+def each_way(request, monkeypatch):
+    monkeypatch.setattr(
+        memory,
+        "way_to_link",
+        lambda _count, _features, linkage, _metric: request.param if linkage in SEARCHED else "matrix",
+    )
     monkeypatch.setattr(ward_rounds, "_LEAST_VALUES", 100)
 
 
@@ -59,7 +63,7 @@ def assert_each_merge_is_a_cheapest(rows, matrix, linkage):
         assert size == np.count_nonzero(clusters[node])
 
 
-@pytest.mark.usefixtures("either_method")
+@pytest.mark.usefixtures("each_way")
 @pytest.mark.parametrize("linkage", LINKAGES)
 @pytest.mark.parametrize("shape", [(2, 1), (33, 2), (64, 1), (700, 3), (1201, 9), (301, 70)])
 def test_euclidean_trees_equal_scipy(linkage, shape):
@@ -67,7 +71,7 @@ def test_euclidean_trees_equal_scipy(linkage, shape):
     assert_same_tree(agglomerative(rows, linkage=linkage).linkage_matrix, hierarchy.linkage(rows, linkage))
 
 
-@pytest.mark.usefixtures("either_method")
+@pytest.mark.usefixtures("each_way")
 @pytest.mark.parametrize("linkage", ANY_METRIC)
 @pytest.mark.parametrize(("metric", "name"), [("cosine", "cosine"), ("manhattan", "cityblock")])
 def test_other_metrics_equal_scipy(linkage, metric, name):
@@ -89,7 +93,7 @@ def test_precomputed_distances_equal_scipy(linkage, dtype):
     assert (tree.k, tree.sizes.sum(), tree.centers, tree.sse) == (3, 290, None, None)
 
 
-@pytest.mark.usefixtures("either_method")
+@pytest.mark.usefixtures("each_way")
 @pytest.mark.parametrize("linkage", LINKAGES)
 @given(arrays(float, st.tuples(st.integers(2, 9), st.integers(1, 3)), elements=st.integers(0, 3), fill=st.nothing()))
 def test_ties_and_repeats_give_a_valid_tree(linkage, rows):
@@ -99,7 +103,7 @@ def test_ties_and_repeats_give_a_valid_tree(linkage, rows):
     assert_each_merge_is_a_cheapest(rows, matrix, linkage)
 
 
-@pytest.mark.usefixtures("either_method")
+@pytest.mark.usefixtures("each_way")
 @pytest.mark.parametrize("linkage", SEARCHED)
 @pytest.mark.parametrize("values", [1, 3, 25])
 def test_ties_across_many_leaves_merge_a_cheapest_pair(linkage, values):
@@ -119,7 +123,7 @@ def test_ties_across_many_leaves_merge_a_cheapest_pair(linkage, values):
         clusters[node] = np.append(center, table[:2, 2].sum())
 
 
-@pytest.mark.usefixtures("either_method")
+@pytest.mark.usefixtures("each_way")
 def test_an_inversion_keeps_its_order_and_its_cut():
     tree = agglomerative([[-1, 0], [1, 0], [0, 1.8]], 2, linkage="centroid")
     assert tree.linkage_matrix[:, 2] == pytest.approx([2, 1.8])
@@ -131,6 +135,7 @@ def test_a_cut_by_k_gives_exactly_k_under_ties():
     assert agglomerative([0, 2, 7], 3, linkage="single").labels.tolist() == [0, 1, 2]
 
 
+@pytest.mark.usefixtures("each_way")
 @pytest.mark.parametrize("linkage", SEARCHED)
 def test_the_square_numbers_need_no_recursion(linkage):
     rows = np.arange(3000.0)[:, None] ** 2
@@ -194,7 +199,7 @@ def test_cosine_splits_by_direction_with_average_linkage():
     np.testing.assert_allclose(tree.centers, np.eye(2))
 
 
-@pytest.mark.usefixtures("either_method")
+@pytest.mark.usefixtures("each_way")
 @pytest.mark.parametrize("linkage", LINKAGES)
 def test_degenerate_rows(linkage):
     for rows in ([7], [7, 7, 7]):
@@ -244,7 +249,7 @@ def test_bad_input_names_its_field(rows, options, field):
     assert caught.value.field == field
 
 
-@pytest.mark.usefixtures("either_method")
+@pytest.mark.usefixtures("each_way")
 @pytest.mark.parametrize("linkage", SEARCHED)
 @pytest.mark.parametrize("kinds", [1, 2, 300])
 def test_repeated_rows_count_as_often_as_they_occur(linkage, kinds):

@@ -16,7 +16,7 @@ BUILDERS = pytest.mark.parametrize(
     ],
     ids=["single", "ward", "average", "diana", "bisecting"],
 )
-TIED_ROWS = np.random.default_rng(0).integers(12, size=(3000, 4))
+TIED_ROWS = np.random.default_rng(0).integers(12, size=(4100, 4))
 
 
 @BUILDERS
@@ -48,7 +48,7 @@ def test_progress_rises_to_the_end_and_the_watcher_can_stop_the_work(build):
         build(TIED_ROWS, 6)
 
 
-@pytest.mark.parametrize("shape", [(3000, 2), (2000, 100), (300, 700)])
+@pytest.mark.parametrize("shape", [(1500, 10), (3000, 2), (4100, 2), (2000, 100), (300, 700)])
 @pytest.mark.parametrize("kind", ["single", "ward", "complete", "diana", "bisecting"])
 def test_the_estimate_covers_the_peak(kind, shape):
     rows = np.random.default_rng(0).normal(size=shape)

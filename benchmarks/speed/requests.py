@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import orjson
@@ -20,10 +20,22 @@ from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.service.live import LiveServer, eventually
 from benchmarks.speed.harness import Case
+from softedge_engine.trees import Linkage
 from softedge_service.schemas.base import to_json
 
-_SIZES = [(150, 4, 3, 150, 2), (100_000, 10, 8, 15_000, 5)]
-"""Rows, features, k, the rows of the silhouette, and the ratio wanted."""
+_SIZES = [(150, 4, 3, 2), (100_000, 10, 8, 5)]
+"""Rows, features, k, and the ratio wanted of k-means, FCM and the silhouette."""
+# Work that is quadratic, or that is many fits, gets at most this many of the rows.
+_SCORED_ROWS, _TREE_ROWS = 15_000, 3_000
+_FITS_WITHOUT_PEER = ("k-medians", "IFCM", "KIFCM", "DOFCM", "DBKIFCM")
+
+
+class _Request(NamedTuple):
+    name: str
+    path: str
+    fields: dict[str, Any]
+    has_peer: bool = True
+    target: float | None = None
 
 
 @contextmanager
@@ -62,9 +74,32 @@ def _poster(url: str, path: str, body: bytes) -> Callable[[], bytes]:
 
 def _same_result(ours: bytes, theirs: bytes) -> bool:
     mine, other = orjson.loads(ours), orjson.loads(theirs)
-    if "samples" in mine:
-        return bool(np.allclose(mine["samples"], other["samples"], atol=1e-7))
-    return bool(adjusted_rand_score(mine["labels"], other["labels"]) > 0.98)
+    if "labels" in other:
+        return bool(adjusted_rand_score(mine["labels"], other["labels"]) > 0.98)
+    return all(np.allclose(mine[name], value, atol=1e-7) for name, value in other.items())
+
+
+def _requests(count: int, features: int, k: int, target: float) -> Iterator[_Request]:
+    for kind, deviation in (("separated", 1), ("overlapping", 3)):
+        rows, labels = make_blobs(count, features, centers=k, cluster_std=deviation, random_state=1)
+        fit = {"data": rows, "k": k}
+        yield _Request(f"k-means, {kind}", "/cluster/kmeans", fit, target=target)
+        yield _Request(f"FCM, {kind}", "/cluster/fcm", fit, target=target)
+    for name in _FITS_WITHOUT_PEER:
+        yield _Request(name, f"/cluster/{name.replace('-', '').lower()}", fit, has_peer=False)
+    yield _Request("Bisecting k-means", "/cluster/divisive", fit | {"method": "bisecting"})
+    few = {"data": rows[:_TREE_ROWS], "k": k}
+    for linkage in get_args(Linkage):
+        yield _Request(f"{linkage.capitalize()} linkage", "/cluster/agglomerative", few | {"linkage": linkage})
+    yield _Request("DIANA", "/cluster/divisive", few, has_peer=False)
+    scored = {"data": rows[:_SCORED_ROWS], "labels": labels[:_SCORED_ROWS]}
+    yield _Request("Silhouette", "/evaluate/silhouette", scored, target=target)
+    yield _Request("Validity indices", "/evaluate/validity", scored)
+    yield _Request("SSE", "/evaluate/sse", {"data": rows, "labels": labels})
+    truth = np.where(np.arange(count) % 5, labels, labels[::-1])
+    yield _Request("Accuracy, ARI and NMI", "/evaluate/accuracy", {"labels": labels, "truth": truth})
+    yield _Request("Sweep, k = 2 to 10", "/evaluate/elbow", {"data": rows[:_TREE_ROWS], "k_range": [2, 10]})
+    yield _Request("Comparison, 7 algorithms x 5 seeds", "/evaluate/compare", few, has_peer=False)
 
 
 def cases() -> Iterator[Case]:
@@ -73,15 +108,9 @@ def cases() -> Iterator[Case]:
         closing(LiveServer(Path(folder)).start()) as ours,
         _plain_service() as plain,
     ):
-
-        def case(name: str, path: str, target: float, **fields: Any) -> Case:
-            body, (count, features) = to_json(fields), fields["data"].shape
-            peers = {"plain FastAPI": _poster(plain, path, body)}
-            return Case(f"{name}, {count:,} x {features}", _poster(ours.url, path, body), peers, target, _same_result)
-
-        for count, features, k, scored, target in _SIZES:
-            for kind, deviation in (("separated", 1), ("overlapping", 3)):
-                rows, labels = make_blobs(count, features, centers=k, cluster_std=deviation, random_state=1)
-                yield case(f"k-means, {kind}", "/cluster/kmeans", target, data=rows, k=k)
-                yield case(f"FCM, {kind}", "/cluster/fcm", target, data=rows, k=k)
-            yield case("Silhouette", "/evaluate/silhouette", target, data=rows[:scored], labels=labels[:scored])
+        for size in _SIZES:
+            for name, path, fields, has_peer, target in _requests(*size):
+                body, shape = to_json(fields), fields.get("data", fields.get("labels")).shape
+                title = f"{name}, {shape[0]:,} " + (f"x {shape[1]}" if len(shape) > 1 else "rows")
+                peers = {"plain FastAPI": _poster(plain, path, body)} if has_peer else {}
+                yield Case(title, _poster(ours.url, path, body), peers, target, _same_result)

@@ -38,17 +38,17 @@ def _groups(count: int, features: int, k: int, dtype: type = np.float64) -> tupl
     return (3 * random.normal(size=(k, features))[labels] + random.normal(size=(count, features))).astype(dtype), labels
 
 
-def _peer_accuracy(labels: np.ndarray, truth: np.ndarray) -> list[float]:
+def peer_accuracy(labels: np.ndarray, truth: np.ndarray) -> list[float]:
     table = metrics.cluster.contingency_matrix(truth, labels)
     right = table[linear_sum_assignment(table, maximize=True)].sum() / len(truth)
     return [right, metrics.adjusted_rand_score(truth, labels), metrics.normalized_mutual_info_score(truth, labels)]
 
 
-def _peer_validity(rows: np.ndarray, labels: np.ndarray) -> list[float]:
+def peer_validity(rows: np.ndarray, labels: np.ndarray) -> list[float]:
     return [metrics.davies_bouldin_score(rows, labels), metrics.calinski_harabasz_score(rows, labels)]
 
 
-def _peer_sse(rows: np.ndarray, labels: np.ndarray) -> float:
+def peer_sse(rows: np.ndarray, labels: np.ndarray) -> float:
     means = np.stack([np.bincount(labels, column) for column in rows.T], axis=1) / np.bincount(labels)[:, None]
     return ((rows - means[labels]) ** 2).sum()
 
@@ -75,26 +75,26 @@ def _other_scores() -> Iterator[Case]:
         yield Case(
             f"SSE, {shape}",
             partial(sse, rows, labels),
-            {"NumPy": partial(_peer_sse, rows, labels)},
+            {"NumPy": partial(peer_sse, rows, labels)},
             agree=lambda ours, theirs: np.isclose(ours.sse, theirs),
         )
         yield Case(
             f"Accuracy, ARI and NMI, {count:,} rows, k = {k}",
             partial(accuracy, labels, truth),
-            {"scikit-learn": partial(_peer_accuracy, labels, truth)},
+            {"scikit-learn": partial(peer_accuracy, labels, truth)},
             2,
             lambda ours, theirs: np.allclose([ours.accuracy, ours.ari, ours.nmi], theirs),
         )
         yield Case(
             f"Validity indices, {shape}",
             partial(validity, rows, labels),
-            {"scikit-learn": partial(_peer_validity, rows, labels)},
+            {"scikit-learn": partial(peer_validity, rows, labels)},
             2,
             lambda ours, theirs: np.allclose([ours.davies_bouldin, ours.calinski_harabasz], theirs),
         )
 
 
-def _peer_sweep(rows: np.ndarray, most: int) -> int:
+def peer_sweep(rows: np.ndarray, most: int) -> int:
     """Ten restarts for each k, and silhouettes of as many rows as ours."""
     fits = {k: KMeans(k, n_init=10, random_state=0).fit_predict(rows) for k in range(2, most + 1)}
     return max(fits, key=lambda k: metrics.silhouette_score(rows, fits[k], sample_size=10_000, random_state=0))
@@ -106,7 +106,7 @@ def _selection() -> Iterator[Case]:
         yield Case(
             f"Sweep, k = 2 to 10, {count:,} x {features}",
             partial(elbow, rows, [2, 10]),
-            {"scikit-learn": partial(_peer_sweep, rows, 10)},
+            {"scikit-learn": partial(peer_sweep, rows, 10)},
             2,
             lambda ours, theirs: ours.recommended_k == theirs,
         )

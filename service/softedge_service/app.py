@@ -11,7 +11,8 @@ from softedge_service.http.context import Service
 from softedge_service.http.docs import add_docs
 from softedge_service.http.gateway import Gateway, framework_error_reply
 from softedge_service.http.openapi import build_document
-from softedge_service.http.operations import add_operation_routes
+from softedge_service.http.operations import operation_routes
+from softedge_service.http.shortcut import Shortcut
 from softedge_service.settings import Settings
 
 _DESCRIPTION = """\
@@ -35,8 +36,10 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     )
     app.state.service = service
     app.openapi = cache(lambda: build_document(app, service.settings))  # type: ignore[method-assign]
+    operations = operation_routes(service)
+    app.router.routes += operations
+    app.add_middleware(Shortcut, routes=operations)
     app.add_middleware(Gateway, service=service)
-    add_operation_routes(app, service)
     for routes in (status, datasets, models, jobs):
         app.include_router(routes.router)
     add_docs(app, service.settings.root_path)

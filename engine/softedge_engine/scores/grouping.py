@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from softedge_engine import checks
 from softedge_engine.arrays import Flags, Floats, Integers
+from softedge_engine.blocks import Block
 from softedge_engine.errors import InvalidInput
 from softedge_engine.points import Points
-from softedge_engine.tiles import View
 
 LEFT_OUT = -1
 
@@ -35,14 +35,14 @@ class Grouping:
     def masses(self) -> Floats:
         return self.totals(1.0)
 
-    @property
+    @cached_property
     def excluded(self) -> int:
-        return len(self.codes) - int(self.sizes.sum())
+        return len(self.codes) - int(np.count_nonzero(self.kept))
 
     @cached_property
     def unit(self) -> float:
         """The weight that counts as one row: 1, or the least weight if that is smaller, within reason."""
-        weights = self.weights[self.kept]
+        weights = self.weights[self.kept] if self.excluded else self.weights
         return float(max(min(weights.min(), 1), 1e-15 * weights.max()))
 
     def totals(self, per_row: Floats | float) -> Floats:
@@ -51,9 +51,9 @@ class Grouping:
 
     def order(self, among: Integers | None = None) -> Integers:
         """The kept rows, cluster by cluster. Within a cluster they stay in the order of `among`."""
-        rows = np.flatnonzero(self.kept) if among is None else among[self.kept[among]]
+        rows = self.kept.nonzero()[0] if among is None else among[self.kept[among]]
         # NumPy sorts narrow integers in linear time.
-        return rows[np.argsort(self.codes[rows].astype(np.min_scalar_type(len(self.clusters))), kind="stable")]
+        return rows[self.codes[rows].astype(np.min_scalar_type(len(self.clusters))).argsort(kind="stable")]
 
     def sample(self, size: int, seed: int) -> Integers:
         """`size` kept rows, ascending, shared out by cluster size. More if it takes more to give each cluster two."""
@@ -84,17 +84,18 @@ def numbered(values: Integers) -> tuple[Integers, Integers]:
     if int(values.max()) - low > 4 * len(values):
         return np.unique(values, return_inverse=True)
     shifted = values - low
-    present = np.bincount(shifted) > 0
-    return np.flatnonzero(present) + low, (np.cumsum(present) - 1)[shifted]
+    counts = np.bincount(shifted)
+    present = counts.nonzero()[0]
+    return present + low, shifted if len(present) == len(counts) else ((counts > 0).cumsum() - 1)[shifted]
 
 
 def group(labels: ArrayLike, weights: Floats) -> Grouping:
     """Rows labelled `LEFT_OUT`, and rows of weight 0, take no part."""
     checked = checked_labels(labels, "labels", len(weights))
     kept = (checked != LEFT_OUT) & (weights > 0)
-    if not kept.any():
+    if not (count := np.count_nonzero(kept)):
         raise InvalidInput("Every row is left out or has weight 0, so no cluster remains.", "labels")
-    if kept.all():
+    if count == len(kept):
         return Grouping(*numbered(checked), weights)
     codes = np.full(len(checked), LEFT_OUT)
     clusters, codes[kept] = numbered(checked[kept])
@@ -104,15 +105,15 @@ def group(labels: ArrayLike, weights: Floats) -> Grouping:
 def grouped(points: Points, labels: ArrayLike) -> tuple[Points, Grouping]:
     """The grouping, and the points with their scaling fitted to its rows alone."""
     grouping = group(labels, weights_of(points))
-    return points.without(~grouping.kept), grouping
+    return points.without(~grouping.kept) if grouping.excluded else points, grouping
 
 
 def weights_of(points: Points) -> Floats:
-    return np.concatenate(points.map(_weights))
+    return np.concatenate(points.blocks.map(_weights))
 
 
-def _weights(view: View) -> Floats:
-    return view.weights
+def _weights(block: Block) -> Floats:
+    return block.weights
 
 
 def checked_centers(centers: ArrayLike, features: int) -> Floats:

@@ -63,7 +63,7 @@ def all_pairs(points: Points, grouping: Grouping, with_extremes: bool = False) -
     blocks = _reordered(points, order)
     by_block = _runs(blocks, grouping, order)
     runs = [run for part in by_block for run in part]
-    heads = {run.start: int(run.codes[0]) if ENDS_EARLIER_CLUSTER in run.endings else -1 for run in runs}
+    heads = {run.start: int(run.codes[0]) if run.start and ENDS_EARLIER_CLUSTER in run.endings else -1 for run in runs}
     means = np.zeros((TAIL + 1, len(order)))
     means[NEAREST] = np.inf
     gap, width = np.inf, 0.0
@@ -71,7 +71,7 @@ def all_pairs(points: Points, grouping: Grouping, with_extremes: bool = False) -
     for first in range(0, len(runs), step):
         visitors = runs[first : first + step]
         report((visitors[0].start / len(order)) ** 2)
-        rows = take(blocks, np.arange(visitors[0].start, visitors[-1].start + len(visitors[-1].codes)))
+        rows = np.concatenate(blocks.map(_between, visitors[0].start, visitors[-1].start + len(visitors[-1].codes)))
         parts = blocks.map(_receive, Each(by_block), visitors, rows, points.metric == "manhattan", with_extremes)
         for host, visitor, by_host, by_visitor, extremes in chain.from_iterable(parts):
             merge_tally(by_visitor, visitor, heads[host.start], means)
@@ -88,7 +88,7 @@ def _reordered(points: Points, order: Integers) -> Blocks:
     """Blocks that start with these rows, scaled. What follows them is never read."""
     blocks, edges = points.blocks, points.blocks.edges
     step = (_TRAVELLING_VALUES // (edges[1] * points.features) + 1) * edges[1]
-    padded = np.pad(order, (0, points.count - len(order)))
+    padded = np.concatenate([order, np.zeros(points.count - len(order), order.dtype)])
     for first in range(0, len(order), step):
         rows = take(points.blocks, padded[first : first + step])
         parts = [rows[max(start - first, 0) : max(stop - first, 0)] for start, stop in pairwise(edges)]
@@ -100,9 +100,13 @@ def _refill(block: Block, rows: Floats, space: Space) -> Block:
     return block._replace(rows=frozen(space.apply(rows)), memo={}) if len(rows) else block
 
 
+def _between(block: Block, start: int, stop: int) -> Floats:
+    return block.rows[max(start - block.start, 0) : max(stop - block.start, 0)]
+
+
 def _runs(blocks: Blocks, grouping: Grouping, order: Integers) -> list[list[Run]]:
     """Each block's runs."""
-    codes, ends = grouping.codes[order], np.cumsum(grouping.sizes)
+    codes, ends = grouping.codes[order], grouping.sizes.cumsum()
     shares = (grouping.weights[order] / grouping.masses[codes]).astype(blocks.dtype)
     endings = np.zeros(len(order), np.int8)
     endings[ends - 1] = 1

@@ -62,8 +62,9 @@ def silhouette_of(source: Source, grouping: Grouping, sample_size: int | None, s
     samples[chosen] = np.where(used.kept, values, np.nan)
     score = float((per_cluster * grouping.masses).sum() / grouping.masses.sum())
     size = len(used.codes) if len(used.codes) < count else None
-    message = f"The silhouette is from a sample of {len(used.codes):,} of the {count:,} rows."
-    warnings = (Notice("sampled", message),) if size else ()
+    warnings = (
+        (Notice("sampled", f"The silhouette is from a sample of {size:,} of the {count:,} rows."),) if size else ()
+    )
     return Silhouette(score, grouping.clusters, grouping.sizes, per_cluster, samples, grouping.excluded, size, warnings)
 
 

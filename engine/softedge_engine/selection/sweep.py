@@ -28,7 +28,7 @@ from softedge_engine.start.coreset import require_distinct
 FIT_ROWS = 30_000
 """Above this, `choose_k` fits a sample."""
 _FIT_ROWS_PER_CLUSTER = 200
-_DEFAULT_TOP = (10, 40)
+_LEAST_DEFAULT_TOP, HIGHEST_DEFAULT_K = 10, 40
 
 
 def elbow(
@@ -88,7 +88,7 @@ def _sweep_fits(
 
 def _range(k_range: Sequence[int] | None, count: int) -> range:
     if k_range is None:
-        return range(2, min(max(math.isqrt(count), _DEFAULT_TOP[0]), _DEFAULT_TOP[1]) + 1)
+        return range(2, min(max(math.isqrt(count), _LEAST_DEFAULT_TOP), HIGHEST_DEFAULT_K) + 1)
     ends = [checks.whole_number(end, "k_range", 1) for end in k_range]
     if len(ends) != 2 or ends[0] > ends[1]:
         raise InvalidInput("k_range must be the lowest k to try and then the highest, such as [2, 10].", "k_range")

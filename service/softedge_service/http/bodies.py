@@ -33,7 +33,7 @@ class _Incoming:
         self._receive, self._limit, self._advice = request.receive, limit, advice
         self._size = 0
         self.ended = False
-        headers = dict(request.headers.raw)
+        headers = dict(request.scope["headers"])
         if headers.get(b"content-encoding", b"identity").lower() != b"identity":
             raise HTTPException(415, "Compressed request bodies are not read. Send it without Content-Encoding.")
         self._check(int(headers.get(b"content-length", 0)))

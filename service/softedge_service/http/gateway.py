@@ -1,14 +1,13 @@
 """What every request passes through: its id, the path prefix, the guard, errors, the log and the metrics."""
 
 import asyncio
+import random
 import re
-import secrets
 import time
 from collections.abc import Mapping
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
-from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -40,9 +39,9 @@ class Gateway:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        started, headers = time.perf_counter(), Headers(scope=scope)
-        given = headers.get("x-request-id", "")
-        identifier = given if _USABLE_ID.fullmatch(given) else secrets.token_hex(8)
+        started, headers = time.perf_counter(), dict(reversed(scope["headers"]))
+        given = headers.get(b"x-request-id", b"").decode("latin-1")
+        identifier = given if given and _USABLE_ID.fullmatch(given) else f"{random.getrandbits(64):016x}"
         request_id.set(identifier)
         status = None
 
@@ -71,8 +70,7 @@ class Gateway:
         # The route's pattern, never the path: names are the callers' data, and would make labels without bound.
         route = getattr(scope.get("route"), "path", "other")
         method = scope["method"] if scope["method"] in _METHODS else "other"
-        self._metrics.requests.labels(method, route, status).inc()
-        self._metrics.latency.labels(method, route).observe(seconds)
+        self._metrics.count_request(method, route, status, seconds)
         log_event("request", method=method, route=route, status=status, seconds=round(seconds, 6))
 
 
@@ -89,6 +87,13 @@ def _put_under_prefix(scope: Scope, prefix: str) -> str:
 def _error_reply(error: BaseException) -> Response:
     if isinstance(error, asyncio.CancelledError):
         return _problem_reply(problem(503, "The server stopped before this request finished. Send it again."))
+    if isinstance(error, HTTPException):
+        detail = _ROUTER_DETAILS.get(error.detail, error.detail)
+        return _problem_reply(problem(error.status_code, detail), error.headers)
+    if isinstance(error, RequestValidationError):
+        fault = error.errors()[0]
+        field = str(fault["loc"][-1])
+        error = InvalidInput(f"`{field}` is invalid. {fault['msg']}.", field)
     headers = {"Retry-After": str(error.retry_after)} if isinstance(error, TryLater) else {}
     return _problem_reply(problem_of(error), headers)
 
@@ -100,10 +105,4 @@ def _problem_reply(found: Problem, headers: Mapping[str, str] | None = None) -> 
 
 async def framework_error_reply(_: Request, error: Exception) -> Response:
     """FastAPI's own errors, in the same form as ours."""
-    if isinstance(error, HTTPException):
-        detail = _ROUTER_DETAILS.get(error.detail, error.detail)
-        return _problem_reply(problem(error.status_code, detail), error.headers)
-    assert isinstance(error, RequestValidationError)
-    fault = error.errors()[0]
-    field = str(fault["loc"][-1])
-    return _error_reply(InvalidInput(f"`{field}` is invalid. {fault['msg']}.", field))
+    return _error_reply(error)

@@ -4,10 +4,10 @@ import ipaddress
 import secrets
 from functools import lru_cache
 
-from starlette.datastructures import Headers
-
 from softedge_service.errors import Forbidden, Unauthorized
 from softedge_service.settings import Settings
+
+Headers = dict[bytes, bytes]
 
 _PUBLIC = {"/", "/health", "/ready", "/docs", "/openapi.json"}
 # Nobody can register these in the public DNS, and so nobody can point one at this machine.
@@ -20,9 +20,9 @@ def is_public(path: str) -> bool:
 
 def check_caller(headers: Headers, settings: Settings) -> None:
     if settings.api_keys:
-        _check_key(headers.get("authorization", ""), settings.api_keys)
+        _check_key(headers.get(b"authorization", b"").decode("latin-1"), settings.api_keys)
         return
-    host = headers.get("host", "").lower()
+    host = headers.get(b"host", b"").decode("latin-1").lower()
     if not _is_own_host(host, settings.allowed_hosts):
         raise Forbidden(
             "The service has no API keys, so it answers only to local host names. "
@@ -58,7 +58,7 @@ def _without_port(host: str) -> str:
 
 def _is_from_another_site(headers: Headers, host: str) -> bool:
     # Only browsers send these two headers, and a page can neither set nor remove them.
-    if site := headers.get("sec-fetch-site"):
-        return site not in ("same-origin", "none")
-    origin = headers.get("origin")
-    return origin is not None and origin.lower().partition("://")[2] != host
+    if site := headers.get(b"sec-fetch-site"):
+        return site not in (b"same-origin", b"none")
+    origin = headers.get(b"origin")
+    return origin is not None and origin.decode("latin-1").lower().partition("://")[2] != host

@@ -1,12 +1,11 @@
 """One POST route for each operation."""
 
 import re
-from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Request, Response
 from fastapi.routing import APIRoute
 
 from softedge_service.execution.calls import Call
@@ -18,47 +17,43 @@ from softedge_service.http.jobs import submit
 from softedge_service.http.openapi import describe
 from softedge_service.operations import OPERATIONS
 from softedge_service.operations.operation import JSON, Operation
+from softedge_service.schemas.clusterings import PredictRequest
 from softedge_service.schemas.fits import FitRequest
-from softedge_service.schemas.scores import SilhouetteRequest
+from softedge_service.schemas.scores import LabelledRequest
+from softedge_service.schemas.trees import CutRequest, TreeRequest
 
 _INSTANT_BODY = 16 * 1024
-_MORE_THAN_A_MATRIX = re.compile(rb'"(model|match_model|save_as|profiles|data"\s*:\s*\[\s*\{)')
+# The others run many fits, or import a library.
+_INSTANT_REQUESTS = (FitRequest, TreeRequest, CutRequest, LabelledRequest, PredictRequest)
 _RESPOND_ASYNC = re.compile(r"(^|,)\s*respond-async\s*($|[,;])", re.IGNORECASE)
 _QUALITY = re.compile(r";\s*q=([01](?:\.\d*)?)")
 
 
-class _DirectRoute(APIRoute):
-    """The endpoint takes the request and returns the response, so FastAPI has nothing to resolve or convert."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        return self.endpoint
+def operation_routes(service: Service) -> list[APIRoute]:
+    return [_route(service, operation) for operation in OPERATIONS]
 
 
-def add_operation_routes(app: FastAPI, service: Service) -> None:
-    # Routes are tried in order, and predict is the one whose microseconds count.
-    for operation in sorted(OPERATIONS, key=lambda operation: "{name}" not in operation.path):
-        _add_route(app, service, operation)
+def _route(service: Service, operation: Operation[Any, Any]) -> APIRoute:
+    offered, runner = operation.media_types, service.runner
+    may_be_instant = issubclass(operation.request, _INSTANT_REQUESTS)
 
-
-def _add_route(app: FastAPI, service: Service, operation: Operation[Any, Any]) -> None:
-    offered = operation.media_types
-
-    async def route(request: Request) -> Response:
-        media_type = preferred(request.headers.get("accept", ""), offered)
+    async def endpoint(request: Request) -> Response:
+        headers = dict(reversed(request.scope["headers"]))
+        media_type = preferred(headers.get(b"accept", b"").decode("latin-1"), offered)
         async with received(request, service) as body:
             call = Call(operation.path, request.path_params.get("name"), media_type, body)
-            if any(map(_RESPOND_ASYNC.search, request.headers.getlist("prefer"))):
+            if b"prefer" in headers and any(map(_RESPOND_ASYNC.search, request.headers.getlist("prefer"))):
                 return await submit(request, service, call)
-            if _may_be_instant(operation, call, service):
+            if may_be_instant and _is_short(call) and runner.warm.is_set():
                 with suppress(Outgrown):
-                    return reply(service.runner.run_instantly(call.answer), media_type)
+                    if answer := runner.run_instantly(call.answer_unless_waiting):
+                        return reply(answer, media_type)
             return reply(await run_for(request, service, call.answer, parsing_memory(call.body)), media_type)
 
-    app.router.add_api_route(
+    return APIRoute(
         operation.path,
-        route,
+        endpoint,
         methods=["POST"],
-        route_class_override=_DirectRoute,
         operation_id=operation.name,
         tags=[operation.tag],
         summary=operation.summary,
@@ -68,16 +63,8 @@ def _add_route(app: FastAPI, service: Service, operation: Operation[Any, Any]) -
     )
 
 
-def _may_be_instant(operation: Operation[Any, Any], call: Call, service: Service) -> bool:
-    """Whether the call is short, and can wait for neither the database nor the import of a library."""
-    body = call.body
-    if not (isinstance(body, bytes) and len(body) <= _INSTANT_BODY and service.runner.warm.is_set()):
-        return False
-    if call.media_type != JSON or b'"dataset"' in body:
-        return False
-    if call.model is not None:
-        return service.workspace.models.cached(call.model) is not None
-    return issubclass(operation.request, FitRequest | SilhouetteRequest) and not _MORE_THAN_A_MATRIX.search(body)
+def _is_short(call: Call) -> bool:
+    return call.media_type == JSON and isinstance(call.body, bytes) and len(call.body) <= _INSTANT_BODY
 
 
 @lru_cache(maxsize=256)

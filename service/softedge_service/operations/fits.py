@@ -75,13 +75,13 @@ def _engine_options(request: fits.FitRequest) -> dict[str, Any]:
     if request.k == "auto" and not isinstance(request.init, str):
         raise InvalidInput('Centres in `init` fix the number of clusters. Give that as `k`, not "auto".', "init")
     plain = ("init", "seed", "restarts", "max_iterations", "tolerance", "fuzzifier", "alpha", "center_update")
-    options = {name: value for name, value in request if name in plain}
+    options = {name: value for name, value in vars(request).items() if name in plain}
     if isinstance(request, fits.KernelRequest):
-        options["kernel"] = engine.Kernel(**dict(request.kernel))
+        options["kernel"] = engine.Kernel(**vars(request.kernel))
     if isinstance(request, fits.DofcmRequest):
-        options["outlier_rule"] = engine.DensityRule(**dict(request.outlier_rule))
+        options["outlier_rule"] = engine.DensityRule(**vars(request.outlier_rule))
     if isinstance(request, fits.DbkifcmRequest):
-        options["outlier_rule"] = engine.DistanceRule(**dict(request.outlier_rule))
+        options["outlier_rule"] = engine.DistanceRule(**vars(request.outlier_rule))
     return options
 
 

@@ -20,7 +20,9 @@ class Coded:
     """The text of each code. None where the codes are the caller's own numbers."""
 
     @classmethod
-    def of(cls, labels: Sequence[Label]) -> "Coded":
+    def of(cls, labels: Array | Sequence[Label]) -> "Coded":
+        if isinstance(labels, np.ndarray):
+            return cls(labels, np.ones(len(labels), bool))
         distinct = set(labels)
         known = is_known(labels) if None in distinct else np.ones(len(labels), bool)
         codes: dict[Label, int] = dict.fromkeys((None, *_OUTLIER), -1)

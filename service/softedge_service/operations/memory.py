@@ -8,6 +8,7 @@ from softedge_engine.blocks import block_edges
 from softedge_engine.centers.crisp import RACE_VALUES
 from softedge_engine.centers.lloyd import MOST_SKETCHED
 from softedge_engine.pool import thread_count
+from softedge_engine.selection.sweep import HIGHEST_DEFAULT_K
 from softedge_engine.space import QUANTILE_VALUES
 from softedge_engine.start.coreset import ROWS_PER_CLUSTER
 from softedge_service.errors import TooLarge
@@ -45,7 +46,6 @@ _REMOTE_ROW = 64
 _IN_TRANSIT = 2 * SMALL_WORK
 _SAMPLE_ROWS = 16_384
 _GLANCE_ROWS = 100
-_HIGHEST_DEFAULT_K = 40
 
 
 class Shape(NamedTuple):
@@ -118,7 +118,7 @@ def _outputs(request: FitRequest | PredictRequest, algorithm: str, shape: Shape,
 
 
 def _highest_k(k: object, k_range: Sequence[int] | None, shape: Shape) -> int:
-    return min(shape.rows, k if isinstance(k, int) else k_range[1] if k_range else _HIGHEST_DEFAULT_K)
+    return min(shape.rows, k if isinstance(k, int) else k_range[1] if k_range else HIGHEST_DEFAULT_K)
 
 
 def _pairs(rows: int) -> int:

@@ -102,7 +102,7 @@ def validity(request: scores.ValidityRequest, workspace: "Workspace") -> scores.
 
 
 def accuracy(request: scores.AccuracyRequest, workspace: "Workspace") -> scores.AccuracyReply:
-    parameters, classes = ({}, request.truth) if request.truth else _stored_truth(request, workspace)
+    parameters, classes = _stored_truth(request, workspace) if request.truth is None else ({}, request.truth)
     if len(classes) != len(request.labels):
         counts = f"has {len(request.labels):,} entries, but the truth has {len(classes):,}"
         raise InvalidInput(f"`labels` {counts}. Give one for each row.", "labels")

@@ -82,7 +82,7 @@ def compare(request: CompareRequest, workspace: "Workspace") -> CompareReply:
 def _truth(request: CompareRequest, rows: Input) -> tuple[Array | None, tuple[Notice, ...]]:
     if request.truth is not None and request.truth_column is not None:
         raise InvalidInput("Send `truth` or `truth_column`, not both.", "truth")
-    if (labels := request.truth or rows.encoded.truth) is None:
+    if (labels := rows.encoded.truth if request.truth is None else request.truth) is None:
         return None, ()
     truth = Coded.of(labels)
     if unknown := np.count_nonzero(~rows.kept(truth.known, "truth")):

@@ -101,9 +101,9 @@ def numbers(value: object, gaps: bool = False) -> Array:
         if not array.size:
             raise InvalidInput("has rows with no values.", row=0)
         return array
-    usable = ~np.isinf(value) if gaps else np.isfinite(value)
-    if not usable.all():
-        row, *column = np.argwhere(~usable)[0].tolist()
+    unusable = np.isinf(value) if gaps else ~np.isfinite(value)
+    if np.count_nonzero(unusable):
+        row, *column = np.argwhere(unusable)[0].tolist()
         raise _bad_cell(math.nan, row, column[0] if column else None)
     return value if value.dtype in (np.float32, np.float64) else value.astype(np.float64)
 
@@ -143,7 +143,9 @@ def _data(value: object) -> Array | Records:
     return value
 
 
-def _labels(value: object) -> list[Label]:
+def _labels(value: object) -> Array | list[Label]:
+    if isinstance(value, np.ndarray) and value.dtype.kind == "i" and value.ndim == 1 and value.size:
+        return value
     labels = _listed(value)
     kinds: set[type] = {int, str, _NULL}
     if not set(map(type, labels)) <= kinds:
@@ -186,7 +188,7 @@ Vector = Annotated[Array, checked_by(_vector), WithJsonSchema(array_of(NUMBER, m
 Memberships = Annotated[
     Array, checked_by(_memberships), WithJsonSchema(array_of(or_null(array_of(NUMBER)), minItems=1))
 ]
-Labels = Annotated[list[Label], checked_by(_labels), WithJsonSchema(_LABELS)]
+Labels = Annotated[Array | list[Label], checked_by(_labels), WithJsonSchema(_LABELS)]
 
 # In replies. A per-row array that holds a null has the dtype `object`.
 _RESULT = checked_by(_result)

@@ -97,10 +97,11 @@ def to_json(value: object) -> bytes:
 
 def _plain(value: object) -> object:
     if isinstance(value, BaseModel):
+        fields = type(value).__pydantic_fields__
         return {
             name: item
-            for name, field in type(value).__pydantic_fields__.items()
-            if (item := getattr(value, name)) is not None or field.default is not None
+            for name, item in vars(value).items()
+            if name in fields and (item is not None or fields[name].default is not None)
         }
     if isinstance(value, np.ndarray):
         # orjson reads plain, contiguous, numeric arrays directly, and sends the others here.

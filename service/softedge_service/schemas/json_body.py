@@ -8,9 +8,19 @@ import simdjson
 
 from softedge_service.errors import InvalidInput, TooLarge
 
-_NUMERIC_FIELDS = frozenset(
-    {"data", "weights", "memberships", "centers", "linkage_matrix", "outlier_scores", "hesitation", "distances"}
+_FRACTIONS = (
+    "data",
+    "weights",
+    "memberships",
+    "centers",
+    "linkage_matrix",
+    "outlier_scores",
+    "hesitation",
+    "distances",
 )
+# By the codes of simdjson's buffers.
+_NUMERIC_FIELDS = dict.fromkeys(_FRACTIONS, "d") | dict.fromkeys(("labels", "truth"), "i")
+_DTYPES = {"d": np.float64, "i": np.int64}
 # Python objects are quicker for a body this short, such as one row to predict.
 _SHORT_BODY = 512
 
@@ -40,9 +50,13 @@ def _with_arrays(body: bytes, max_nesting: int) -> dict[str, Any] | None:
     if not isinstance(document, simdjson.Object):
         return None
     names = list(document.keys())
-    if len(set(names)) != len(names) or any("\0" in name for name in names):
+    if len(set(names)) != len(names) or "\0" in "".join(names):
         return None
-    arrays = {name: array for name in _NUMERIC_FIELDS & set(names) if (array := _array(document[name])) is not None}
+    arrays = {
+        name: array
+        for name in names
+        if name in _NUMERIC_FIELDS and (array := _array(document[name], _NUMERIC_FIELDS[name])) is not None
+    }
     if not arrays:
         return None
     others = {name: _python(document[name]) for name in names if name not in arrays}
@@ -51,12 +65,12 @@ def _with_arrays(body: bytes, max_nesting: int) -> dict[str, Any] | None:
     return others | arrays if lists == body.count(b"[") else None
 
 
-def _array(value: Any) -> np.ndarray | None:
+def _array(value: Any, code: Any) -> np.ndarray | None:
     if type(value) is not simdjson.Array or not len(value):
         return None
     rows: Any = value
     try:
-        cells = np.frombuffer(rows.as_buffer(of_type="d"))
+        cells = np.frombuffer(rows.as_buffer(of_type=code), _DTYPES[code])
         if not isinstance(rows[0], simdjson.Array):
             return cells
         (width,) = set(map(len, rows))

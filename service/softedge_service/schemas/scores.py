@@ -72,7 +72,8 @@ class AccuracyRequest(Request):
 
     @model_validator(mode="after")
     def _has_one_truth(self) -> Self:
-        if (self.truth is None) == (self.dataset is None) or (self.truth and self.truth_column is not None):
+        sent = self.truth is not None
+        if sent == (self.dataset is not None) or (sent and self.truth_column is not None):
             raise InvalidInput("Send either `truth`, or a `dataset` and its `truth_column`.", "truth")
         return self
 

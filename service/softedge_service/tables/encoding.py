@@ -94,14 +94,14 @@ class Encoding(Record):
     @property
     def scaled_columns(self) -> NDArray[np.bool_] | None:
         """Which features `scale` applies to. None for all."""
-        mask = np.array([column.scaled for column in self.columns for _ in column.features], dtype=bool)
-        return None if mask.all() else mask
+        mask = [column.scaled for column in self.columns for _ in column.features]
+        return None if all(mask) else np.array(mask)
 
     @property
     def column_weights(self) -> NDArray[np.float64] | None:
         """How much each feature counts. None if all count in full."""
-        weights = np.array([column.weight for column in self.columns for _ in column.features])
-        return None if (weights == 1).all() else weights
+        weights = [column.weight for column in self.columns for _ in column.features]
+        return None if set(weights) <= {1} else np.array(weights)
 
 
 @dataclass(frozen=True)

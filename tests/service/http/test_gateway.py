@@ -6,9 +6,9 @@ import pytest
 
 from benchmarks.service.live import AS_JOB, metric
 from benchmarks.service.workload import body, groups
-from softedge_service.execution.calls import Call
 from softedge_service.http.operations import preferred
 from softedge_service.logs import JsonLines
+from softedge_service.operations.operation import Operation
 
 FIT = {"data": [0, 1, 10, 11], "k": 2}
 
@@ -42,7 +42,7 @@ def test_every_kind_of_error_is_a_short_problem(make_client):
 
 def test_the_log_has_the_request_id_and_none_of_the_data(client, log_lines, monkeypatch):
     client.post("/models/secret/predict?secret", json={"data": [{"secret": "secret"}]}, headers={"X-Request-ID": "a-1"})
-    monkeypatch.setattr(Call, "answer", lambda *_: int("secret"))
+    monkeypatch.setattr(Operation, "answer", lambda *_: int("secret"))
     fault = client.post("/cluster/kmeans", json=FIT, headers={"X-Request-ID": 'a secret"'})
     assert fault.status_code == 500
     assert "secret" not in fault.text + str(log_lines())

@@ -11,6 +11,7 @@ from softedge_service.schemas.base import to_json, validate
 from softedge_service.schemas.clusterings import FitReply
 from softedge_service.schemas.fits import KMeansRequest
 from softedge_service.schemas.json_body import decode
+from softedge_service.schemas.scores import AccuracyRequest
 
 numbers = st.floats(allow_nan=False, allow_infinity=False) | st.integers(-(2**70), 2**70)
 oddities = st.sampled_from([True, None, "1", "[", [], [1], [1, 2], {}, float("nan"), float("inf")])
@@ -18,9 +19,9 @@ matrices = st.lists(st.lists(numbers, min_size=2, max_size=2), min_size=1)
 anything = st.lists(numbers | oddities | st.lists(numbers | oddities, max_size=3), max_size=4)
 
 
-def outcome(fields):
+def outcome(fields, schema=KMeansRequest):
     try:
-        return to_json(validate(KMeansRequest, fields))
+        return to_json(validate(schema, fields))
     except InvalidInput as error:
         return str(error), vars(error)
 
@@ -34,6 +35,17 @@ def outcome(fields):
 def test_the_fast_path_equals_reading_value_by_value(data, weights, name):
     body = json.dumps({"data": data, "weights": weights, "k": 1, "save_as": name}).encode() + b" " * 1000
     assert outcome(decode(body, 16)) == outcome(json.loads(body))
+
+
+@given(labels=st.lists(st.integers(-(2**64), 2**64)) | anything, truth=st.lists(st.integers(-1, 3)))
+@example(labels=[1, 2.0], truth=[1])
+@example(labels=[1, 2.5], truth=[1])
+@example(labels=[1, True], truth=[1])
+@example(labels=[2**63], truth=[1])
+@example(labels=[[1], [2]], truth=[1])
+def test_labels_read_at_once_equal_those_read_one_by_one(labels, truth):
+    body = json.dumps({"labels": labels, "truth": truth}).encode() + b" " * 1000
+    assert outcome(decode(body, 16), AccuracyRequest) == outcome(json.loads(body), AccuracyRequest)
 
 
 def test_a_matrix_goes_straight_to_an_array():

@@ -9,10 +9,11 @@ import pytest
 
 from softedge_service import errors
 from softedge_service.client import Client
-from softedge_service.client.calls import reply_schema
+from softedge_service.client.calls import _read, reply_schema
 from softedge_service.operations import OPERATIONS
 from softedge_service.problems import PROBLEM_JSON, STATUSES, problem
 from softedge_service.schemas.base import to_json
+from softedge_service.schemas.npz_body import NPZ
 
 ROWS = np.array([0, 1, 2, 10, 11, 12], dtype=float)
 GROUPS = [0, 0, 0, 1, 1, 1]
@@ -104,6 +105,27 @@ def test_arrays_records_and_files_give_the_same_clusters_and_leave_nothing(softe
     with pytest.raises(errors.InvalidInput):
         softedge.cluster("kmeans", file, k=7)
     assert softedge.datasets() == before
+
+
+@pytest.mark.parametrize("missing", ["median", "drop"])
+def test_a_reply_reads_the_same_from_an_archive_as_from_json(server, missing):
+    rows = [{"id": f"r{x}", "x": x, "y": None if x == 1 else -x} for x in ROWS.tolist()]
+    server.client.post("/cluster/dbkifcm", json={"data": rows, "k": 2, "save_as": "archived"})
+    for path, fields in {
+        "/cluster/dbkifcm": {"k": 2, "outputs": ["labels", "memberships", "outliers", "nearest", "distances"]},
+        "/cluster/agglomerative": {"k": 2},
+        "/evaluate/silhouette": {"labels": GROUPS},
+        "/models/archived/predict": {},
+    }.items():
+        replies = []
+        for media_type in ("application/json", NPZ):
+            body = fields | {"data": rows, "missing": missing}
+            response = server.client.post(path, json=body, headers={"Accept": media_type})
+            assert response.headers["Content-Type"] == media_type
+            reply = _read(reply_schema(path), response)
+            replies.append((to_json(reply), [getattr(value, "dtype", None) for _, value in reply]))
+        assert replies[0] == replies[1]
+    server.client.delete("/models/archived")
 
 
 def test_a_reply_feeds_the_next_call(softedge):

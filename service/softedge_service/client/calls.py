@@ -17,6 +17,7 @@ from softedge_service.schemas.clusterings import FitReply, PredictReply
 from softedge_service.schemas.fits import Algorithm
 from softedge_service.schemas.job import Job, JobList
 from softedge_service.schemas.json_body import decode
+from softedge_service.schemas.npz_body import NPZ, from_npz
 from softedge_service.schemas.scores import AccuracyReply, SilhouetteReply, SseReply, ValidityReply
 from softedge_service.schemas.selection import CompareReply, ElbowReply
 from softedge_service.schemas.trees import CutReply, TreeReply
@@ -28,6 +29,8 @@ _JSON = "application/json"
 _DEEPEST_REPLY = 16
 # Above this size an array travels faster as a .npy dataset than as JSON text.
 _LARGEST_INLINE_BYTES = 4 * 10**6
+# From a request of this size, the reply is quicker as an archive than as JSON.
+_LONG_BODY_BYTES = 64 * 1024
 _REPLIES: dict[str, type[Reply]] = {
     "agglomerative": TreeReply,
     "divisive": TreeReply,
@@ -47,7 +50,8 @@ def reply_schema(path: str) -> type[Reply]:
 
 
 def _read(schema: type[ReplyT], response: httpx.Response) -> ReplyT:
-    return schema.model_validate(decode(response.content, _DEEPEST_REPLY))
+    is_archive = response.headers["Content-Type"] == NPZ
+    return schema.model_validate(from_npz(response.content) if is_archive else decode(response.content, _DEEPEST_REPLY))
 
 
 class Client(StorageCalls):
@@ -139,12 +143,14 @@ class Client(StorageCalls):
     def _reply(self, path: str, rows: Rows, fields: dict[str, Any]) -> Reply:
         return _read(reply_schema(path), self._post(path, rows, fields))
 
-    def _post(self, path: str, rows: Rows, fields: dict[str, Any], accept: str = _JSON) -> httpx.Response:
+    def _post(self, path: str, rows: Rows, fields: dict[str, Any], accept: str | None = None) -> httpx.Response:
         if rows is not None and {"data", "dataset"} & fields.keys():
             raise InvalidInput("Pass the rows, or name a `dataset`, not both.", "dataset")
         with self._source(rows) as source:
-            headers = {"Content-Type": _JSON, "Accept": accept}
-            return self._send("POST", path, content=json_body(source | fields), headers=headers)
+            body = json_body(fields := source | fields)
+            if accept is None:
+                accept = f"{NPZ}, {_JSON};q=0.9" if "dataset" in fields or len(body) > _LONG_BODY_BYTES else _JSON
+            return self._send("POST", path, content=body, headers={"Content-Type": _JSON, "Accept": accept})
 
     @contextmanager
     def _source(self, rows: Rows) -> Iterator[dict[str, Any]]:

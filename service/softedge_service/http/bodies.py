@@ -118,7 +118,8 @@ def file_reply(path: Path, media_type: str) -> Response:
     headers = {"Content-Length": str(size)}
     if size > IN_MEMORY and not media_type.startswith("image/"):
         # Swagger UI then offers a download. It would freeze while laying out the text.
-        headers["Content-Disposition"] = f'attachment; filename="result.{media_type.partition("/")[2]}"'
+        extension = media_type.partition("/")[2].removeprefix("x-")
+        headers["Content-Disposition"] = f'attachment; filename="result.{extension}"'
     return _FileReply(file, headers, media_type)
 
 

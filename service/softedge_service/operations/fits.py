@@ -11,7 +11,7 @@ from softedge_service.operations import examples, memory
 from softedge_service.operations.assignments import Wanted
 from softedge_service.operations.inputs import Input, reading
 from softedge_service.operations.operation import Operation
-from softedge_service.operations.replies import JSON_OR_CSV, rows_reply
+from softedge_service.operations.replies import PER_ROW_WRITERS, rows_reply
 from softedge_service.operations.sweeps import Choice
 from softedge_service.schemas import fits
 from softedge_service.schemas.arrays import Array
@@ -114,7 +114,7 @@ def _operation(
         reply=FitReply,
         run=partial(fit, algorithm),
         memory=partial(memory.of_fit, algorithm),
-        writers=JSON_OR_CSV,
+        writers=PER_ROW_WRITERS,
     )
 
 

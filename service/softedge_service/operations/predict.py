@@ -9,7 +9,7 @@ from softedge_service.operations import examples, memory
 from softedge_service.operations.assignments import Wanted
 from softedge_service.operations.inputs import as_the_model_sees, in_callers_terms
 from softedge_service.operations.operation import Operation
-from softedge_service.operations.replies import JSON_OR_CSV, PER_ROW, rows_reply
+from softedge_service.operations.replies import PER_ROW, PER_ROW_WRITERS, rows_reply
 from softedge_service.schemas.clusterings import PredictReply, PredictRequest
 
 if TYPE_CHECKING:
@@ -52,5 +52,5 @@ OPERATION = Operation(
     reply=PredictReply,
     run=predict,
     memory=memory.of_prediction,
-    writers=JSON_OR_CSV,
+    writers=PER_ROW_WRITERS,
 )

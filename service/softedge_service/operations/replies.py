@@ -16,6 +16,7 @@ from softedge_service.operations.operation import CSV, JSON
 from softedge_service.schemas.arrays import Array, is_known
 from softedge_service.schemas.base import to_json
 from softedge_service.schemas.clusterings import PredictReply
+from softedge_service.schemas.npz_body import NPZ, to_npz
 from softedge_service.schemas.rows import ResultReply, RowsReply
 
 ReplyT = TypeVar("ReplyT", bound=ResultReply)
@@ -92,4 +93,4 @@ def to_csv(result: ResultReply) -> bytes:
     return tables.results_csv(arrays, ids=ids, id_column=result.parameters.get("id_column"), kept=kept)
 
 
-JSON_OR_CSV: Mapping[str, Callable[[Any], bytes]] = {JSON: to_json, CSV: to_csv}
+PER_ROW_WRITERS: Mapping[str, Callable[[Any], bytes]] = {JSON: to_json, CSV: to_csv, NPZ: to_npz}

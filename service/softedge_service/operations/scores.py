@@ -11,7 +11,7 @@ from softedge_service.operations import examples, memory
 from softedge_service.operations.inputs import Input, reading
 from softedge_service.operations.labels import Coded
 from softedge_service.operations.operation import Operation
-from softedge_service.operations.replies import JSON_OR_CSV, reply, rows_reply
+from softedge_service.operations.replies import PER_ROW_WRITERS, reply, rows_reply
 from softedge_service.schemas import scores
 from softedge_service.schemas.arrays import Array, Label
 from softedge_service.tables.features import truth_labels
@@ -140,7 +140,7 @@ OPERATIONS = (
         reply=scores.SilhouetteReply,
         run=silhouette,
         memory=memory.of_score,
-        writers=JSON_OR_CSV,
+        writers=PER_ROW_WRITERS,
     ),
     Operation(
         path="/evaluate/sse",

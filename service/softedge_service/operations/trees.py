@@ -12,7 +12,7 @@ from softedge_service.errors import InvalidInput
 from softedge_service.operations import examples, memory
 from softedge_service.operations.inputs import Input, reading
 from softedge_service.operations.operation import Operation
-from softedge_service.operations.replies import JSON_OR_CSV, accuracy_against_truth, reply, rows_reply
+from softedge_service.operations.replies import PER_ROW_WRITERS, accuracy_against_truth, reply, rows_reply
 from softedge_service.operations.sweeps import Choice
 from softedge_service.schemas import trees
 
@@ -94,7 +94,7 @@ OPERATIONS = (
         reply=trees.TreeReply,
         run=agglomerative,
         memory=memory.of_tree,
-        writers=JSON_OR_CSV,
+        writers=PER_ROW_WRITERS,
     ),
     Operation(
         path="/cluster/divisive",
@@ -106,7 +106,7 @@ OPERATIONS = (
         reply=trees.TreeReply,
         run=divisive,
         memory=memory.of_tree,
-        writers=JSON_OR_CSV,
+        writers=PER_ROW_WRITERS,
     ),
     Operation(
         path="/hierarchy/cut",
@@ -117,6 +117,6 @@ OPERATIONS = (
         reply=trees.CutReply,
         run=cut,
         memory=memory.of_cut,
-        writers=JSON_OR_CSV,
+        writers=PER_ROW_WRITERS,
     ),
 )

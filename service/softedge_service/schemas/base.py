@@ -95,14 +95,19 @@ def to_json(value: object) -> bytes:
     return orjson.dumps(value, default=_plain, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
+def shown_fields(record: BaseModel) -> dict[str, Any]:
+    """All fields but the optional ones that are None."""
+    fields = type(record).__pydantic_fields__
+    return {
+        name: item
+        for name, item in vars(record).items()
+        if name in fields and (item is not None or fields[name].default is not None)
+    }
+
+
 def _plain(value: object) -> object:
     if isinstance(value, BaseModel):
-        fields = type(value).__pydantic_fields__
-        return {
-            name: item
-            for name, item in vars(value).items()
-            if name in fields and (item is not None or fields[name].default is not None)
-        }
+        return shown_fields(value)
     if isinstance(value, np.ndarray):
         # orjson reads plain, contiguous, numeric arrays directly, and sends the others here.
         return np.ascontiguousarray(value) if value.dtype.kind in "biuf" else value.tolist()

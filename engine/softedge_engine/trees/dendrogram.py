@@ -67,6 +67,10 @@ def _require(holds: Flags, first_column: int, rule: str) -> None:
 
 @inlined
 def find_root(parents: Integers, member: int) -> int:
+    # Most paths are this short, and steps taken unasked leave the processor no branch to guess.
+    above: int = parents[np.uint64(parents[np.uint64(member)])]
+    parents[np.uint64(member)] = above
+    member = above
     while parents[member] != member:
         parents[member] = parents[parents[member]]
         member = parents[member]

@@ -21,11 +21,9 @@ from softedge_engine.trees.bisecting import bisect
 from softedge_engine.trees.cophenetic import cophenetic_correlation
 from softedge_engine.trees.dendrogram import check_cut, labels_at, to_linkage_matrix
 from softedge_engine.trees.diana import diana, divisive_coefficient
-from softedge_engine.trees.distances import Distances, RowDistances, as_tile, condensed
-from softedge_engine.trees.pair_linkage import link_pairs
-from softedge_engine.trees.prim import link_prim
+from softedge_engine.trees.distances import Distances, RowDistances
+from softedge_engine.trees.linking import link
 from softedge_engine.trees.records import CENTER_LINKAGES, Linkage, Merges, Method, Tree
-from softedge_engine.trees.search_linkage import link_by_search
 
 
 @undivided
@@ -57,7 +55,7 @@ def agglomerative(
         f"{chosen.capitalize()} linkage of {count:,} rows",
         "fewer rows, bisecting k-means, or ward or single linkage on rows of features, which need no distance matrix",
     )
-    matrix, correlation = _grown(source, partial(_link, chosen), cophenetic)
+    matrix, correlation = _grown(source, partial(link, chosen), cophenetic)
     tree = _described(
         "agglomerative", source, {"linkage": chosen}, linkage_matrix=matrix, cophenetic_correlation=correlation
     )
@@ -115,21 +113,6 @@ def _check_cut(source: Source, k: int | None, height: float | None) -> None:
     check_cut(source.count, k, height)
     if k is not None and isinstance(source, Points):
         require_distinct(source, k)
-
-
-def _link(linkage: Linkage, distances: Distances) -> Merges:
-    count, features = distances.rows.shape
-    way = memory.way_to_link(count, features, linkage, distances.metric)
-    if way == "matrix" or isinstance(distances, GivenDistances):
-        with stage("measuring distances", 0, 0.3):
-            matrix = condensed(distances, squared=linkage in CENTER_LINKAGES)
-        with stage("merging", 0.3, 1):
-            return link_pairs(matrix, count, linkage)
-    if way == "search":
-        return link_by_search(distances, linkage)
-    if linkage == "single":
-        return link_prim(distances)
-    return link_pairs(as_tile(distances.rows, np.arange(count)), count, linkage)
 
 
 def _described(algorithm: str, source: Source, parameters: dict[str, Any], **results: Any) -> Tree:

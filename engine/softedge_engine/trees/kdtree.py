@@ -1,16 +1,18 @@
 """A k-d tree whose leaves are strips. Node 1 is the root, and node i has the children 2i and 2i + 1."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.compiled import inlined, kernel, routine
-from softedge_engine.progress import report
+from softedge_engine.pool import parallel_map
 from softedge_engine.simd import load, smallest
 from softedge_engine.trees.distances import LANES, as_tile
 
 _AXIS_SAMPLE = 24
+_TASK_ROWS = 1 << 14
 
 
 class KdTree(NamedTuple):
@@ -33,9 +35,11 @@ def build(rows: Floats) -> tuple[KdTree, Integers]:
     strips = -(-count // LANES)
     starts, stops = _spans(strips)
     order, axes, keys = np.arange(count), np.zeros(strips, np.int64), np.empty(count)
-    for level in range((strips - 1).bit_length()):
-        _split_level(rows, order, keys, starts, stops, axes, 1 << level)
-        report()
+    split = partial(_split, rows, order, keys, starts, stops, axes)
+    # Large nodes are split one at a time, and each smaller one all the way down, while its rows are in the cache.
+    top_levels = (count // _TASK_ROWS).bit_length()
+    for level, depth in enumerate([1] * top_levels + [strips.bit_length()]):
+        parallel_map(partial(split, depth), range(1 << level, 2 << level))
     low, high = np.empty((2, 2 * strips, features))
     tree = KdTree(as_tile(rows, order), low, high, axes, starts, strips + np.argsort(starts[strips:]))
     _fit_boxes(tree)
@@ -54,16 +58,25 @@ def _spans(strips: int) -> tuple[Integers, Integers]:
 
 
 @kernel
-def _split_level(
-    rows: Floats, order: Integers, keys: Floats, starts: Integers, stops: Integers, axes: Integers, first_node: int
+def _split(
+    rows: Floats,
+    order: Integers,
+    keys: Floats,
+    starts: Integers,
+    stops: Integers,
+    axes: Integers,
+    depth: int,
+    top: int,
 ) -> None:
+    """Split the node `top` and those below it, `depth` levels in all."""
     spreads = np.empty((2, rows.shape[1]))
-    for node in range(first_node, min(2 * first_node, len(axes))):
-        start, stop = starts[node] * LANES, min(stops[node] * LANES, len(order))
-        axis = axes[node] = _widest_axis(rows, order, start, stop, spreads)
-        for place in range(np.uint64(start), np.uint64(stop)):
-            keys[place] = rows[np.uint64(order[place]), np.uint64(axis)]
-        _select(keys, order, start, stop, starts[2 * node + 1] * LANES)
+    for level in range(depth):
+        for node in range(top << level, min((top + 1) << level, len(axes))):
+            start, stop = starts[node] * LANES, min(stops[node] * LANES, len(order))
+            axis = axes[node] = _widest_axis(rows, order, start, stop, spreads)
+            for place in range(np.uint64(start), np.uint64(stop)):
+                keys[place] = rows[np.uint64(order[place]), np.uint64(axis)]
+            _select(keys, order, start, stop, starts[2 * node + 1] * LANES)
 
 
 @routine

@@ -13,7 +13,7 @@ from softedge_engine.trees.records import CENTER_LINKAGES, Linkage, Method
 Way = Literal["scan", "matrix", "search"]
 
 # Going through all the rows at each merge beats building anything while they are few and fit the processor's cache.
-_PRIM_ROWS, _PRIM_VALUES = 4000, 1 << 16
+_PRIM_ROWS, _PRIM_VALUES = 3200, 1 << 16
 _CENTER_SCAN_ROWS, _CENTER_SCAN_FEATURES = 1600, 10
 # A matrix measures each pair once, which is quicker than searching when the rows are wide. Beyond
 # `_SMALL_MATRIX_ROWS` (67 MB), it is used only while it is a small multiple of the rows' own size.

@@ -30,10 +30,11 @@ _CACHED_ROWS = 1024
 _SIZE, _SCALE, _BOUND, _NEAREST, _GONE = range(5)
 
 
-def link_pairs(table: Floats, count: int, linkage: Linkage) -> Merges:
+def link_pairs(table: Floats, sizes: Floats, linkage: Linkage) -> Merges:
     """A matrix must hold squared distances for the linkages between centres. The table is used up."""
-    rule, merges, done = _RULES[linkage], Merges.for_rows(count), 0
-    clusters, alive = _single_rows(table, count, rule), np.arange(count + READ_AHEAD, dtype=np.uint32)
+    count, rule, done = len(sizes), _RULES[linkage], 0
+    merges = Merges.for_rows(count)
+    clusters, alive = _first_clusters(table, sizes, rule), np.arange(count + READ_AHEAD, dtype=np.uint32)
     while done < count - 1:
         done = _merge_some(table, clusters, alive, rule, *merges, done)
         report(1 - (1 - done / count) ** 2)
@@ -41,14 +42,26 @@ def link_pairs(table: Floats, count: int, linkage: Linkage) -> Merges:
 
 
 @kernel
-def _single_rows(table: Floats, count: int, rule: int) -> Floats:
-    clusters = new_tile(np.empty(0), _GONE + 1, count // LANES + 2).reshape(_GONE + 1, -1)
+def _first_clusters(table: Floats, sizes: Floats, rule: int) -> Floats:
+    count = len(sizes)
+    clusters = new_tile(sizes, _GONE + 1, count // LANES + 2).reshape(_GONE + 1, -1)
     for place in range(clusters.shape[1]):
-        clusters[_SIZE, place], clusters[_SCALE, place] = 1, 0.5
+        size = sizes[min(place, count - 1)]
+        clusters[_SIZE, place], clusters[_SCALE, place] = size, 0.5 / size
         clusters[_BOUND, place] = clusters[_GONE, place] = 0 if place < count else np.inf
+    if table.ndim == 1 and rule == _WARD and sizes.max() > 1:
+        _weigh_pairs(table, clusters[_SCALE, :count])
     for place in range(count):
         _find_nearest(table, clusters, count, rule, place)
     return clusters
+
+
+@routine
+def _weigh_pairs(matrix: Floats, scales: Floats) -> None:
+    """Turn squared distances into Ward's costs."""
+    for first in range(len(scales)):
+        for second in range(first + 1, len(scales)):
+            matrix[np.uint64(row_base(first, len(scales)) + second)] /= scales[first] + scales[second]
 
 
 @kernel

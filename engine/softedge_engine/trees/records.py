@@ -48,4 +48,4 @@ class Merges(NamedTuple):
         return cls(np.empty(count - 1, np.int64), np.empty(count - 1, np.int64), np.empty(count - 1))
 
     def reordered(self, order: Integers) -> "Merges":
-        return Merges(self.left[order], self.right[order], self.heights[order])
+        return Merges(self.left.take(order), self.right.take(order), self.heights.take(order))

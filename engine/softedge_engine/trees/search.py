@@ -62,11 +62,11 @@ class Scratch(NamedTuple):
 
 def search_among_all(tree: KdTree, scales: Floats, manhattan: bool) -> Search:
     """Every point has a tag of its own, and may join any other."""
-    count, nodes = len(scales), len(tree.low)
-    points = np.minimum(np.arange(len(tree.tile) * LANES), count - 1)
-    tags, node_tags, node_scales = points.astype(float), np.full(nodes, MIXED), np.full(nodes, scales.max())
-    costs = np.full(count, np.inf)
-    return Search(tree, manhattan, False, tags, scales[points], node_tags, node_scales, costs, np.arange(count))
+    count, nodes, slots = len(scales), len(tree.low), len(tree.tile) * LANES
+    tags, slot_scales = np.arange(slots, dtype=np.float64), np.empty(slots)
+    tags[count:], slot_scales[:count], slot_scales[count:] = count - 1, scales, scales[-1]
+    node_tags, node_scales, costs = np.full(nodes, MIXED), np.full(nodes, scales.max()), np.full(count, np.inf)
+    return Search(tree, manhattan, False, tags, slot_scales, node_tags, node_scales, costs, np.arange(count))
 
 
 def search_all(search: Search, queries: Integers) -> None:
@@ -93,7 +93,12 @@ def new_scratch(tile: Floats) -> Scratch:
 def _search_packs(search: Search, queries: Integers) -> None:
     scratch = new_scratch(search.tree.tile)
     for first in range(0, len(queries), LANES):
-        search_pack(search, queries[first : first + LANES], scratch)
+        pack, previous = queries[first : first + LANES], queries[max(first - 1, 0)]
+        # A cluster that goes on from the pack before need only beat what it found there.
+        tag, cost = search.tags[previous], search.costs[previous]
+        for slot in pack:
+            search.costs[slot] = min(search.costs[slot], cost if search.tags[slot] == tag else np.inf)
+        search_pack(search, pack, scratch)
 
 
 @routine

@@ -31,17 +31,17 @@ class _Components(NamedTuple):
 def link_single(distances: RowDistances) -> Merges:
     count = len(distances.rows)
     tree, order = build(distances.rows)
-    search = search_among_all(tree, np.full(count, 0.5), distances.metric == "manhattan")
+    search = search_among_all(tree, np.broadcast_to(0.5, count), distances.metric == "manhattan")
     components = _Components(np.ones(count, np.int64), np.full(count, np.inf), np.arange(count))
     merges, left, share = Merges.for_rows(count), count, 0.0
     queries: Integers = np.arange(count)
     while left > 1:
         with stage("joining components", share, share := share + (1 - share) / 3):
             search_all(search, queries)
-            left = _join(search, queries, components, left, merges)
+            left = _join(search, order, queries, components, left, merges)
             queries = _next_queries(search, components, left)
     first, second, costs = merges.reordered(np.argsort(merges.heights))
-    return Merges(order[first], order[second], distances.from_costs(costs))
+    return Merges(first, second, distances.from_costs(costs))
 
 
 @routine
@@ -55,20 +55,22 @@ def _offer_edges(search: Search, slots: Integers, components: _Components) -> No
 
 
 @kernel
-def _join(search: Search, queries: Integers, components: _Components, left: int, merges: Merges) -> int:
+def _join(
+    search: Search, order: Integers, queries: Integers, components: _Components, left: int, merges: Merges
+) -> int:
     """Add each component's best edge, number the new components, and return how many there are."""
     tags, done, parents = search.tags, len(search.nearest) - left, np.arange(left)
     sizes, costs, slots = components
     _offer_edges(search, queries, components)
     for component in range(left):
-        if costs[component] >= 0:
-            slot = slots[component]
-            first, second = find_root(parents, component), find_root(parents, int(tags[search.nearest[slot]]))
+        if costs[component] >= 0 and done < len(merges.heights):
+            start = np.uint64(slots[component])
+            end = np.uint64(search.nearest[start])
+            first, second = find_root(parents, component), find_root(parents, int(tags[end]))
             parents[max(first, second)] = min(first, second)
-            if first != second:
-                merges.left[done], merges.right[done] = slot, search.nearest[slot]
-                merges.heights[done] = costs[component]
-                done += 1
+            # An edge that closes a loop is written over, which leaves the processor no branch to guess.
+            merges.left[done], merges.right[done], merges.heights[done] = order[start], order[end], costs[component]
+            done += first != second
     numbers, found = np.empty(left, np.int64), 0
     for component in range(left):
         numbers[component], size, sizes[component] = found, sizes[component], 0

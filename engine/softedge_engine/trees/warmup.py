@@ -2,15 +2,17 @@
 
 import numpy as np
 
+from softedge_engine.trees.center_linkage import link_centers
 from softedge_engine.trees.distances import RowDistances
 from softedge_engine.trees.fits import agglomerative, divisive
-from softedge_engine.trees.search_linkage import link_by_search
+from softedge_engine.trees.single_linkage import link_single
 
 
 def warm_up() -> None:
     rows = np.random.default_rng(0).normal(size=(40, 2))
+    link_single(RowDistances(rows, "euclidean"))
+    link_centers(rows, np.ones(len(rows)), "ward")
     for linkage in ("single", "ward"):
-        link_by_search(RowDistances(rows, "euclidean"), linkage)
         agglomerative(rows, linkage=linkage)
     for dtype in (np.float64, np.float32):
         divisive(rows.astype(dtype), 2, cophenetic=True)

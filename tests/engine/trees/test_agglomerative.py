@@ -10,7 +10,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist, pdist, squareform
 
 from softedge_engine import InvalidInput, prepare
-from softedge_engine.trees import Linkage, agglomerative, memory, ward_rounds, with_cut
+from softedge_engine.trees import Linkage, agglomerative, kdtree, memory, ward_rounds, with_cut
 
 LINKAGES = get_args(Linkage)
 SEARCHED = ("single", "centroid", "median", "ward")
@@ -25,6 +25,7 @@ def each_way(request, monkeypatch):
         lambda _count, _features, linkage, _metric: request.param if linkage in SEARCHED else "matrix",
     )
     monkeypatch.setattr(ward_rounds, "_LEAST_VALUES", 100)
+    monkeypatch.setattr(kdtree, "_TASK_ROWS", 200)
 
 
 def groups(count, features):
@@ -250,7 +251,7 @@ def test_bad_input_names_its_field(rows, options, field):
 
 
 @pytest.mark.usefixtures("each_way")
-@pytest.mark.parametrize("linkage", SEARCHED)
+@pytest.mark.parametrize("linkage", LINKAGES)
 @pytest.mark.parametrize("kinds", [1, 2, 300])
 def test_repeated_rows_count_as_often_as_they_occur(linkage, kinds):
     rows = groups(kinds, 3)[np.random.default_rng(0).integers(kinds, size=900)]

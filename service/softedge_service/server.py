@@ -1,7 +1,5 @@
 """Serving the application with uvicorn."""
 
-import atexit
-import gc
 import logging
 import os
 import signal
@@ -13,6 +11,7 @@ from typing import TYPE_CHECKING
 import uvicorn
 
 from softedge_service.execution.processes import die_with_parent, start_fork_server
+from softedge_service.loading import begin_loading
 from softedge_service.logs import configure_logs, log_event
 from softedge_service.settings import Settings
 from softedge_service.storage.database import Database
@@ -57,11 +56,11 @@ def serve(host: str = "127.0.0.1", port: int = 8000, workers: int | None = None)
 
 def application() -> "FastAPI":
     """Each server process starts here."""
+    begin_loading()  # The runner ends it, once the kernels are warm.
     die_with_parent()
     start_fork_server()  # It loads on another core while this process does.
     from softedge_service.app import create_app
 
     settings = Settings()
     configure_logs(settings.log_level)
-    atexit.register(gc.freeze)  # Collecting everything at exit would only delay it.
     return create_app(settings)

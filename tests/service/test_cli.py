@@ -16,6 +16,7 @@ def softedge(tmp_path, monkeypatch, capsys):
     """Runs the command in a folder that holds in.csv. Gives its output, or its error message."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SOFTEDGE_DATA_DIR", str(tmp_path / "data"))
+    monkeypatch.setattr("softedge_service.cli.begin_loading", lambda: None)  # It would outlast the test.
     Path("in.csv").write_text(TABLE)
 
     def run(arguments):

@@ -1,12 +1,13 @@
 """The `softedge` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
 
 import sys
-from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
+
+from softedge_service.loading import begin_loading
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -15,6 +16,8 @@ Algorithm = Literal["kmeans", "kmedians", "fcm", "ifcm", "kifcm", "dofcm", "dbki
 
 def _show_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import version
+
         print(f"softedge {version('softedge')}")
         raise typer.Exit
 
@@ -84,6 +87,7 @@ def cluster(
 
 
 def main() -> None:
+    begin_loading()
     try:
         app()
     except Exception as error:

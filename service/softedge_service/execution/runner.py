@@ -19,6 +19,7 @@ from softedge_service.errors import TooLarge
 from softedge_service.execution.admission import Admission, Grant, Places
 from softedge_service.execution.memory import SMALL_WORK, memory_budget
 from softedge_service.execution.workers import Result, Task, Worker, WorkerLost
+from softedge_service.loading import end_loading
 from softedge_service.logs import log_event
 from softedge_service.metrics import Metrics
 from softedge_service.settings import MB
@@ -62,6 +63,7 @@ class Runner:
 
         def load() -> None:
             warm_up()
+            end_loading()
             with suppress(RuntimeError):  # The server stopped meanwhile.
                 loop.call_soon_threadsafe(self.warm.set)
                 log_event("ready")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,6 +27,9 @@ READERS: dict[ValueType, Callable[[str, bool], float]] = {
     "date": one.read_date,
 }
 _SAMPLE = 64
+# Only a cell with one of these reads differently in the two notations.
+_TELLING = {"number": "[.,]", "date": rf"^\s*{one.NUMERIC_DATE}"}
+_ISO_MOMENT = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-5][0-9]:[0-9]{2}(\.[0-9]+)?Z?$"
 
 
 @dataclass(frozen=True)
@@ -85,9 +90,15 @@ def as_texts(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String)
 
 
+def filled_texts(cells: pl.Series) -> pl.Series:
+    """As text, with an empty one for each null."""
+    texts = as_texts(cells)
+    return texts.fill_null("") if texts.has_nulls() else texts
+
+
 def sample_of(cells: pl.Series) -> list[str]:
     """Filled cells, as text, from all along the column."""
-    sample = _filled(cells.gather_every(len(cells) // _SAMPLE + 1))
+    sample = _filled(cells[np.arange(0, len(cells), len(cells) // _SAMPLE + 1)])
     if len(sample) < _SAMPLE / 4 and len(cells) >= _SAMPLE:
         return _filled(cells.unique(maintain_order=True).head(_SAMPLE))
     return sample
@@ -120,7 +131,7 @@ def read_column(cells: pl.Series, value_type: ValueType) -> Reading:
         return Reading("date", np.where(real, days + rest / 1e6 / one.SECONDS_PER_DAY, np.nan))
     if native == value_type:
         return Reading(value_type, cells.cast(pl.Float64).to_numpy())
-    texts = as_texts(cells).fill_null("")
+    texts = filled_texts(cells)
     if value_type == "boolean":
         return Reading("boolean", map_distinct(texts, one.read_boolean))
     sample = sample_of(texts)
@@ -137,11 +148,12 @@ def read_column(cells: pl.Series, value_type: ValueType) -> Reading:
 
 def _read_text(texts: pl.Series, value_type: ValueType, sample: list[str]) -> Reading:
     read = partial(_numbers if value_type == "number" else _dates, texts)
-    usual, european = (_unreadable(sample, value_type, notation) for notation in (False, True))
+    telling = list(filter(re.compile(_TELLING[value_type]).search, sample))
+    usual, european = (_unreadable(telling, value_type, notation) for notation in (False, True))
     if usual != european:
         return Reading(value_type, read(european < usual), european < usual, sample=sample)
     values = read(False)
-    if not texts.str.contains("[.,]" if value_type == "number" else rf"^\s*{one.NUMERIC_DATE}").any():
+    if not texts.str.contains(_TELLING[value_type]).any():
         return Reading(value_type, values, sample=sample)
     other = read(True)
     usual, european = int(np.isinf(values).sum()), int(np.isinf(other).sum())
@@ -177,7 +189,7 @@ def _native_type(cells: pl.Series) -> ValueType | None:
 
 
 def _unreadable(texts: list[str], value_type: ValueType, european: bool) -> int:
-    return [READERS[value_type](text, european) for text in texts].count(np.inf)
+    return sum(count for text, count in Counter(texts).items() if READERS[value_type](text, european) == np.inf)
 
 
 def _by_custom(reading: Reading, semicolons: bool) -> Reading:
@@ -226,6 +238,25 @@ def _amounts(texts: pl.Series, decimal_comma: bool) -> Values:
 
 
 def _dates(texts: pl.Series, day_first: bool) -> Values:
+    is_iso = texts.str.contains(_ISO_MOMENT)
+    if not is_iso.any():
+        return _days_and_clocks(texts, day_first)
+    values = np.where(is_iso.to_numpy(), _iso_moments(texts), np.nan)
+    if (others := np.isnan(values)).any():
+        values[others] = _days_and_clocks(texts.filter(others), day_first)
+    return values
+
+
+def _iso_moments(texts: pl.Series) -> Values:
+    """NaN for a day that does not exist. The arithmetic is that of `read_date`, to give the same last digit."""
+    minutes = texts.str.slice(0, 16).str.replace("T", " ", literal=True)
+    moments = minutes.str.to_datetime("%Y-%m-%d %H:%M", strict=False, cache=False)
+    days, seconds = np.divmod(moments.dt.epoch("s").fill_null(0).to_numpy(), one.SECONDS_PER_DAY)
+    seconds = seconds + texts.str.slice(17).str.strip_suffix("Z").cast(pl.Float64, strict=False).to_numpy()
+    return np.where(moments.is_null().to_numpy(), np.nan, days + seconds / one.SECONDS_PER_DAY)
+
+
+def _days_and_clocks(texts: pl.Series, day_first: bool) -> Values:
     """Days and times of day are read apart, since each takes few distinct values."""
     texts, read_day = texts.str.strip_chars(), partial(one.read_day, day_first=day_first)
     if not texts.str.contains(":", literal=True).any():

@@ -21,6 +21,7 @@ _SEPARATORS = [",", ";", "\t", "|"]
 _HEAD_BYTES = 1 << 20
 _SNIFFED_BYTES = 1 << 15
 _BATCH_CELLS = 1 << 18
+_ONE_LINE_END = re.compile(rb"[^\r\n\x1a]\r?\n\Z")
 
 
 def read_delimited(text: bytes) -> Table:
@@ -35,11 +36,12 @@ def read_delimited(text: bytes) -> Table:
     width = len(head[top.start])
     check_width(width)
     skipped = lines[top.start]
-    body = text.split(b"\n", skipped)[-1].rstrip(b"\r\n\x1a")
+    body = text.split(b"\n", skipped)[-1]
+    if not _ONE_LINE_END.search(body[-3:]):  # Stripping copies the text.
+        body = body.rstrip(b"\r\n\x1a")
     sheet = regular_sheet(body, separator, width)
     if sheet is None:
         sheet = irregular_sheet(body, separator, width, skipped)
-    sheet = sheet.select(pl.all().fill_null("").str.strip_chars())
     return table_from_sheet(sheet, top.has_header, head[: top.start], separator == ";")
 
 
@@ -99,17 +101,27 @@ def _head(text: bytes, separator: str) -> tuple[list[list[str]], list[int]]:
 def regular_sheet(text: bytes, separator: str, width: int) -> pl.DataFrame | None:
     """Polars' reading, provided that every row has `width` cells and every quote is where it belongs."""
     schema = dict.fromkeys(map(str, range(width)), pl.String)
+    has_quotes = b'"' in text
     try:
-        sheet = pl.read_csv(text, has_header=False, separator=separator, schema=schema)
+        scan = pl.scan_csv(text, has_header=False, separator=separator, schema=schema)
+        # Stripped as they are read, the cells are held only once.
+        sheet = scan.select(_stripped()).collect(engine="streaming")
+        if has_quotes and b' "' in text and _has_spaces_before_a_quote(scan):
+            return None
+        counts = pl.all().str.count_matches(separator, literal=True).sum()
+        unharmed = scan if separator.isspace() else sheet.lazy()
+        within_cells = sum(unharmed.select(counts).collect(engine="streaming").row(0)) if has_quotes else 0
     except pl.exceptions.PolarsError:
         return None
-    within_cells = 0
-    if b'"' in text:
-        if sheet.select(pl.any_horizontal(pl.all().str.contains('^ +"').any())).item():
-            return None
-        counts = sheet.select(pl.all().str.count_matches(separator, literal=True).sum())
-        within_cells = sum(counts.row(0))
     return sheet if text.count(separator.encode()) - within_cells == sheet.height * (width - 1) else None
+
+
+def _stripped() -> pl.Expr:
+    return pl.all().fill_null("").str.strip_chars()
+
+
+def _has_spaces_before_a_quote(scan: pl.LazyFrame) -> bool:
+    return bool(scan.select(pl.any_horizontal(pl.all().str.contains('^ +"').any())).collect(engine="streaming").item())
 
 
 def irregular_sheet(text: bytes, separator: str, width: int, skipped: int = 0) -> pl.DataFrame:
@@ -119,7 +131,7 @@ def irregular_sheet(text: bytes, separator: str, width: int, skipped: int = 0) -
     while batch := list(islice(rows, _BATCH_CELLS // width)):
         report()
         batches.append(pl.DataFrame(batch, schema=dict.fromkeys(map(str, range(width)), pl.String), orient="row"))
-    return pl.concat(batches)
+    return pl.concat(batches).select(_stripped())
 
 
 def _even_rows(text: bytes, separator: str, width: int, skipped: int) -> Iterator[list[str]]:

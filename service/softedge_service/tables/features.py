@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from softedge_engine.errors import Notice, TooLarge
 
 from .cells import BLANKS, category_key
-from .columns import Values, as_texts, map_distinct
+from .columns import Values, as_texts, filled_texts, map_distinct
 from .encoding import EncodedColumn, Missing
 from .lazy import pl
 from .table import Matrix, Table, cell_error
@@ -25,7 +25,7 @@ def missing_cells(cells: pl.Series, values: Values | None) -> Mask:
     """Where a column is missing. `values` is None for a column of text."""
     if values is not None:
         return np.isnan(values)
-    texts = as_texts(cells).fill_null("").str.strip_chars()
+    texts = filled_texts(cells).str.strip_chars()
     return np.asarray(texts.str.to_lowercase().is_in(list(BLANKS)).to_numpy())
 
 
@@ -60,7 +60,7 @@ def fill_value(values: Matrix, missing: Missing) -> float:
 
 def category_positions(cells: pl.Series, column: EncodedColumn) -> Values:
     """Each cell's place among the column's indicators, or -1."""
-    return map_distinct(as_texts(cells).fill_null(""), lambda text: float(column.positions.get(category_key(text), -1)))
+    return map_distinct(filled_texts(cells), lambda text: float(column.positions.get(category_key(text), -1)))
 
 
 def assemble(columns: Sequence[EncodedColumn], values: Sequence[Values]) -> Values:

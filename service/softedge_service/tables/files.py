@@ -50,7 +50,7 @@ _NPY_BLOCK_BYTES = 16 << 20
 _QUICKLY_READ_BYTES = 4 << 20
 _BINARY_STARTS = (b"PK\x03\x04", b"PAR1", MAGIC_PREFIX, b"\x1f\x8b", b"\xd0\xcf\x11\xe0", b"%PDF")
 # With more code pages to choose from, a lone pound or euro sign is taken for Cyrillic.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
 def format_of(name: str, content_type: str | None = None) -> Format:
@@ -124,21 +124,21 @@ def _read_text(path: Path, parse: Callable[[bytes], Source]) -> Source:
     content = path.read_bytes()
     if content.startswith(_BINARY_STARTS):
         raise InvalidInput("The file is not text. Unpack it, or give it the extension of its real format.")
-    text, encoding = _decode(content)
-    content = text.encode()
-    del text  # One emoji makes a Python string take four bytes for every character.
+    content, encoding = _in_utf8(content)
     source = parse(content)
-    if isinstance(source, Table) and not encoding.lower().startswith("utf"):
+    if isinstance(source, Table) and not encoding.lower().startswith(("utf", "ascii")):
         message = f"The file is not UTF-8, and was read as {encoding}. If its letters look wrong, save it as UTF-8."
         return source.noting(Notice("encoding_assumed", message))
     return source
 
 
-def _decode(content: bytes) -> tuple[str, str]:
+def _in_utf8(content: bytes) -> tuple[bytes, str]:
+    """The text, and the encoding that it had."""
     import chardet
 
     encoding = chardet.detect(content, max_bytes=len(content) or 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
     try:
-        return content.decode(encoding), encoding
+        text = content.decode(encoding)
     except UnicodeDecodeError:
         raise InvalidInput("The file is not text in a known encoding. Save it as UTF-8.") from None
+    return content if encoding in ("ascii", "utf-8") else text.encode(), encoding

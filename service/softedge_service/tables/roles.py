@@ -13,7 +13,7 @@ from softedge_engine.errors import Notice
 
 from . import identifiers
 from .cells import BLANKS, category_key
-from .columns import Reading, as_texts, guess_type, read_column, sample_of, settle
+from .columns import Reading, filled_texts, guess_type, read_column, sample_of, settle
 from .encoding import MAX_CATEGORIES, MISSING_CATEGORY, ColumnRole, Role
 from .lazy import pl
 from .parallel import map_columns
@@ -58,7 +58,7 @@ def assign_roles(table: Table, names: Sequence[str], chosen: Container[str]) -> 
 
 def commonest_categories(cells: pl.Series) -> list[str]:
     """The categories that get an indicator, commonest first, each in its commonest spelling."""
-    counts, spellings = _categories(as_texts(cells).fill_null("").rename("text").value_counts())
+    counts, spellings = _categories(filled_texts(cells).rename("text").value_counts())
     # Beside EU and APAC, NA is a place.
     if spellings.get("") != "NA" or not all(len(text) <= 5 and text.isupper() for text in spellings.values()):
         spellings[""] = MISSING_CATEGORY
@@ -69,7 +69,7 @@ def _categories(counted: pl.DataFrame) -> tuple[Counter[str], dict[str, str]]:
     """From the count of each text, the count and the commonest spelling of each category."""
     counts: Counter[str] = Counter()
     spellings: dict[str, str] = {}
-    for text, count in counted.sort("count", "text", descending=[True, False]).iter_rows():
+    for text, count in sorted(counted.rows(), key=lambda row: (-row[1], row[0])):
         key = category_key(text)
         counts[key] += count
         spellings.setdefault(key, text.strip())
@@ -140,7 +140,7 @@ def _as_values(cells: pl.Series, reading: Reading) -> Column:
 
 def _category_sizes(cells: pl.Series) -> pl.Series:
     """How many filled cells each distinct value has, largest first."""
-    counted = as_texts(cells).fill_null("").rename("text").value_counts()
+    counted = filled_texts(cells).rename("text").value_counts()
     if counted.height > _MOST_COMPARED:
         return counted.filter(~pl.col("text").is_in(list(BLANKS)))["count"].sort(descending=True)
     return pl.Series([count for key, count in _categories(counted)[0].most_common() if key], dtype=pl.Int64)

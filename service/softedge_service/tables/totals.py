@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import islice
 from math import isfinite
 
 import numpy as np
@@ -20,10 +22,34 @@ _FOOT_ROWS = 10
 _LABEL_COLUMNS = 3
 _SUMMED_COLUMNS = 4
 _MANY_TERMS = 10
+_GLANCE_ROWS = 100
 _ROUNDING = 1e-4
+_LARGEST = 1e200
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean)\b.{0,20}", re.IGNORECASE)
 _STATISTIC = re.compile(r"(min|max)(imum)?|median|s[de]|std?\.? ?(dev\w*)?|variance|count|n", re.IGNORECASE)
 _SUBTOTAL = r"(?i)tota|sum|som|ergebnis|итог|計"
+
+
+class _Numbers:
+    """A column with 0 for every cell that is no number. Most tables never need all of it read."""
+
+    def __init__(self, cells: pl.Series) -> None:
+        self._cells = cells
+
+    @cached_property
+    def values(self) -> Values:
+        values = read_column(self._cells, "number").values
+        return np.where(np.abs(values) < _LARGEST, values, 0)
+
+    def is_ordinary(self, row: int, others: NDArray[np.bool_]) -> bool:
+        """True if the first of the `others` show that the row is not outsized, whatever the notation."""
+        glance = np.flatnonzero(others[:_GLANCE_ROWS]).tolist()
+        sizes = {comma: self._size(row, comma) for comma in (False, True)}
+        return all(any(size <= 2 * self._size(other, comma) for other in glance) for comma, size in sizes.items())
+
+    def _size(self, row: int, decimal_comma: bool) -> float:
+        size = abs(read_number(self._cells[row], decimal_comma))
+        return size if size < _LARGEST else 0
 
 
 def data_rows(body: pl.DataFrame, blank: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -51,20 +77,18 @@ def data_rows(body: pl.DataFrame, blank: NDArray[np.bool_]) -> NDArray[np.bool_]
     return kept
 
 
-def _summed_columns(body: pl.DataFrame, rows: NDArray[np.intp]) -> list[Values]:
-    """The last few columns that hold numbers near the end, with 0 for every other cell."""
+def _summed_columns(body: pl.DataFrame, rows: NDArray[np.intp]) -> list[_Numbers]:
+    """The last few columns that hold numbers near the end."""
     foot = body[rows[-_FOOT_ROWS:]]
-    numbers = []
-    for name in reversed(body.columns):
-        if any(isfinite(read_number(cell, comma)) for cell in foot[name] for comma in (False, True)):
-            values = read_column(body[name], "number").values
-            numbers.append(np.where(np.abs(values) < 1e200, values, 0))
-            if len(numbers) == _SUMMED_COLUMNS:
-                break
-    return numbers
+    names = (
+        name
+        for name in reversed(body.columns)
+        if any(isfinite(read_number(cell, comma)) for cell in foot[name] for comma in (False, True))
+    )
+    return [_Numbers(body[name]) for name in islice(names, _SUMMED_COLUMNS)]
 
 
-def _subtotals(body: pl.DataFrame, numbers: list[Values]) -> NDArray[np.intp]:
+def _subtotals(body: pl.DataFrame, numbers: list[_Numbers]) -> NDArray[np.intp]:
     """Labelled rows, if two or more of them, and most, each hold the sum of the rows since the one before."""
     labelled = body[:, :_LABEL_COLUMNS].select(pl.any_horizontal(pl.all().str.contains(_SUBTOTAL)))
     rows = np.flatnonzero(labelled.to_series().to_numpy())
@@ -72,8 +96,8 @@ def _subtotals(body: pl.DataFrame, numbers: list[Values]) -> NDArray[np.intp]:
         return rows[:0]
     starts = np.append(0, rows[:-1] + 1)
     sums, telling = np.zeros(len(rows), dtype=bool), 0
-    for values in numbers:
-        running, totals = np.append(0, values.cumsum()), values[rows]
+    for column in numbers:
+        running, totals = np.append(0, column.values.cumsum()), column.values[rows]
         equal = (totals != 0) & np.isclose(running[rows] - running[starts], totals, rtol=_ROUNDING, atol=0)
         # A row that merely repeats the one above it proves nothing.
         if np.count_nonzero(equal & (rows - starts > 1)) >= 2:
@@ -97,11 +121,13 @@ def _is_labelled_total(body: pl.DataFrame, row: int, position: int) -> bool:
     return len(label.split()) == 1 or "total" in label.lower().split()[-1] or "(" in label
 
 
-def _is_sum(cells: Sequence[str], numbers: list[Values], row: int, others: NDArray[np.bool_]) -> bool:
+def _is_sum(cells: Sequence[str], numbers: list[_Numbers], row: int, others: NDArray[np.bool_]) -> bool:
     """Whether a row holds the sum of the `others`, in a way that chance would not give."""
     matches = 0
-    for values in numbers:
-        terms, total = values[others], values[row]
+    for column in numbers:
+        if cells[0] and column.is_ordinary(row, others):
+            continue
+        terms, total = column.values[others], column.values[row]
         count = np.count_nonzero(terms)
         if len(cells) == 1 or count < 3 or total == 0 or abs(terms.sum() - total) > _ROUNDING * abs(total):
             continue

@@ -111,3 +111,19 @@ def test_a_date_reads_the_same_as_text_as_a_cell_and_as_a_native_value(moment, p
     texts = [moment.strftime(pattern) for moment in moments]
     native = read_column(pl.Series(moments), "date").values.tolist()
     assert read_column(pl.Series(texts), "date").values.tolist() == native == [read_date(text, True) for text in texts]
+
+
+@pytest.mark.parametrize("day", ["2024-02-29", "2023-02-29", "1001-12-31", "1969-13-01", "0000-00-00", "2024-1-05"])
+def test_iso_moments_among_other_cells_read_as_their_cells_do(day):
+    clocks = [
+        "00:00:00",
+        "23:59:60",
+        "24:00:00",
+        "25:00:00",
+        "13:30:15.123456789Z",
+        "01:02:03+02:00",
+        "01:02",
+        "1:02:03",
+    ]
+    texts = [f"{day}{mark}{clock}" for mark in "T " for clock in clocks] + ["", day, "2020-01-31 12:00:00.1"]
+    np.testing.assert_equal(read_column(pl.Series(texts), "date").values, [read_date(text, False) for text in texts])

@@ -210,3 +210,8 @@ def test_the_fast_reader_agrees_with_the_row_by_row_one(pieces):
         return [row for row in rows if any(row)]
 
     assert fast is None or filled(fast) == filled(slow)
+
+
+@pytest.mark.parametrize("rows", [1, 100])
+def test_plain_ascii_earns_no_warning(read, rows):
+    assert read(b"age,spend\n" + b"1,2\n3,4\n" * rows).notices == ()

@@ -20,7 +20,9 @@ from softedge_engine.trees import Linkage, Tree, TreeMetric, agglomerative, divi
 # The shapes on which the peers are slow share the linkages out.
 _LINKAGES: dict[tuple[int, int, int], tuple[Linkage, ...]] = {
     (150, 4, 3): get_args(Linkage),
+    (401, 8, 3): ("single", "average", "centroid", "ward"),
     (1_003, 2, 5): get_args(Linkage),
+    (5_003, 2, 5): ("single",),
     (3_001, 32, 10): get_args(Linkage),
     (15_000, 8, 1): ("single", "complete", "average", "centroid", "median", "ward"),
     (5_003, 128, 20): ("single", "weighted", "centroid"),

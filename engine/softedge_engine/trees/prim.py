@@ -56,12 +56,7 @@ def _cheapest_edge(
     least = no_least(tile)
     for strip in range((outside + LANES - 1) // LANES):
         first = strip * LANES
-        new = (
-            distance_to_one(tile, strip, rows, row, True)
-            if manhattan
-            else distance_to_one(tile, strip, rows, row, False)
-        )
-        old = load(edges, _COST, first)
+        new, old = distance_to_one(tile, strip, rows, row, manhattan), load(edges, _COST, first)
         store(where(new < old, row, load(edges, _SOURCE, first)), edges, _SOURCE, first)
         store(minimum(new, old), edges, _COST, first)
         least = with_pack(least, minimum(new, old), first)

@@ -9,10 +9,10 @@ from starlette.exceptions import HTTPException
 from softedge_service.http import datasets, jobs, models, status
 from softedge_service.http.context import Service
 from softedge_service.http.docs import add_docs
-from softedge_service.http.gateway import Gateway, framework_error_reply
+from softedge_service.http.gateway import framework_error_reply
 from softedge_service.http.openapi import build_document
 from softedge_service.http.operations import operation_routes
-from softedge_service.http.shortcut import Shortcut
+from softedge_service.http.shortcut import AppWithShortcuts
 from softedge_service.settings import Settings
 
 _DESCRIPTION = """\
@@ -26,7 +26,9 @@ To try it, open **POST /cluster/dbkifcm** and press **Execute**. The datasets `i
 def create_app(settings: Settings | None = None) -> FastAPI:
     """The service, by default with the settings of the environment."""
     service = Service(settings or Settings())
-    app = FastAPI(
+    app = AppWithShortcuts(
+        service,
+        operation_routes(service),
         title="Softedge",
         version="1",
         description=_DESCRIPTION,
@@ -36,10 +38,6 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     )
     app.state.service = service
     app.openapi = cache(lambda: build_document(app, service.settings))  # type: ignore[method-assign]
-    operations = operation_routes(service)
-    app.router.routes += operations
-    app.add_middleware(Shortcut, routes=operations)
-    app.add_middleware(Gateway, service=service)
     for routes in (status, datasets, models, jobs):
         app.include_router(routes.router)
     add_docs(app, service.settings.root_path)

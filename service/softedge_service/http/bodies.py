@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
@@ -73,16 +73,11 @@ class _Incoming:
             raise TooLarge(f"The body is over the limit of {self._limit:,} bytes {self._advice}")
 
 
-@asynccontextmanager
-async def received(request: Request, context: Service) -> AsyncIterator[Payload]:
+async def received(request: Request, context: Service) -> AbstractAsyncContextManager[Payload]:
     """A JSON body. If it is in a file, the file is deleted after the block."""
     incoming = _Incoming(request, context.settings.max_body_bytes, _BODY_LIMIT)
     start = await incoming.read(IN_MEMORY)
-    if incoming.ended and len(start) <= IN_MEMORY:
-        yield start
-    else:
-        async with incoming.in_file(context, start) as path:
-            yield path
+    return nullcontext(start) if incoming.ended and len(start) <= IN_MEMORY else incoming.in_file(context, start)
 
 
 @asynccontextmanager

@@ -40,7 +40,7 @@ def _route(service: Service, operation: Operation[Any, Any]) -> APIRoute:
     async def endpoint(request: Request) -> Response:
         headers = dict(reversed(request.scope["headers"]))
         media_type = preferred(headers.get(b"accept", b"").decode("latin-1"), offered)
-        async with received(request, service) as body:
+        async with await received(request, service) as body:
             call = Call(operation.path, request.path_params.get("name"), media_type, body)
             if b"prefer" in headers and any(map(_RESPOND_ASYNC.search, request.headers.getlist("prefer"))):
                 return await submit(request, service, call)

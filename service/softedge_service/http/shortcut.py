@@ -1,27 +1,39 @@
-"""The short way to an operation. FastAPI's routing and exit stacks would cost a small request a tenth of its time."""
+"""The short way to an operation. FastAPI's layers would cost a one-row prediction a fifth of its time."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from fastapi import Request
+from fastapi import FastAPI, Request
 from fastapi.routing import APIRoute
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
+
+from softedge_service.http.context import Service
+from softedge_service.http.gateway import Gateway
 
 
-class Shortcut:
-    """Hands a POST straight to its route's endpoint, which takes the request and returns the response."""
+class AppWithShortcuts(FastAPI):
+    """Every request passes the gateway. From there, a POST to one of `shortcuts` goes straight to its endpoint."""
 
-    def __init__(self, app: ASGIApp, routes: Sequence[APIRoute]) -> None:
-        self._app = app
-        self._fixed = {route.path: [route] for route in routes}
-        self._with_parameters = [route for route in routes if route.param_convertors]
+    def __init__(self, service: Service, shortcuts: Sequence[APIRoute], **options: Any) -> None:
+        super().__init__(**options)
+        self.router.routes += shortcuts
+        self.add_middleware(Gateway, service=service)
+        self._to_endpoint = Gateway(_call_endpoint, service)
+        self._prefix = service.settings.root_path
+        self._by_path = {route.path: [route] for route in shortcuts}
+        self._with_parameters = [route for route in shortcuts if route.param_convertors]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope.get("method") == "POST":
-            path = scope["path"].removeprefix(scope["root_path"])
-            for route in self._fixed.get(path, self._with_parameters):
+            path = scope["path"].removeprefix(self._prefix)
+            for route in self._by_path.get(path, self._with_parameters):
                 if match := route.path_regex.match(path):
                     scope["route"], scope["path_params"] = route, match.groupdict()
-                    response = await route.endpoint(Request(scope, receive))
-                    await response(scope, receive, send)
+                    await self._to_endpoint(scope, receive, send)
                     return
-        await self._app(scope, receive, send)
+        await super().__call__(scope, receive, send)
+
+
+async def _call_endpoint(scope: Scope, receive: Receive, send: Send) -> None:
+    response = await scope["route"].endpoint(Request(scope, receive))
+    await response(scope, receive, send)

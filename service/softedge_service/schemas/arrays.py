@@ -89,7 +89,8 @@ def _from_lists(rows: list[Any], gaps: bool) -> Array:
                 array = np.array(cells, dtype=np.float64)
             except OverflowError:
                 array = np.array([math.inf])
-            if np.count_nonzero(np.isfinite(array)) + cells.count(None) == len(cells):
+            unusable = len(cells) - np.count_nonzero(np.isfinite(array))
+            if not unusable or unusable == cells.count(None):
                 return array.reshape(len(rows), -1) if nested else array
     raise _first_fault(rows, nested, allowed)
 

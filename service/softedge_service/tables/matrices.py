@@ -1,6 +1,7 @@
 """Matrices: .npy files mapped into memory, and missing cells."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -66,19 +67,23 @@ def refuse_names(**fields: object) -> None:
 
 def matrix_encoding(matrix: Matrix, missing: Missing) -> Encoding:
     width, fills = matrix.shape[1], list[float]()
-    if missing in ("median", "mean"):
-        for start in range(0, width, _SLAB_COLUMNS):
-            report()
-            for position, values in enumerate(matrix[:, start : start + _SLAB_COLUMNS].copy().T, start):
-                if (infinite := np.isinf(values)).any():
-                    row = int(infinite.argmax())
-                    raise InvalidInput(
-                        f"Row {row}, column {position} is not a finite number.", row=row, column=position
-                    )
-                if np.isnan(values).all():
-                    raise InvalidInput(f"Column {position} has no value to fill its cells with.", column=position)
-                fills.append(fill_value(values, missing))
+    if missing not in ("median", "mean"):
+        return _unfilled(width, missing)
+    for start in range(0, width, _SLAB_COLUMNS):
+        report()
+        for position, values in enumerate(matrix[:, start : start + _SLAB_COLUMNS].copy().T, start):
+            if (infinite := np.isinf(values)).any():
+                row = int(infinite.argmax())
+                raise InvalidInput(f"Row {row}, column {position} is not a finite number.", row=row, column=position)
+            if np.isnan(values).all():
+                raise InvalidInput(f"Column {position} has no value to fill its cells with.", column=position)
+            fills.append(fill_value(values, missing))
     return Encoding(kind="matrix", width=width, missing=missing, fills=fills)
+
+
+@lru_cache(maxsize=16)
+def _unfilled(width: int, missing: Missing) -> Encoding:
+    return Encoding(kind="matrix", width=width, missing=missing)
 
 
 def encode_matrix(encoding: Encoding, matrix: Matrix, missing: Missing) -> Encoded:

@@ -77,6 +77,10 @@ def test_under_a_path_prefix_every_link_has_it(make_client, arrives_as):
     assert job.headers["Location"] == f"/team/api/jobs/{job.json()['id']}"
 
 
+def test_a_prefix_that_only_looks_like_the_start_of_a_route_hides_none(make_client):
+    assert make_client(root_path="/clu").post("/cluster/kmeans", json=FIT).json()["k"] == 2
+
+
 def test_ready_waits_for_the_kernels_and_health_does_not(client):
     assert client.get("/ready").status_code == 200
     client.app.state.service.runner.warm.clear()

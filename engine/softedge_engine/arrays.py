@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
+Index = int | np.uint64
+"""In a kernel, an unsigned index spares the check for a negative one."""
 
 
 def frozen(array: Floats) -> Floats:

@@ -6,9 +6,9 @@ number of threads nor the number of machines changes a result.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from itertools import pairwise
-from operator import sub
+from operator import iadd, sub
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -19,6 +19,7 @@ from softedge_engine.pool import parallel_map
 from softedge_engine.progress import report
 
 Result = TypeVar("Result")
+Arrays = dict[str, Any]
 
 _BLOCKS_WANTED = 16
 _LEAST_VALUES = 1 << 16
@@ -74,6 +75,27 @@ class Blocks(ABC):
     def derive(self, task: Callable[..., Block], *arguments: Any) -> "Blocks":
         """The blocks that the task makes from these, of the same shape. They stay where these are."""
 
+    def stack(self, task: Callable[..., tuple[Arrays, Result]], *arguments: Any) -> tuple[Arrays, list[Result]]:
+        """For a task that returns arrays with an entry per row, and something else: the arrays for all rows."""
+        if len(self.edges) == 2:
+            ((arrays, rest),) = self.map(task, *arguments)
+            return arrays, [rest]
+        arrays = {}
+
+        def place(position: int, result: tuple[Arrays, Result]) -> Result:
+            for name, part in result[0].items():
+                if name not in arrays:
+                    arrays.setdefault(name, np.empty((self.count, *part.shape[1:]), part.dtype))
+                arrays[name][self.edges[position] : self.edges[position + 1]] = part
+            return result[1]
+
+        return arrays, self._map_then(place, task, arguments)
+
+    def _map_then(self, then: Callable[[int, Any], Result], task: Callable[..., Any], arguments: Any) -> list[Result]:
+        """`then`, in this process, of each block's position and result."""
+        waiting = self.map(task, *arguments)[::-1]
+        return [then(position, waiting.pop()) for position in range(len(waiting))]
+
     def whole(self, work: Callable[[], Result]) -> Result:
         """Run work on these blocks in a process that has all of them."""
         return work()
@@ -115,7 +137,12 @@ class LocalBlocks(Blocks):
         if len(blocks) == 1:
             report()
             return [task(blocks[0], *arguments_for(0, arguments))]
-        return parallel_map(lambda at: task(blocks[at], *arguments_for(at, arguments)), range(len(blocks)))
+        return self._map_then(lambda _, result: result, task, arguments)
+
+    def _map_then(self, then: Callable[[int, Any], Result], task: Callable[..., Any], arguments: Any) -> list[Result]:
+        """At once, so that each block's arrays are still in the cache, and their memory serves the next block."""
+        blocks = self._blocks
+        return parallel_map(lambda at: then(at, task(blocks[at], *arguments_for(at, arguments))), range(len(blocks)))
 
     def derive(self, task: Callable[..., Block], *arguments: Any) -> "LocalBlocks":
         return LocalBlocks(self.map(task, *arguments))
@@ -123,6 +150,8 @@ class LocalBlocks(Blocks):
 
 def added(parts: Sequence[Any]) -> Any:
     """The sum, in block order, of the blocks' results: numbers, arrays, or tuples of them."""
+    if len(parts) == 1:
+        return parts[0]
     if isinstance(parts[0], tuple):
         return tuple(added(column) for column in zip(*parts, strict=True))
-    return sum(parts[1:], parts[0])
+    return reduce(iadd, parts[2:], parts[0] + parts[1])

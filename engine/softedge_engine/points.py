@@ -98,6 +98,10 @@ class Points:
     def to_array(self) -> Floats:
         return np.concatenate(self.map(scaled_rows))
 
+    def with_own_memos(self) -> "Points":
+        """The same rows, for tasks whose memos no other work may see."""
+        return Points(self.blocks.derive(_with_empty_memo), self.space, self.metric, self.scaling)
+
     def without(self, left_out: Flags) -> "Points":
         """The same rows with these at weight 0, and the scaling fitted to the rest."""
         if not left_out.any():
@@ -146,6 +150,10 @@ def blocks_of(rows: Rows, filled: Flags | None) -> Blocks:
     if filled.shape != (blocks.count, blocks.features):
         raise InvalidInput("filled needs one flag for each cell.", "filled")
     return blocks.derive(_with_filled, blocks.split(filled))
+
+
+def _with_empty_memo(block: Block) -> Block:
+    return block._replace(memo={})
 
 
 def _with_filled(block: Block, filled: Flags) -> Block:

@@ -9,6 +9,8 @@ from softedge_engine.arrays import Flags, Floats, Integers, frozen
 from softedge_engine.blocks import Block, Blocks, Each
 
 _GLANCE_ROWS = 256
+# One spot in each stretch of the rows, irregular so that no period in their order can fool it.
+_GLANCE_SPOTS = (np.arange(_GLANCE_ROWS) + np.sqrt(np.arange(_GLANCE_ROWS) ** 3 * np.pi) % 1) / _GLANCE_ROWS
 
 
 class Sample(NamedTuple):
@@ -42,15 +44,22 @@ def draw(blocks: Blocks, size: int, seed: int = 0) -> Sample:
     """Up to `size` raw rows, each row of positive weight being equally likely."""
     if (count := sum(blocks.weighted_counts)) <= size:
         return joined(blocks.map(_whole) if count == blocks.count else blocks.map(_pick_weighted, slice(None)))
+    return _by_rank(blocks, np.sort(np.random.default_rng(seed).choice(count, size, replace=False, shuffle=False)))
+
+
+def _by_rank(blocks: Blocks, ascending: Integers) -> Sample:
+    """Ranks count the rows of positive weight."""
     edges = np.array([0, *accumulate(blocks.weighted_counts)])
-    ranks = np.sort(np.random.default_rng(seed).choice(count, size, replace=False, shuffle=False))
-    return joined(blocks.map(pick if count == blocks.count else _pick_weighted, _by_block(ranks, edges)))
+    return joined(blocks.map(pick if edges[-1] == blocks.count else _pick_weighted, _by_block(ascending, edges)))
 
 
 def glance(blocks: Blocks) -> Floats:
     """A few raw rows, read-only: enough to tell the data's middle and spread."""
     if blocks.glance is None:
-        blocks.glance = frozen(draw(blocks, _GLANCE_ROWS).rows)
+        count = sum(blocks.weighted_counts)
+        few = count <= 2 * _GLANCE_ROWS
+        sample = draw(blocks, count) if few else _by_rank(blocks, (_GLANCE_SPOTS * count).astype(np.int64))
+        blocks.glance = frozen(sample.rows)
     return blocks.glance
 
 

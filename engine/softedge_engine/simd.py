@@ -71,9 +71,11 @@ class Site(NamedTuple):
         kind, value, pack = self.kinds[position], self.values[position], self.pack
         if isinstance(kind, _PackType):
             return value
-        number = self.context.cast(self.builder, value, kind, pack.dtype)
-        single = self.builder.insert_element(pack.vector(ir.Undefined), number, _I32(0))
-        return self.shuffle(single, single, [0] * pack.lanes)
+        return self.filled(self.context.cast(self.builder, value, kind, pack.dtype), pack.lanes)
+
+    def filled(self, number: Any, count: int) -> Any:
+        single = self.builder.insert_element(ir.VectorType(number.type, count)(ir.Undefined), number, _I32(0))
+        return self.shuffle(single, single, [0] * count)
 
     def address(self, position: int, index: list[Any], vector: Any) -> Any:
         """Where `array[index]` of a C-ordered array starts, as a pointer to `vector`."""
@@ -88,14 +90,24 @@ class Site(NamedTuple):
         index = [self.integer(later) for later in range(position + 1, len(self.values))]
         return self.address(position, index, self.pack.vector)
 
+    def masked_load(self, position: int, first: Any, mask: Any) -> Any:
+        """Of a flat array, in its own type. The other lanes are 0, and their memory is left alone."""
+        vector = ir.VectorType(self.context.get_data_type(self.kinds[position].dtype), mask.type.count)
+        return self.call(
+            "masked.load", vector, vector, self.address(position, [first], vector), _I32(1), mask, vector(None)
+        )
+
     def shuffle(self, first: Any, second: Any, picks: Any) -> Any:
         return self.builder.shuffle_vector(first, second, ir.VectorType(_I32, len(picks))(list(picks)))
 
-    def llvm(self, name: str, *operands: Any) -> Any:
-        pack = self.pack
-        signature = ir.FunctionType(pack.vector, [pack.vector] * len(operands))
-        full_name = f"llvm.{name}.v{pack.lanes}f{pack.dtype.bitwidth}"
+    def call(self, name: str, result: Any, vector: Any, *operands: Any) -> Any:
+        """One of LLVM's intrinsics, in its form for `vector`."""
+        signature = ir.FunctionType(result, [operand.type for operand in operands])
+        full_name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
         return self.builder.call(cgutils.get_or_insert_function(self.builder.module, signature, full_name), operands)
+
+    def llvm(self, name: str, *operands: Any) -> Any:
+        return self.call(name, self.pack.vector, self.pack.vector, *operands)
 
     def keep(self, comparison: str, first: Any, second: Any) -> Any:
         return self.builder.select(self.builder.fcmp_ordered(comparison, first, second), first, second)
@@ -198,13 +210,54 @@ def store(site: Site) -> None:
     site.builder.store(site.values[0], site.indexed(1), align=4)
 
 
+def _within(site: Site, position: int) -> Any:
+    """The mask of the lanes that lie inside the flat array at `position`, from the index that follows it."""
+    builder, count = site.builder, site.pack.lanes
+    left = builder.sub(site.array(position).nitems, site.integer(position + 1))
+    left = builder.trunc(builder.select(builder.icmp_signed("<", left, _I64(count)), left, _I64(count)), _I32)
+    return builder.icmp_signed("<", ir.VectorType(_I32, count)(list(range(count))), site.filled(left, count))
+
+
+def _converted(site: Site, value: Any, target: Any) -> Any:
+    """A vector as one of another type of number."""
+    if isinstance(value.type.element, ir.IntType):
+        return site.builder.sitofp(value, target)
+    if isinstance(target.element, ir.IntType):
+        return site.builder.fptosi(value, target)
+    return (site.builder.fpext if target.element == ir.DoubleType() else site.builder.fptrunc)(value, target)
+
+
+@primitive(_same)
+def read(site: Site) -> Any:
+    """`read(like, array, first)`: as `load`, but from a flat array of any type, and 0 beyond its end."""
+    return _converted(site, site.masked_load(1, site.integer(2), _within(site, 1)), site.pack.vector)
+
+
 @primitive(lambda _pack: types.none)
-def prefetch(site: Site) -> None:
-    """`prefetch(array, index)`: start to fetch a number from memory. Any index is harmless."""
-    address = site.indexed(0)
-    signature = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
-    function = cgutils.get_or_insert_function(site.builder.module, signature, "llvm.prefetch.p0")
-    site.builder.call(function, [address, _I32(0), _I32(2), _I32(1)])
+def write(site: Site) -> None:
+    """`write(pack, array, first)`: the reverse of `read`."""
+    vector = ir.VectorType(site.context.get_data_type(site.kinds[1].dtype), site.pack.lanes)
+    value, address = _converted(site, site.values[0], vector), site.address(1, [site.integer(2)], vector)
+    site.call("masked.store", ir.VoidType(), vector, value, address, _I32(1), _within(site, 1))
+
+
+@primitive(lambda _pack: types.intp)
+def address_of(site: Site) -> Any:
+    """`address_of(array, *index)`, in bytes. Any index is harmless."""
+    return site.builder.ptrtoint(site.indexed(0), _I64)
+
+
+@numba.extending.intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_context: Any, address: Any) -> Any:
+    """Start to fetch from memory the cache line of an address. Any address is harmless."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        pointer = builder.inttoptr(values[0], cgutils.voidptr_t)
+        signature = ir.FunctionType(ir.VoidType(), [pointer.type, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(function, [pointer, _I32(0), _I32(2), _I32(1)])
+
+    return types.none(types.intp), emit
 
 
 @primitive(_same)
@@ -221,6 +274,26 @@ def minimum(site: Site) -> Any:
 @primitive(_same)
 def maximum(site: Site) -> Any:
     return site.keep(">", site.operand(0), site.operand(1))
+
+
+def _by_bits(site: Site, comparison: str) -> Any:
+    if not _HAS_AVX512:
+        return site.keep(comparison, *site.values)
+    first, second = (site.builder.bitcast(value, _float_layout(site.pack)[0]) for value in site.values)
+    kept = site.builder.select(site.builder.icmp_signed(comparison, first, second), first, second)
+    return site.builder.bitcast(kept, site.pack.vector)
+
+
+@primitive(_same)
+def shorter(site: Site) -> Any:
+    """`minimum` of two packs from 0 up. Those rank as their bits do, which more of the processor can compare."""
+    return _by_bits(site, "<")
+
+
+@primitive(_same)
+def longer(site: Site) -> Any:
+    """`maximum`, as `shorter` is `minimum`."""
+    return _by_bits(site, ">")
 
 
 @primitive(_same)

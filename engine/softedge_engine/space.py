@@ -16,7 +16,7 @@ Scale = Literal["none", "standard", "robust", "minmax"]
 Frame = tuple[Floats, Floats, bool]
 """The fields of a `View` that describe the space."""
 
-_PIVOT_ROWS = 64
+_PIVOT_ROWS = 40
 QUANTILE_VALUES = 1 << 23
 
 

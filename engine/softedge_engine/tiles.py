@@ -5,19 +5,20 @@ A strip is `lanes` rows in the scaled space, one pack per feature; a tile is an 
 digits far from the origin and depend on nothing but the two rows.
 """
 
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from softedge_engine.arrays import Floats, Integers, frozen
+from softedge_engine.arrays import Floats, Index, Integers, frozen
 from softedge_engine.compiled import inlined, kernel, routine
 from softedge_engine.elementary import is_single
-from softedge_engine.simd import Pack, lanes, load, maximum, minimum, splat, sqrt, store, where
+from softedge_engine.simd import PACK_BYTES, Pack, address_of, lanes, load, prefetch, splat, sqrt, store, where
 from softedge_engine.transpose import transpose
 
 EUCLIDEAN = cast(bool, np.False_)
 """For the `manhattan` flag. Numba would compile the callee again for a literal False."""
 _CACHE_LINE = 64
+_NARROW_BYTES = 256
 _NO_WEIGHTS = np.empty(0)
 
 
@@ -49,22 +50,62 @@ def new_tile(like: Floats, strips: int, height: int) -> Floats:
     return memory[skip : skip + size].reshape((strips, height, lanes(like)))
 
 
+@inlined
+def _limit(like: Floats) -> Any:
+    """Holding scaled values to this keeps every squared distance finite."""
+    return like.dtype.type(1e16 if is_single(like) else 1e140)
+
+
+@inlined
+def scaled_value(view: View, row: Index, feature: int) -> Any:
+    """One cell as `load_strip` scales it, short of the cosine metric's unit length."""
+    value = (view.rows[row, feature] - view.offset[feature]) * view.factor[feature]
+    return min(max(value, -_limit(view.offset)), _limit(view.offset))
+
+
+@inlined
+def scaled_length(view: View, row: Index) -> Any:
+    """What the cosine metric divides a row's `scaled_value`s by. Under other metrics, 1."""
+    squares = view.offset.dtype.type(0)
+    for feature in range(view.rows.shape[1] if view.cosine else 0):
+        squares += scaled_value(view, row, feature) * scaled_value(view, row, feature)
+    return np.sqrt(squares) if squares else view.offset.dtype.type(1)
+
+
+@inlined
+def fetch_rows(rows: Floats, first: int, count: int) -> None:
+    for address in range(address_of(rows, first) & -_CACHE_LINE, address_of(rows, first + count), _CACHE_LINE):
+        prefetch(address)
+
+
 @routine
-def load_strip(view: View, picks: Integers | None, first: int, stop: int, tile: Floats, strip: int) -> None:
-    """Fill a strip with the scaled rows `picks[first:stop]`, or `first:stop`. Spare lanes repeat the last."""
-    transpose(view.rows, picks, first, stop, tile, strip)
-    # Holding values to this keeps every squared distance finite.
-    limit = 1e16 if is_single(tile) else 1e140
-    length = splat(tile, 0)
-    for feature in range(tile.shape[1]):
-        value = (load(tile, strip, feature) - view.offset[feature]) * view.factor[feature]
-        value = minimum(maximum(value, -limit), limit)
-        store(value, tile, strip, feature)
-        length += value * value
+def load_strip(view: View, picks: Integers | None, first: int, stop: int, tile: Floats, strip: int) -> int:
+    """Fill a strip with the scaled rows `picks[first:stop]`, or `first:stop`. Spare lanes repeat the last.
+
+    The processor fetches nothing while a strip is worked on, unless told to. So narrow rows are sent for here, two
+    strips early. Wide ones are too many at once: the result is their address, as the `ahead` of the distances.
+    """
+    rows, size, ahead = view.rows, lanes(tile), address_of(tile, strip)
+    narrow = address_of(rows, 1) - address_of(rows, 0) <= _NARROW_BYTES
+    if picks is None:
+        if narrow:
+            fetch_rows(rows, first + 2 * size, size)
+        else:
+            ahead = address_of(rows, first + size)
+    elif narrow:
+        for place in range(first + 2 * size, min(first + 3 * size, stop)):
+            fetch_rows(rows, picks[np.uint64(place)], 1)
+    elif first + 2 * size <= stop and picks[first + 2 * size - 1] - picks[first + size] < 2 * size:
+        ahead = address_of(rows, picks[first + size])
+    transpose(rows, picks, first, stop, tile, strip, view.offset, view.factor, _limit(tile))
     if view.cosine:
+        length = splat(tile, 0)
+        for feature in range(tile.shape[1]):
+            length += load(tile, strip, feature) * load(tile, strip, feature)
         length = where(length > 0, sqrt(length), 1)
         for feature in range(tile.shape[1]):
             store(load(tile, strip, feature) / length, tile, strip, feature)
+    return int(ahead)
 
 
 @inlined
@@ -73,21 +114,32 @@ def _term(difference: Pack, manhattan: bool) -> Pack:
 
 
 @inlined
-def distance_to_one(tile: Floats, strip: int, points: Floats, point: int, manhattan: bool) -> Pack:
+def fetch_part(ahead: int | None, turn: int, height: int, place: int) -> None:
+    """For a loop over the `height` packs of a strip: in a few turns of it, fetch as many bytes from `ahead`."""
+    if ahead is not None:
+        prefetch(ahead + (turn % (PACK_BYTES // _CACHE_LINE) * height + place) * _CACHE_LINE)
+
+
+@inlined
+def distance_to_one(
+    tile: Floats, strip: int, points: Floats, point: int, manhattan: bool, ahead: int | None = None
+) -> Pack:
     """Squared Euclidean or Manhattan distances from a strip to `points[point]`."""
     result = splat(tile, 0)
     for feature in range(tile.shape[1]):
+        fetch_part(ahead, point // 4 + point % 4, tile.shape[1], feature)
         result += _term(load(tile, strip, feature) - points[point, feature], manhattan)
     return result
 
 
 @inlined
 def distance_to_four(
-    tile: Floats, strip: int, points: Floats, first: int, manhattan: bool
+    tile: Floats, strip: int, points: Floats, first: int, manhattan: bool, ahead: int | None = None
 ) -> tuple[Pack, Pack, Pack, Pack]:
     """`distance_to_one` for four points in a row, which keeps the arithmetic units full."""
     a = b = c = d = splat(tile, 0)
     for feature in range(tile.shape[1]):
+        fetch_part(ahead, first // 4, tile.shape[1], feature)
         value = load(tile, strip, feature)
         a += _term(value - points[first, feature], manhattan)
         b += _term(value - points[first + 1, feature], manhattan)
@@ -97,28 +149,39 @@ def distance_to_four(
 
 
 @inlined
-def _measure(tile: Floats, strip: int, points: Floats, first: int, stop: int, manhattan: bool, out: Floats) -> None:
+def _measure(
+    tile: Floats, strip: int, points: Floats, first: int, stop: int, manhattan: bool, out: Floats, ahead: int | None
+) -> None:
     point = first
     while point + 4 <= stop:
-        a, b, c, d = distance_to_four(tile, strip, points, point, manhattan)
+        a, b, c, d = distance_to_four(tile, strip, points, point, manhattan, ahead)
         store(a, out, 0, point - first)
         store(b, out, 0, point - first + 1)
         store(c, out, 0, point - first + 2)
         store(d, out, 0, point - first + 3)
         point += 4
     while point < stop:
-        store(distance_to_one(tile, strip, points, point, manhattan), out, 0, point - first)
+        store(distance_to_one(tile, strip, points, point, manhattan, ahead), out, 0, point - first)
         point += 1
 
 
 @routine
-def measure(tile: Floats, strip: int, points: Floats, first: int, stop: int, manhattan: bool, out: Floats) -> None:
+def measure(
+    tile: Floats,
+    strip: int,
+    points: Floats,
+    first: int,
+    stop: int,
+    manhattan: bool,
+    out: Floats,
+    ahead: int | None = None,
+) -> None:
     """Write the distances from a strip to `points[first:stop]` (scaled, row-major) into `out[0]`."""
     # A constant flag gives each metric a loop without a branch.
     if manhattan:
-        _measure(tile, strip, points, first, stop, True, out)
+        _measure(tile, strip, points, first, stop, True, out, ahead)
     else:
-        _measure(tile, strip, points, first, stop, False, out)
+        _measure(tile, strip, points, first, stop, False, out, ahead)
 
 
 @routine

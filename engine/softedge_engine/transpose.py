@@ -14,41 +14,58 @@ _I64 = ir.IntType(64)
 def transpose(site: Site) -> None:
     """`transpose(rows, picks, first, stop, tile, strip)`: `tile[strip, f, lane] = rows[picks[first + lane], f]`.
 
-    `picks` of None stands for 0, 1, 2 and so on. Lanes from `stop` on repeat the last row.
+    `picks` of None stands for 0, 1, 2 and so on. Lanes from `stop` on repeat the last row. With the further
+    arguments `offset, factor, limit`, each value becomes `(value - offset[f]) * factor[f]`, held within the limit.
     """
     builder = site.builder
     side = REGISTER_BYTES * 8 // site.pack.dtype.bitwidth
     features = builder.extract_value(site.array(0).shape, 1)
+    starts = _row_starts(site, features)
+
+    def copy(first: Any, stop: Any, width: int) -> None:
+        with (
+            builder.if_then(builder.icmp_signed("<", first, stop)),
+            cgutils.for_range_slice(builder, _I64(0), _I64(site.pack.lanes), _I64(side)) as (lane, _),
+        ):
+            rows = [builder.load(builder.gep(starts, [builder.add(lane, _I64(step))])) for step in range(side)]
+            if width < side:
+                _copy_columns(site, rows, first, width, lane)
+            else:
+                with cgutils.for_range_slice(builder, first, stop, _I64(side)) as (feature, _):
+                    _copy_columns(site, rows, feature, side, lane)
+
+    # Features go in runs as wide as a register, and the rest in runs of half a register, a quarter and so on.
+    done, width = _I64(0), side
+    while width:
+        reached = builder.and_(features, _I64(-width))
+        copy(done, reached, width)
+        done, width = reached, width // 2
+
+
+def _row_starts(site: Site, features: Any) -> Any:
+    """Each lane's row, as a number of values from the first. Found for all lanes at once, and left in memory."""
+    builder, count = site.builder, site.pack.lanes
+    whole = ir.VectorType(_I64, count)
     last = builder.sub(site.integer(3), _I64(1))
-    with cgutils.for_range_slice(builder, _I64(0), _I64(site.pack.lanes), _I64(side)) as (lane, _):
-        first = builder.add(site.integer(2), lane)
-        rows = [_pick(site, builder.add(first, _I64(step)), last) for step in range(side)]
-        done = builder.and_(features, _I64(-side))
-        with cgutils.for_range_slice(builder, _I64(0), done, _I64(side)) as (feature, _):
-            _copy_columns(site, rows, feature, side, lane)
-        # The remaining features go in runs of half a register, a quarter and so on.
-        width = side
-        while width := width // 2:
-            run = builder.and_(features, _I64(width))
-            with builder.if_then(builder.icmp_signed("!=", run, _I64(0))):
-                _copy_columns(site, rows, done, width, lane)
-            done = builder.add(done, run)
+    rows = builder.add(site.filled(site.integer(2), count), whole(list(range(count))))
+    present = builder.icmp_signed("<", rows, site.filled(last, count))
+    if site.kinds[1] != types.none:
+        last = builder.load(builder.gep(site.array(1).data, [last]))
+        last = site.context.cast(builder, last, site.kinds[1].dtype, types.intp)
+        rows = builder.sext(site.masked_load(1, site.integer(2), present), whole)
+    starts = builder.mul(builder.select(present, rows, site.filled(last, count)), site.filled(features, count))
+    memory = cgutils.alloca_once(builder, _I64, count)
+    builder.store(starts, builder.bitcast(memory, whole.as_pointer()), align=8)
+    return memory
 
 
-def _pick(site: Site, position: Any, last: Any) -> Any:
-    builder = site.builder
-    position = builder.select(builder.icmp_signed("<", position, last), position, last)
-    if site.kinds[1] == types.none:
-        return position
-    picked = builder.load(builder.gep(site.array(1).data, [position]))
-    return site.context.cast(builder, picked, site.kinds[1].dtype, types.intp)
-
-
-def _copy_columns(site: Site, rows: list[Any], feature: Any, width: int, lane: Any) -> None:
+def _copy_columns(site: Site, starts: list[Any], feature: Any, width: int, lane: Any) -> None:
     """Copy `width` features of one register's worth of rows."""
-    builder, side = site.builder, len(rows)
+    builder, side = site.builder, len(starts)
     piece = ir.VectorType(site.pack.vector.element, width)
-    parts = [builder.load(site.address(0, [row, feature], piece), align=4, typ=piece) for row in rows]
+    column = builder.gep(site.array(0).data, [feature])
+    addresses = [builder.bitcast(builder.gep(column, [start]), piece.as_pointer()) for start in starts]
+    parts = [builder.load(address, align=4, typ=piece) for address in addresses]
     while (count := parts[0].type.count) < side:
         parts = [site.shuffle(a, b, range(2 * count)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
     # Splitting into even and odd places log2(width) times leaves one feature in each register.
@@ -56,5 +73,14 @@ def _copy_columns(site: Site, rows: list[Any], feature: Any, width: int, lane: A
         pairs = list(zip(parts[::2], parts[1::2], strict=True))
         parts = [site.shuffle(a, b, range(parity, 2 * side, 2)) for parity in (0, 1) for a, b in pairs]
     for step, part in enumerate(parts):
-        target = [site.integer(5), builder.add(feature, _I64(step)), lane]
-        builder.store(part, site.address(4, target, part.type), align=4)
+        place = builder.add(feature, _I64(step))
+        value = _scaled(site, part, place) if len(site.values) > 6 else part
+        builder.store(value, site.address(4, [site.integer(5), place, lane], part.type), align=4)
+
+
+def _scaled(site: Site, part: Any, feature: Any) -> Any:
+    builder, side = site.builder, part.type.count
+    offset, factor = (site.filled(builder.load(builder.gep(site.array(at).data, [feature])), side) for at in (6, 7))
+    limit = site.filled(site.context.cast(builder, site.values[8], site.kinds[8], site.pack.dtype), side)
+    value = builder.fmul(builder.fsub(part, offset), factor)
+    return site.keep("<", site.keep(">", value, builder.fneg(limit)), limit)

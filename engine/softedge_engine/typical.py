@@ -1,6 +1,7 @@
 """The middle and the spread of a few rows."""
 
 import math
+from typing import cast
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from softedge_engine.compiled import kernel, routine
 
 _SPREAD_ROWS = 300
 _DOMINANT_SHARE = 0.98
+_EVERY_ROW = cast(int, np.int64(1))
+"""Numba would compile the callee again for a literal 1."""
 
 
 def typical_distance(rows: Floats) -> float:
@@ -29,7 +32,7 @@ def median_row(rows: Floats, step: int) -> Floats:
 
 @kernel
 def _median_distance(rows: Floats) -> float:
-    middle, squares, count = median_row(rows, np.int64(1)), np.empty(len(rows)), 0
+    middle, squares, count = median_row(rows, _EVERY_ROW), np.empty(len(rows)), 0
     for row in range(len(rows)):
         square = 0.0
         for column in range(len(middle)):

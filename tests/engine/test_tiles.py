@@ -7,7 +7,8 @@ from scipy.spatial.distance import cdist
 from softedge_engine.arrays import frozen
 from softedge_engine.compiled import kernel
 from softedge_engine.elementary import exp2, exp2m1, log2
-from softedge_engine.simd import lanes, load, store
+from softedge_engine.products import PATCH, add_products
+from softedge_engine.simd import lanes, load, read, store, write
 from softedge_engine.space import Space
 from softedge_engine.tiles import View, load_strip, measure, new_tile
 
@@ -31,6 +32,37 @@ def strip_distances(view, picks, points, manhattan):
     load_strip(view, picks, 0, len(picks), tile, 0)
     measure(tile, 0, points, 0, len(points), manhattan, out)
     return out
+
+
+@kernel
+def copy_through_packs(like, source, target):
+    for first in range(0, len(source) + lanes(like), lanes(like)):
+        write(read(like, source, first) + 1, target, first)
+
+
+@kernel
+def products(left, right, sums):
+    add_products(left, right, len(left), sums)
+
+
+@PRECISIONS
+@pytest.mark.parametrize("count", [0, 1, 31, 64, 131])
+def test_read_and_write_stop_at_the_ends_of_their_arrays(dtype, count):
+    source, target = np.arange(200, dtype=np.int32), np.zeros(200)
+    copy_through_packs(np.empty(0, dtype), source[:count], target[: count + 3])
+    assert target.tolist() == [*range(1, count + 1), 1, 1, 1] + [0] * (197 - count)
+
+
+@PRECISIONS
+@given(strips=st.integers(1, 5), height=st.integers(1, 9), width=st.integers(1, 9))
+def test_products_equal_numpy(dtype, strips, height, width):
+    left, right = (new_tile(np.empty(0, dtype), strips, size) for size in (height, width))
+    left[:], right[:] = (
+        np.random.default_rng(size).integers(-9, 9, tile.shape) for size, tile in enumerate((left, right))
+    )
+    sums = np.ones((height + PATCH, width + PATCH))
+    products(left, right, sums)
+    np.testing.assert_array_equal(sums[:height, :width], np.einsum("sil,sjl->ij", left, right) + 1)
 
 
 @PRECISIONS

@@ -3,22 +3,23 @@
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cache
-from typing import Any, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from softedge_engine import checks
 from softedge_engine.arrays import Flags, Floats, Integers
-from softedge_engine.blocks import Block, added
+from softedge_engine.blocks import Arrays, Block, added
+from softedge_engine.centers.lloyd import recalled_labels
 from softedge_engine.centers.model import Assignment, Model, Output
-from softedge_engine.centers.nearest import distances_in_block, nearest_in_block
+from softedge_engine.centers.nearest import distances_in_block, nearest_in_block, own_distances
 from softedge_engine.centers.outputs import default_outputs
+from softedge_engine.compiled import kernel
 from softedge_engine.errors import InvalidInput, Notice
 from softedge_engine.fuzzy.memberships import fuzzy_pass, hesitation
 from softedge_engine.points import Points, Rows, blocks_of, in_precision, require_directions, require_width, view_of
-from softedge_engine.tiles import View, scaled_rows
-
-Arrays = dict[str, Any]
+from softedge_engine.space import Frame
+from softedge_engine.tiles import View
 
 
 class Totals(NamedTuple):
@@ -41,48 +42,59 @@ def predict(
     blocks = blocks_of(rows, filled)
     require_width(blocks, model.space)
     wanted, warnings = _wanted(model, blocks.count, outputs)
-    return Assignment(**_joined(blocks.map(_predict_block, model, wanted)), warnings=warnings)
+    return Assignment(**blocks.stack(_predict_block, model, wanted)[0], warnings=warnings)
 
 
-def _predict_block(block: Block, model: Model, wanted: set[str]) -> Arrays:
+def _predict_block(block: Block, model: Model, wanted: set[str]) -> tuple[Arrays, None]:
     checks.magnitude(block.rows, "data", block.start)
     if block.rows.dtype != model.centers.dtype:
         block = in_precision(block, model.centers.dtype)
     if model.space.cosine:
         require_directions(block, model.space)
     scores = model.outlier_filter.scores_of(block) if model.outlier_filter else None
-    return _assigned(view_of(block, model.space.frame(block.rows.dtype)), model, scores, wanted).arrays
+    return _assigned(view_of(block, model.space.frame(block.rows.dtype)), model, scores, wanted, None).arrays, None
 
 
 def assign(
-    model: Model, points: Points, scores: Floats | None, outputs: Collection[Output] | None
-) -> tuple[Assignment, Totals]:
-    """For a fit, which has the outlier filter's `scores` already. Rows count in the sums by their weight."""
+    model: Model, points: Points, scores: Floats | None, outputs: Collection[Output] | None, order: Integers | None
+) -> tuple[Arrays, tuple[Notice, ...], Totals]:
+    """For a fit, which has the outlier filter's `scores` already, and has put its centres in this `order`.
+
+    Rows count in the sums by their weight.
+    """
     wanted, warnings = _wanted(model, points.count, outputs)
     by_block = None if scores is None else points.blocks.split(scores)
-    parts, sums = zip(*points.map(_assign_block, replace(model, outlier_filter=None), by_block, wanted), strict=True)
-    sse, terms, sizes = added(sums)
-    objective = terms[:, 0].sum()
+    model = replace(model, outlier_filter=None) if model.outlier_filter else model
+    arrays, sums = points.blocks.stack(_assign_block, points.frame, model, by_block, wanted, order)
+    sse, objective, sizes = added(sums)
     if model.fuzziness:
-        mean_hesitation = terms[:, 1] / terms[:, 2]
-        objective += mean_hesitation @ np.exp(1 - mean_hesitation)
-    return Assignment(**_joined(list(parts)), warnings=warnings), Totals(sse, float(objective), sizes)
+        mean_hesitation = objective[:, 1] / objective[:, 2]
+        objective = objective[:, 0].sum() + mean_hesitation @ np.exp(1 - mean_hesitation)
+    return arrays, warnings, Totals(sse, float(objective), sizes)
 
 
 def _assign_block(
-    view: View, model: Model, scores: Floats | None, wanted: set[str]
-) -> tuple[Arrays, tuple[float, Floats, Integers]]:
-    arrays, labels, best, terms = _assigned(view, model, scores, wanted)
-    if terms is None:
-        terms = np.array([[_weighted_sum(best, view)]])
-    sizes = np.bincount(labels if scores is None else labels[scores <= 1], minlength=len(model.centers))
-    return arrays, (_weighted_sum(_squares(view, model, labels, best), view), terms, sizes)
+    block: Block, frame: Frame, model: Model, scores: Floats | None, wanted: set[str], order: Integers | None
+) -> tuple[Arrays, tuple[float, Floats | float, Integers]]:
+    view = view_of(block, frame)
+    known = None if order is None else recalled_labels(block, frame, model.centers, order)
+    arrays, labels, best, terms = _assigned(view, model, scores, wanted, known)
+    objective, sizes = _sum_and_sizes(best, view.weights, arrays["labels"], len(model.centers))
+    sse = objective
+    if model.manhattan or (model.fuzziness and model.fuzziness.is_reshaped):
+        sse = _sum_and_sizes(own_distances(view, labels, model.centers), view.weights, labels, len(sizes))[0]
+    return arrays, (sse, objective if terms is None else terms, sizes)
 
 
-def _joined(parts: list[Arrays]) -> Arrays:
-    if len(parts) == 1:
-        return parts[0]
-    return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+@kernel
+def _sum_and_sizes(values: Floats, weights: Floats, labels: Integers, k: int) -> tuple[float, Integers]:
+    """The weighted sum of the values, and the number of rows with each label but -1."""
+    result, sizes = 0.0, np.zeros(k + 1, np.int64)
+    for row in range(len(values)):
+        result += values[row] * weights[row]
+    for row in range(len(labels)):
+        sizes[np.uint64(labels[row] + 1)] += 1
+    return result, sizes[1:]
 
 
 def _wanted(model: Model, count: int, outputs: Collection[Output] | None) -> tuple[set[str], tuple[Notice, ...]]:
@@ -101,9 +113,12 @@ def _offered(fuzzy: bool, filtered: bool) -> set[str]:
     return set(get_args(Output)).difference(lacking)
 
 
-def _assigned(view: View, model: Model, scores: Floats | None, wanted: set[str]) -> _Assigned:
+def _assigned(view: View, model: Model, scores: Floats | None, wanted: set[str], known: Integers | None) -> _Assigned:
     centers, parts, terms = model.centers, model.fuzziness, None
-    labels, best, _ = nearest_in_block(view, centers, model.manhattan)
+    if known is None:
+        labels, best, _ = nearest_in_block(view, centers, model.manhattan)
+    else:
+        labels, best = known, own_distances(view, known, centers)
     flags = None if scores is None else scores > 1
     arrays: Arrays = {"outliers": flags, "outlier_scores": scores}
     if flags is not None and not np.count_nonzero(flags):
@@ -125,19 +140,8 @@ def _assigned(view: View, model: Model, scores: Floats | None, wanted: set[str])
         distances = distances_in_block(view, centers, model.manhattan)
         arrays["distances"] = distances if model.manhattan else np.sqrt(distances, out=distances)
     if "center_distance" in wanted:
-        arrays["center_distance"] = best if model.manhattan else np.sqrt(_squares(view, model, labels, best))
+        arrays["center_distance"] = best if model.manhattan else np.sqrt(own_distances(view, labels, centers))
     arrays["nearest"] = labels
     arrays = {name: array for name, array in arrays.items() if name in wanted}
     arrays["labels"] = labels if flags is None else np.where(flags, -1, labels)
     return _Assigned(arrays, labels, best, terms)
-
-
-def _squares(view: View, model: Model, labels: Integers, best: Floats) -> Floats:
-    """Each row's squared distance to its centre, which is `best` unless the model ranks centres in another way."""
-    if model.manhattan or (model.fuzziness and model.fuzziness.is_reshaped):
-        return np.asarray(np.square(scaled_rows(view) - model.centers[labels]).sum(axis=1))
-    return best
-
-
-def _weighted_sum(values: Floats, view: View) -> float:
-    return float(np.einsum("i,i->", values, view.weights))

@@ -28,7 +28,8 @@ def kmeans(rows: Rows, k: int, **options: Unpack[FitOptions]) -> Fit:
     plan = Plan.of(rows, k, options)
     model = Model("kmeans", plan.points.space, np.empty(0))
     starts = [_means_start(plan)] if plan.is_automatic else list(plan.starts())
-    return plan.finish(model, plan.run(lloyd_step, model, starts)[1])
+    points = plan.points.with_own_memos()
+    return plan.finish(model, plan.run(lloyd_step(points), model, starts)[1], with_ledgers=points)
 
 
 @undivided
@@ -38,7 +39,7 @@ def kmedians(rows: Rows, k: int, **options: Unpack[FitOptions]) -> Fit:
     plan = replace(plan, points=replace(plan.points, metric="manhattan"))
     model = Model("kmedians", plan.points.space, np.empty(0))
     starts = [_medians_start(plan, model)] if plan.is_automatic else list(plan.starts())
-    return plan.finish(model, plan.run(medians_step, model, starts)[1])
+    return plan.finish(model, plan.run(medians_step(plan.points), model, starts)[1])
 
 
 def _means_start(plan: Plan) -> Floats:

@@ -1,6 +1,6 @@
 """What surrounds the loop in every centre-based fit: the options, the starts, the numbering and the record."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, cast
@@ -119,23 +119,27 @@ class Plan:
         else:
             yield without_twins(self.points, self._centers(self.init, "init"))
 
-    def run(self, new_step: Callable[[Points], Step], model: Model, starts: list[Floats]) -> tuple[Floats, Run]:
+    def run(self, step: Step, model: Model, starts: list[Floats]) -> tuple[Floats, Run]:
         """The start whose run ends with the least objective, and that run."""
         runs = []
         for number, start in enumerate(starts):
             with stage("fitting", 0.4 + 0.5 * number / len(starts), 0.4 + 0.5 * (number + 1) / len(starts)):
                 threshold = self.tolerance * self.spread
-                runs.append((start, iterate(self.points, new_step(self.points), start, self.max_iterations, threshold)))
+                runs.append((start, iterate(self.points, step, start, self.max_iterations, threshold)))
         if len(runs) == 1:
             return runs[0]
         return min(runs, key=lambda run: objective(replace(model, centers=run[1].centers), self.points))
 
-    def finish(self, model: Model, run: Run, scores: Floats | None = None, **parameters: Any) -> Fit:
-        model = replace(model, centers=run.centers[self._numbering(run.centers)])
+    def finish(
+        self, model: Model, run: Run, scores: Floats | None = None, with_ledgers: Points | None = None, **used: Any
+    ) -> Fit:
+        order = self._numbering(run.centers)
+        model = Model(model.algorithm, model.space, run.centers[order], model.fuzziness, model.outlier_filter)
         with stage("assigning rows", 0.9, 1):
-            assignment, totals = assign(model, self.points, scores, self.outputs)
+            arrays, warnings, totals = assign(model, with_ledgers or self.points, scores, self.outputs, order)
         return Fit(
-            **vars(replace(assignment, warnings=(*self._warnings(run), *assignment.warnings))),
+            **arrays,
+            warnings=(*self._warnings(run), *warnings),
             algorithm=model.algorithm,
             k=self.k,
             centers=model.space.restore(model.centers),
@@ -144,7 +148,7 @@ class Plan:
             sse=totals.sse,
             iterations=run.iterations,
             converged=run.converged,
-            parameters=self._parameters(model) | parameters,
+            parameters=self._parameters(model) | used,
             model=model,
         )
 
@@ -192,7 +196,7 @@ class Plan:
 
 def objective(model: Model, points: Points) -> float:
     """For ranking runs: rounded, so that equal ones tie."""
-    return float(f"{assign(model, points, None, ())[1].objective:.8e}")
+    return float(f"{assign(model, points, None, (), None)[2].objective:.8e}")
 
 
 def _matched(centers: Floats, earlier: Floats) -> Integers:

@@ -5,15 +5,27 @@ from typing import NamedTuple
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
-from softedge_engine.compiled import kernel, routine
+from softedge_engine.compiled import inlined, kernel, routine
 from softedge_engine.elementary import is_single
 from softedge_engine.points import Points
-from softedge_engine.simd import lanes, load, maximum, minimum, splat, store, where
-from softedge_engine.tiles import View, copy_lanes, load_strip, measure, new_tile, plain_view
+from softedge_engine.simd import Pack, lanes, load, longer, shorter, splat, store, where, write
+from softedge_engine.tiles import (
+    View,
+    copy_lanes,
+    distance_to_four,
+    distance_to_one,
+    load_strip,
+    measure,
+    new_tile,
+    plain_view,
+    scaled_length,
+    scaled_value,
+)
 
 CHUNK = 64
 """Centres measured at a time, so that their distances stay in the fastest cache."""
 LABEL, BEST, SECOND = range(3)
+Ranking = tuple[Pack, Pack, Pack]
 
 
 class Nearest(NamedTuple):
@@ -25,39 +37,53 @@ class Nearest(NamedTuple):
 
 
 @routine
-def two_nearest(tile: Floats, centers: Floats, manhattan: bool, scratch: Floats) -> None:
-    """Leave the first strip's results in `scratch[0, LABEL]`, `BEST` and `SECOND`. Its height is `CHUNK`."""
-    best = second = splat(tile, np.inf)
-    label = splat(tile, 0)
-    tie = 1 + (1e-6 if is_single(tile) else 1e-9)
-    for first in range(0, len(centers), CHUNK):
-        stop = min(first + CHUNK, len(centers))
-        measure(tile, 0, centers, first, stop, manhattan, scratch)
-        for center in range(first, stop):
-            distance = load(scratch, 0, center - first)
-            # Rounded data ties often under Manhattan distance, and rounding error must not break such ties.
-            label = where((distance * tie if manhattan else distance) < best, center, label)
-            second = minimum(second, maximum(best, distance))
-            best = minimum(best, distance)
-    store(label, scratch, 0, LABEL)
-    store(best, scratch, 0, BEST)
-    store(second, scratch, 0, SECOND)
+def two_nearest(tile: Floats, centers: Floats, manhattan: bool, ahead: int, out: Floats) -> None:
+    """Leave the first strip's results in `out[0, LABEL]`, `BEST` and `SECOND`."""
+    # A constant flag gives each metric a loop without a branch.
+    label, best, second = _rank_all(tile, centers, True, ahead) if manhattan else _rank_all(tile, centers, False, ahead)
+    store(label, out, 0, LABEL)
+    store(best, out, 0, BEST)
+    store(second, out, 0, SECOND)
+
+
+@inlined
+def _rank_all(tile: Floats, centers: Floats, manhattan: bool, ahead: int) -> Ranking:
+    found, first = (splat(tile, 0), splat(tile, np.inf), splat(tile, np.inf)), 0
+    while first + 4 <= len(centers):
+        a, b, c, d = distance_to_four(tile, 0, centers, first, manhattan, ahead)
+        found = _ranked(_ranked(found, a, first, manhattan), b, first + 1, manhattan)
+        found = _ranked(_ranked(found, c, first + 2, manhattan), d, first + 3, manhattan)
+        first += 4
+    for center in range(first, len(centers)):
+        found = _ranked(found, distance_to_one(tile, 0, centers, center, manhattan, ahead), center, manhattan)
+    return found
+
+
+@inlined
+def _ranked(found: Ranking, distance: Pack, center: int, manhattan: bool) -> Ranking:
+    label, best, second = found
+    # Rounded data ties often under Manhattan distance, and rounding error must not break such ties.
+    nearer = (distance * (1 + (1e-6 if is_single(best) else 1e-9)) if manhattan else distance) < best
+    return where(nearer, center, label), shorter(best, distance), shorter(second, longer(best, distance))
 
 
 @kernel
 def nearest_in_block(view: View, centers: Floats, manhattan: bool) -> tuple[Integers, Floats, Floats]:
     count = len(view.rows)
-    room = count + lanes(centers)
-    labels, best, second = np.empty(room, np.int64), np.empty(room, centers.dtype), np.empty(room, centers.dtype)
-    tile, scratch = new_tile(centers, 1, centers.shape[1]), new_tile(centers, 1, CHUNK)
-    for first in range(0, count, lanes(tile)):
-        load_strip(view, None, first, count, tile, 0)
-        two_nearest(tile, centers, manhattan, scratch)
-        store(load(scratch, 0, BEST), best, first)
-        store(load(scratch, 0, SECOND), second, first)
-        for lane in range(lanes(tile)):
-            labels[np.uint64(first + lane)] = scratch[0, LABEL, lane]
-    return labels[:count], best[:count], second[:count]
+    labels, best, second = np.empty(count, np.int64), np.empty(count, centers.dtype), np.empty(count, centers.dtype)
+    tile, scratch = new_tile(centers, 1, centers.shape[1]), new_tile(centers, 1, 3)
+    _nearest_rows(view, centers, manhattan, tile, scratch, Nearest(labels, best, second))
+    return labels, best, second
+
+
+@routine
+def _nearest_rows(view: View, centers: Floats, manhattan: bool, tile: Floats, scratch: Floats, out: Nearest) -> None:
+    for first in range(0, len(view.rows), lanes(tile)):
+        ahead = load_strip(view, None, first, len(view.rows), tile, 0)
+        two_nearest(tile, centers, manhattan, ahead, scratch)
+        write(load(scratch, 0, LABEL), out.labels, first)
+        write(load(scratch, 0, BEST), out.best, first)
+        write(load(scratch, 0, SECOND), out.second, first)
 
 
 @kernel
@@ -70,6 +96,27 @@ def distances_in_block(view: View, centers: Floats, manhattan: bool) -> Floats:
         measure(tile, 0, centers, 0, len(centers), manhattan, scratch)
         copy_lanes(scratch, 0, distances, first)
     return distances
+
+
+@kernel
+def own_distances(view: View, labels: Integers, centers: Floats) -> Floats:
+    """Each row's squared distance to `centers[label]`, in their precision; 0 for a negative label."""
+    result = np.zeros(len(labels), centers.dtype)
+    _fill_own_distances(view, labels, centers, result)
+    return result
+
+
+@routine
+def _fill_own_distances(view: View, labels: Integers, centers: Floats, out: Floats) -> None:
+    for row in range(len(labels)):
+        if labels[row] >= 0:
+            label, length = np.uint64(labels[row]), scaled_length(view, row)
+            squared = centers.dtype.type(0)
+            for feature in range(centers.shape[1]):
+                value = scaled_value(view, row, feature)
+                difference = (value / length if view.cosine else value) - centers[label, feature]
+                squared += difference * difference
+            out[row] = squared
 
 
 def nearest(points: Points, centers: Floats, manhattan: bool = False) -> Nearest:

@@ -1,162 +1,204 @@
-"""Renew k-means margins from a 16-bit sketch of the rows.
+"""Assign rows to their nearest centres by a 16-bit sketch of them.
 
-In wide, overlapping data the centres' moves use up nearly every margin, though few rows change cluster.
-Products of short integers take a half to a quarter of the time, and their error has a strict bound. So they
-can show that a row stays where it is. They never move one, and so change no result.
+In wide data the centres' moves use up nearly every margin. Products of short integers take a half to a quarter
+of the time of exact distances, and their error has a strict bound. A row whose nearest centre is clear beyond
+that error needs no exact distances. The others still get them, so the sketch changes no result.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
 
-from softedge_engine.arrays import Floats, Integers
+from softedge_engine.arrays import Flags, Floats, Integers
+from softedge_engine.centers.ledger import safety_of
+from softedge_engine.centers.nearest import BEST, LABEL, SECOND, Ranking
+from softedge_engine.centers.shorts import add_pair_products, as_floats, store_pair
 from softedge_engine.compiled import inlined, kernel, routine
 from softedge_engine.simd import (
     SINGLE_LANES,
     Pack,
-    Site,
+    address_of,
     lanes,
     load,
     maximum,
     minimum,
-    primitive,
+    read,
+    rint,
     splat,
     sqrt,
     store,
     where,
+    write,
 )
-from softedge_engine.tiles import View, load_strip, new_tile
+from softedge_engine.tiles import View, fetch_part, load_strip, new_tile
 
 _RADIUS = 32_000
 """The length of a sketched vector: its parts fit 16 bits, and its products 32."""
 _ROUNDING = 2e-6
 """More than the relative error of the float32 steps."""
+_LONGEST, _UNRANKED = 1e15, 1e35
+_NUMBER, _SQUARE, _PER_PRODUCT, _SLIP = range(4)
 
 
 class Sketch(NamedTuple):
     directions: Floats
     """A tile, in which each float32 holds the bits of two features."""
     lengths: Floats
-    """By strip and lane, as multiples of `unit`."""
+    """Of the rows, as multiples of `unit`."""
     unit: float
+    slip: float
+    """The most by which the cosine of two sketched directions is off."""
+    centers: Floats
+    """As they were last time."""
+    sizes: Floats
+    """Their lengths, as multiples of `unit`."""
+    resting: Flags
+    """Which of them had not moved. Those are not measured again until they do."""
+    ranking: Floats
+    """A tile of each row's ranking of the resting centres, by the least that d^2 - |x|^2 can be."""
 
 
 @kernel
-def sketch_of(view: View) -> Sketch:
+def sketch_of(view: View, centers: Floats) -> Sketch:
     count, features = view.rows.shape
-    strips = -(-count // SINGLE_LANES)
-    lengths = np.zeros(strips * SINGLE_LANES)
-    directions = new_tile(np.empty(0, np.float32), strips, (features + 1) // 2)
-    tile, factors = new_tile(view.offset, 1, features), np.empty(lanes(view.offset), view.offset.dtype)
+    lengths, multiples, strips = np.empty(count), np.empty(count, np.float32), -(-count // SINGLE_LANES)
+    directions = new_tile(multiples, strips, (features + 1) // 2)
+    _sketch_rows(view, new_tile(view.offset, 1, features), lengths, directions.view(np.int32).reshape(-1))
+    unit = 1e-300
+    for row in range(count):
+        unit = max(unit, lengths[row])
+    for row in range(count):
+        multiples[row] = lengths[row] / unit
+    # Each direction is off by at most half a step in each feature, and by the rounding of its length.
+    slip = 1.01 * math.sqrt(features) / _RADIUS + 2 * (1 - safety_of(centers)) + _ROUNDING
+    k = len(centers)
+    unseen, sizes = np.full(centers.shape, np.inf, centers.dtype), np.zeros(k, np.float32)
+    return Sketch(directions, multiples, unit, slip, unseen, sizes, np.zeros(k, np.bool_), new_tile(sizes, strips, 3))
+
+
+@routine
+def _sketch_rows(view: View, tile: Floats, lengths: Floats, words: Integers) -> None:
+    count, features = view.rows.shape
+    pairs = (features + 1) // 2
     for first in range(0, count, lanes(tile)):
         load_strip(view, None, first, count, tile, 0)
-        _sketch_strip(tile, first, factors, lengths, directions.view(np.int32))
-    unit = max(lengths.max(), 1e-300)
-    return Sketch(directions, (lengths / unit).astype(np.float32).reshape(strips, SINGLE_LANES), unit)
-
-
-@routine
-def _sketch_strip(tile: Floats, first: int, factors: Floats, lengths: Floats, pairs: Integers) -> None:
-    features, strip, start = tile.shape[1], first // SINGLE_LANES, np.uint64(first % SINGLE_LANES)
-    squares = splat(tile, 0)
-    for feature in range(features):
-        squares += load(tile, 0, feature) * load(tile, 0, feature)
-    store(sqrt(squares), factors)
-    for lane in range(lanes(tile)):
-        lengths[first + lane] = factors[lane]
-        factors[lane] = _RADIUS / factors[lane] if factors[lane] > 0 else 0
-    for feature in range(features):
-        pair, shift = np.uint64(feature // 2), feature % 2 * 16
-        for lane in range(lanes(tile)):
-            short = np.int32(np.rint(tile[0, feature, lane] * factors[lane])) & 0xFFFF
-            pairs[strip, pair, start + np.uint64(lane)] |= np.int32(short << shift)
+        squares = splat(tile, 0)
+        for feature in range(features):
+            squares += load(tile, 0, feature) * load(tile, 0, feature)
+        write(sqrt(squares), lengths, first)
+        factor = where(squares > 0, _RADIUS / sqrt(squares), 0)
+        start = first // SINGLE_LANES * pairs * SINGLE_LANES + first % SINGLE_LANES
+        for pair in range(pairs):
+            upper = load(tile, 0, 2 * pair + 1) if 2 * pair + 1 < features else splat(tile, 0)
+            store_pair(rint(load(tile, 0, 2 * pair) * factor), rint(upper * factor), words, start + pair * SINGLE_LANES)
 
 
 @kernel
-def renew_margins(sketch: Sketch, centers: Floats, safety: float, labels: Integers, margins: Floats) -> None:
-    """Raise each row's margin to what the sketch proves, if that is more."""
+def assign_by_sketch(sketch: Sketch, centers: Floats, labels: Integers, margins: Floats) -> None:
+    """Give each row the label and the margin that the sketch proves, where that margin is more than it has."""
     k, features = centers.shape
-    shorts, lengths = np.zeros((-(-k // 4) * 4, sketch.directions.shape[1] * 2), np.int16), np.full(k + 3, 1e15)
+    # Of the centres that have come to rest, and of those that move.
+    shorts, terms = np.zeros((2, k + 3, (features + 1) // 2 * 2), np.int16), np.zeros((2, k + 3, 4), np.float32)
+    counts, any_kept = np.zeros(2, np.int64), False
     for center in range(k):
-        squares = 0.0
+        moved = 0
         for feature in range(features):
-            squares += np.float64(centers[center, feature]) ** 2
-        lengths[center] = min(math.sqrt(squares) / sketch.unit, 1e15)
-        factor = _RADIUS / math.sqrt(squares) if squares else 0.0
-        for feature in range(features):
-            shorts[center, feature] = np.rint(centers[center, feature] * factor)
-    # Each direction is off by at most half a step in each feature, and by the rounding of its length.
-    slip = 1.01 * math.sqrt(features) / _RADIUS + 2 * (1 - safety) + _ROUNDING
-    scratch = np.empty(SINGLE_LANES, np.float32)
-    _renew(sketch, shorts.view(np.float32), lengths.astype(np.float32), slip, safety, labels, margins, scratch)
+            moved |= centers[center, feature] != sketch.centers[center, feature]
+        if moved or not sketch.resting[center]:
+            _describe(sketch, centers, center, shorts[moved, counts[moved]], terms[moved, counts[moved]])
+            counts[moved] += 1
+        else:
+            any_kept = True
+        sketch.resting[center] = not moved
+    for moved in range(2):
+        for spare in range(counts[moved], counts[moved] + 3):
+            terms[moved, spare, _SQUARE] = _UNRANKED
+    work = shorts.view(np.float32), terms, counts, new_tile(terms, 1, 2)
+    _assign(sketch, work, any_kept, safety_of(centers), labels, margins)
 
 
 @routine
-def _renew(
+def _describe(sketch: Sketch, centers: Floats, center: int, shorts: Integers, terms: Floats) -> None:
+    squares = 0.0
+    for feature in range(centers.shape[1]):
+        squares += np.float64(centers[center, feature]) ** 2
+    factor = _RADIUS / math.sqrt(squares) if squares else 0.0
+    for feature in range(centers.shape[1]):
+        shorts[feature] = np.int32(np.rint(centers[center, feature] * factor))
+        sketch.centers[center, feature] = centers[center, feature]
+    size = sketch.sizes[center] = min(math.sqrt(squares) / sketch.unit, _LONGEST)
+    terms[_NUMBER], terms[_SQUARE] = center, size * size * (1 - _ROUNDING)
+    terms[_PER_PRODUCT], terms[_SLIP] = 2 * size / _RADIUS**2, 2 * size * sketch.slip
+
+
+@routine
+def _assign(
     sketch: Sketch,
-    centers: Floats,
-    lengths: Floats,
-    slip: float,
+    work: tuple[Floats, Floats, Integers, Floats],
+    any_kept: bool,
     safety: float,
     labels: Integers,
     margins: Floats,
-    scratch: Floats,
 ) -> None:
+    centers, terms, counts, scratch = work
     tile = sketch.directions
     for strip in range(len(tile)):
-        start, present = np.uint64(strip * SINGLE_LANES), min(SINGLE_LANES, len(labels) - strip * SINGLE_LANES)
-        for lane in range(present):
-            scratch[lane] = labels[start + np.uint64(lane)]
-        label, length = load(scratch), load(sketch.lengths, strip)
-        # Of d^2 - |x|^2: the least it can be for the row's own centre and for any other. Then the own one's length.
-        bounds = splat(tile, 1e35), splat(tile, 1e35), splat(tile, 0)
-        for first in range(0, len(centers), 4):
-            a = b = c = d = splat(tile, 0)
-            for pair in range(tile.shape[1]):
-                value = load(tile, strip, pair)
-                a = _add_products(a, value, centers[first, pair])
-                b = _add_products(b, value, centers[first + 1, pair])
-                c = _add_products(c, value, centers[first + 2, pair])
-                d = _add_products(d, value, centers[first + 3, pair])
-            bounds = _bounded(bounds, a, first, lengths[first], slip, label, length)
-            bounds = _bounded(bounds, b, first + 1, lengths[first + 1], slip, label, length)
-            bounds = _bounded(bounds, c, first + 2, lengths[first + 2], slip, label, length)
-            bounds = _bounded(bounds, d, first + 3, lengths[first + 3], slip, label, length)
-        own, other, own_length = bounds
+        start = strip * SINGLE_LANES
+        length = read(tile, sketch.lengths, start)
+        found = splat(tile, 0), splat(tile, _UNRANKED), splat(tile, _UNRANKED)
+        if any_kept:
+            # If a row's first choice has moved, its second is still a bound on the others.
+            label = load(sketch.ranking, strip, LABEL)
+            best = where(_looked_up(sketch.resting, label, scratch) > 0, load(sketch.ranking, strip, BEST), _UNRANKED)
+            found = label, best, load(sketch.ranking, strip, SECOND)
+        for moved in range(2):
+            found = _extended(found, tile, strip, centers[moved], terms[moved], counts[moved], length)
+            if not moved:
+                store(found[LABEL], sketch.ranking, strip, LABEL)
+                store(found[BEST], sketch.ranking, strip, BEST)
+                store(found[SECOND], sketch.ranking, strip, SECOND)
+        label, own, other = found
+        size = _looked_up(sketch.sizes, label, scratch)
         noise = (length * length) * (_ROUNDING + 2 * (1 - safety)) + 1e-30
-        most = own + length * length + noise + own_length * (length * (4 * slip) + own_length * (2 * _ROUNDING))
-        store(
-            sqrt(maximum(other + length * length - noise, 0)) * (safety - _ROUNDING) - sqrt(maximum(most, 0)), scratch
-        )
-        for lane in range(present):
-            row = start + np.uint64(lane)
-            margins[row] = max(margins[row], scratch[lane] * sketch.unit)
+        most = own + length * length + noise + size * (length * (4 * sketch.slip) + size * (2 * _ROUNDING))
+        margin = sqrt(maximum(other + length * length - noise, 0)) * (safety - _ROUNDING) - sqrt(maximum(most, 0))
+        write(where(margin > 0, label, read(tile, labels, start)), labels, start)
+        store(margin, scratch)
+        for lane in range(0, SINGLE_LANES, lanes(margins)):
+            proven = read(margins, scratch[0, 0], lane) * sketch.unit
+            write(maximum(read(margins, margins, start + lane), proven), margins, start + lane)
 
 
 @inlined
-def _bounded(
-    bounds: tuple[Pack, Pack, Pack], products: Pack, center: int, size: float, slip: float, label: Pack, length: Pack
-) -> tuple[Pack, Pack, Pack]:
-    own, other, own_length = bounds
-    least = size * size * (1 - _ROUNDING) - length * (_as_floats(products) * (2 * size / _RADIUS**2) + 2 * size * slip)
-    is_own = label == center
-    return where(is_own, least, own), where(is_own, other, minimum(other, least)), where(is_own, size, own_length)
+def _looked_up(table: Floats | Flags, places: Pack, scratch: Floats) -> Pack:
+    store(places, scratch)
+    for lane in range(SINGLE_LANES):
+        scratch[0, 1, lane] = table[np.uint32(scratch[0, 0, lane])]
+    return load(scratch, 0, 1)
 
 
-@primitive(lambda pack: pack)
-def _add_products(site: Site) -> Any:
-    """Add to 32-bit integers the products of two pairs of 16-bit ones. All travel as the bits of float32."""
-    builder, count = site.builder, site.pack.lanes
-    sums = builder.bitcast(site.values[0], ir.VectorType(ir.IntType(32), count))
-    shorts, longs = (ir.VectorType(ir.IntType(bits), 2 * count) for bits in (16, 32))
-    products = builder.mul(*(builder.sext(builder.bitcast(site.operand(at), shorts), longs) for at in (1, 2)))
-    pairs = builder.add(*(site.shuffle(products, products, range(parity, 2 * count, 2)) for parity in (0, 1)))
-    return builder.bitcast(builder.add(sums, pairs), site.pack.vector)
+@inlined
+def _extended(
+    found: Ranking, tile: Floats, strip: int, centers: Floats, terms: Floats, count: int, length: Pack
+) -> Ranking:
+    for first in range(0, count, 4):
+        a = b = c = d = splat(tile, 0)
+        for pair in range(tile.shape[1]):
+            value = load(tile, strip, pair)
+            fetch_part(address_of(tile, strip + 1), first // 4, tile.shape[1], pair)
+            a = add_pair_products(a, value, centers[np.uint64(first), pair])
+            b = add_pair_products(b, value, centers[np.uint64(first + 1), pair])
+            c = add_pair_products(c, value, centers[np.uint64(first + 2), pair])
+            d = add_pair_products(d, value, centers[np.uint64(first + 3), pair])
+        found = _ranked(_ranked(found, a, terms, first, length), b, terms, first + 1, length)
+        found = _ranked(_ranked(found, c, terms, first + 2, length), d, terms, first + 3, length)
+    return found
 
 
-@primitive(lambda pack: pack)
-def _as_floats(site: Site) -> Any:
-    whole = site.builder.bitcast(site.values[0], ir.VectorType(ir.IntType(32), site.pack.lanes))
-    return site.builder.sitofp(whole, site.pack.vector)
+@inlined
+def _ranked(found: Ranking, products: Pack, terms: Floats, place: int, length: Pack) -> Ranking:
+    label, best, second = found
+    own = terms[np.uint64(place)]
+    least = own[_SQUARE] - length * (as_floats(products) * own[_PER_PRODUCT] + own[_SLIP])
+    return where(least < best, own[_NUMBER], label), minimum(best, least), minimum(second, maximum(best, least))

@@ -1,7 +1,6 @@
 """The five public functions, and the fit that they share."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -121,7 +120,7 @@ def _fit(
         for candidate in candidates:
             parts = parts._replace(fuzzifier=candidate)
             model = Model(algorithm, plan.points.space, starts[0], parts, screening.filter if screening else None)
-            start, run = plan.run(partial(fuzzy_step, parts=parts), model, starts)
+            start, run = plan.run(fuzzy_step(plan.points, parts), model, starts)
             if not plan.is_automatic or len(candidates) == 1 or keeps_gaps(run.centers, gaps(start), 0.5):
                 break
         used: dict[str, Any] = {"fuzzifier": parts.fuzzifier}

@@ -8,8 +8,9 @@ import numpy as np
 from softedge_engine.arrays import Floats
 from softedge_engine.compiled import inlined, kernel, routine
 from softedge_engine.elementary import exp2, exp2m1, is_single, log2
-from softedge_engine.simd import Pack, lanes, load, minimum, splat, store, total, where
-from softedge_engine.tiles import View, copy_lanes, load_strip, measure, new_tile
+from softedge_engine.products import PATCH, add_products
+from softedge_engine.simd import Pack, lanes, load, maximum, minimum, read, splat, sqrt, store, total, where
+from softedge_engine.tiles import View, copy_lanes, distance_to_four, distance_to_one, load_strip, measure, new_tile
 
 
 class Fuzziness(NamedTuple):
@@ -37,14 +38,17 @@ def fuzzy_pass(view: View, centers: Floats, parts: Fuzziness, moving: bool, memb
     """
     count, features = view.rows.shape
     k = len(centers)
-    strips = min(max(1024 // (features + k), 4), 8, -(-count // lanes(centers)))
-    tile, pulls = new_tile(centers, strips, features), new_tile(centers, strips, k + k % 2)
-    scratch = new_tile(centers, 1, k), new_tile(centers, 1, k), np.empty(lanes(centers), centers.dtype)
-    sums = np.zeros((pulls.shape[1], features + 2 if moving else 3))
+    strips = min(max(min(128 // (features + k), 16), 4), -(-count // lanes(centers)))
+    tile, pulls = new_tile(centers, strips, features), new_tile(centers, strips, k)
+    scratch = new_tile(centers, 1, k), new_tile(centers, 1, k)
+    sums, masses = np.zeros((k + PATCH, features + PATCH if moving else 3)), np.zeros(k)
     for start in range(0, count, strips * lanes(centers)):
         used = _weigh_tile(view, start, centers, parts, moving, memberships, tile, pulls, scratch, sums)
         if moving:
-            _accumulate(tile, pulls, used, sums)
+            add_products(pulls, tile, used, sums)
+            _add_masses(pulls, used, masses)
+    for center in range(k if moving else 0):
+        sums[center, features] = masses[center]
     return sums[:k]
 
 
@@ -58,25 +62,21 @@ def _weigh_tile(
     memberships: Floats,
     tile: Floats,
     pulls: Floats,
-    scratch: tuple[Floats, Floats, Floats],
+    scratch: tuple[Floats, Floats],
     sums: Floats,
 ) -> int:
     """Load the rows from `start` on and find their pulls, or their terms. Returns the number of strips filled."""
-    distances, shares, weights = scratch
+    distances, shares = scratch
     used = min(len(tile), -(-(len(view.rows) - start) // lanes(tile)))
     for strip in range(used):
         first = start + strip * lanes(tile)
-        load_strip(view, None, first, len(view.rows), tile, strip)
-        _load_weights(view.weights, first, weights)
-        weight = load(weights)
-        _dissimilarities(tile, strip, centers, parts, distances)
-        inverse = _shares(distances, parts.fuzzifier, shares)
-        if moving and parts.fuzzifier == 2 and parts.alpha == 1 and not parts.kernel_weighted:
-            # The commonest case in one step: u^2 is a share squared, times a factor of the row's.
-            weight *= inverse * inverse
-            for center in range(len(centers)):
-                store(weight * load(shares, 0, center) * load(shares, 0, center), pulls, strip, center)
+        ahead = load_strip(view, None, first, len(view.rows), tile, strip)
+        weight = read(tile, view.weights, first)
+        if moving and parts.fuzzifier == 2 and parts.alpha == 1 and not parts.h:
+            _plain_pulls(tile, strip, centers, weight, ahead, pulls)
             continue
+        _dissimilarities(tile, strip, centers, parts, ahead, distances)
+        inverse = _shares(distances, parts.fuzzifier, shares)
         for center in range(len(centers)):
             store(load(shares, 0, center) * inverse, shares, 0, center)
         copy_lanes(shares, 0, memberships, first)
@@ -97,11 +97,27 @@ def _weigh_tile(
 
 
 @inlined
-def _load_weights(weights: Floats, first: int, out: Floats) -> None:
-    present = min(lanes(out), len(weights) - first)
-    store(splat(out, 0), out)
-    for lane in range(present):
-        out[lane] = weights[np.uint64(first + lane)]
+def _plain_pulls(tile: Floats, strip: int, centers: Floats, weight: Pack, ahead: int, out: Floats) -> None:
+    """The commonest case, FCM at m = 2, in two loops. The divider works while the next distances are measured."""
+    least = 1e-34 if is_single(tile) else 1e-290
+    whole, first = splat(tile, 0), 0
+    while first + 4 <= len(centers):
+        a, b, c, d = distance_to_four(tile, strip, centers, first, False, ahead)
+        a, b, c, d = 1 / maximum(a, least), 1 / maximum(b, least), 1 / maximum(c, least), 1 / maximum(d, least)
+        store(a, out, strip, first)
+        store(b, out, strip, first + 1)
+        store(c, out, strip, first + 2)
+        store(d, out, strip, first + 3)
+        whole += (a + b) + (c + d)
+        first += 4
+    for center in range(first, len(centers)):
+        share = 1 / maximum(distance_to_one(tile, strip, centers, center, False, ahead), least)
+        store(share, out, strip, center)
+        whole += share
+    factor = sqrt(weight) / whole
+    for center in range(len(centers)):
+        root = load(out, strip, center) * factor
+        store(root * root, out, strip, center)
 
 
 @routine
@@ -111,10 +127,10 @@ def _power(base: Pack, exponent: float) -> Pack:
 
 
 @routine
-def _dissimilarities(tile: Floats, strip: int, centers: Floats, parts: Fuzziness, out: Floats) -> None:
+def _dissimilarities(tile: Floats, strip: int, centers: Floats, parts: Fuzziness, ahead: int, out: Floats) -> None:
     """Squared distances, or 2 (1 - K)."""
     if parts.a == 1 and (parts.b == 1 or parts.b == 2):
-        measure(tile, strip, centers, 0, len(centers), parts.b == 1, out)
+        measure(tile, strip, centers, 0, len(centers), parts.b == 1, out, ahead)
     else:
         _general_distances(tile, strip, centers, parts.a, parts.b, out)
     if parts.h:
@@ -210,25 +226,12 @@ def _pulls(shares: Floats, distances: Floats, weight: Pack, kernel_weighted: boo
 
 
 @routine
-def _accumulate(tile: Floats, pulls: Floats, strips: int, sums: Floats) -> None:
-    """Two centres by two features at a time, so that each load serves two products."""
-    features = tile.shape[1]
-    for feature in range(0, features + 1, 2):
-        for center in range(0, len(sums), 2):
-            a = b = c = d = splat(tile, 0)
-            for strip in range(strips):
-                # A column of ones after the features sums the pulls themselves.
-                left = load(tile, strip, feature) if feature < features else splat(tile, 1)
-                right = load(tile, strip, feature + 1) if feature + 1 < features else splat(tile, 1)
-                upper, lower = load(pulls, strip, center), load(pulls, strip, center + 1)
-                a += upper * left
-                b += upper * right
-                c += lower * left
-                d += lower * right
-            sums[center, feature] += total(a)
-            sums[center, feature + 1] += total(b)
-            sums[center + 1, feature] += total(c)
-            sums[center + 1, feature + 1] += total(d)
+def _add_masses(pulls: Floats, strips: int, masses: Floats) -> None:
+    for center in range(len(masses)):
+        mass = load(pulls, 0, center)
+        for strip in range(1, strips):
+            mass += load(pulls, strip, center)
+        masses[center] += total(mass)
 
 
 def hesitation(memberships: Floats, alpha: float) -> Floats:

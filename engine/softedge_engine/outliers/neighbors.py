@@ -16,7 +16,7 @@ from softedge_engine.centers.nearest import CHUNK, nearest, nearest_in_block
 from softedge_engine.compiled import kernel, routine
 from softedge_engine.points import already_scaled
 from softedge_engine.progress import report
-from softedge_engine.simd import Pack, bits, lanes, load, maximum, minimum, splat, sqrt, store, where
+from softedge_engine.simd import Pack, bits, lanes, load, longer, shorter, splat, sqrt, store, where
 from softedge_engine.tiles import EUCLIDEAN, View, load_strip, measure, new_tile
 
 _ROWS_PER_CELL = 256
@@ -162,6 +162,6 @@ def _insert(one: Pack, other: Pack, closest: Floats) -> None:
     """Two at a time, which halves the trips to memory."""
     for place in range(closest.shape[1]):
         held = load(closest, 0, place)
-        held, one = minimum(held, one), maximum(held, one)
-        held, other = minimum(held, other), maximum(held, other)
+        held, one = shorter(held, one), longer(held, one)
+        held, other = shorter(held, other), longer(held, other)
         store(held, closest, 0, place)

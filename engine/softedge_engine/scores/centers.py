@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from softedge_engine.arrays import Floats, Integers
+from softedge_engine.centers.nearest import own_distances
 from softedge_engine.compiled import kernel
 from softedge_engine.errors import InvalidInput
 from softedge_engine.points import Points, Rows, SpaceOptions, prepare
@@ -62,7 +63,7 @@ def cluster_means(points: Points, grouping: Grouping) -> Floats:
 
 def squared_errors(points: Points, grouping: Grouping, centers: Floats) -> Floats:
     """Each row's squared distance to its own centre; 0 for a row left out."""
-    return np.concatenate(points.map(_own_distances, points.blocks.split(grouping.codes), centers))
+    return np.concatenate(points.map(own_distances, points.blocks.split(grouping.codes), centers))
 
 
 def _block_means(view: View, codes: Integers) -> tuple[Integers, Floats, Floats]:
@@ -86,20 +87,3 @@ def _add_rows(view: View, codes: Integers, masses: Floats, means: Floats) -> Non
             share = weight / masses[code]
             for feature in range(features):
                 means[code, feature] += share * (tile[0, feature, lane] - means[code, feature])
-
-
-@kernel
-def _own_distances(view: View, codes: Integers, centers: Floats) -> Floats:
-    count, features = view.rows.shape
-    result = np.empty(count)
-    tile = new_tile(view.offset, 1, features)
-    for first in range(0, count, lanes(tile)):
-        load_strip(view, None, first, count, tile, 0)
-        for lane in range(min(lanes(tile), count - first)):
-            code, squared = codes[first + lane], 0.0
-            if code >= 0:
-                for feature in range(features):
-                    difference = tile[0, feature, lane] - centers[code, feature]
-                    squared += difference * difference
-            result[first + lane] = squared
-    return result

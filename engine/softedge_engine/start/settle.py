@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
-from softedge_engine.centers.lloyd import lloyd_step, new_ledger, reassign
+from softedge_engine.centers.ledger import new_ledger, reassign
+from softedge_engine.centers.lloyd import lloyd_step
 from softedge_engine.centers.loop import advance, iterate
 from softedge_engine.centers.nearest import Nearest, nearest, nearest_in_block
 from softedge_engine.compiled import inlined, kernel, routine
@@ -45,7 +46,8 @@ class Settler:
     def settle(self, centers: Floats, threshold: float, steps: int = 25) -> Outcome:
         if self.is_small(len(centers)):
             return self.outcome(_settle_whole(self.view, centers, threshold, steps))
-        return self.outcome(iterate(self._points, lloyd_step(self._points), centers, steps, threshold).centers)
+        points = self._points.with_own_memos()
+        return self.outcome(iterate(points, lloyd_step(points), centers, steps, threshold).centers)
 
     def polish(self, outcome: Outcome, sweeps: int) -> Outcome:
         """Hartigan's method: move single rows whenever that lowers the sum, counting how the means then shift.
@@ -67,7 +69,7 @@ def _settle_whole(view: View, centers: Floats, threshold: float, steps: int) -> 
     ledger = new_ledger(len(view.rows), centers)
     for _ in range(steps):
         reassign(view, centers, EUCLIDEAN, ledger)
-        centers, shift, _empty = advance(ledger.sums, centers, view.cosine, threshold > 0)
+        centers, shift, _empty = advance(ledger.tally.sums, centers, view.cosine, threshold > 0)
         if shift <= threshold:
             break
     return centers

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.compiled import kernel, routine
 from softedge_engine.progress import report, stage
-from softedge_engine.simd import prefetch
+from softedge_engine.simd import address_of, prefetch
 from softedge_engine.trees.distances import READ_AHEAD, Distances, condensed, row_base
 from softedge_engine.trees.records import Merges
 
@@ -164,7 +164,7 @@ def _move(matrix: Floats, members: NDArray[Any], cluster: Any) -> bool:
     cluster.moved += 1
     count, base = len(members), row_base(row, len(members))
     for place in range(cluster.start - READ_AHEAD, chosen):
-        prefetch(matrix, row_base(members[min(place + READ_AHEAD, chosen)].row, count) + row)
+        prefetch(address_of(matrix, row_base(members[min(place + READ_AHEAD, chosen)].row, count) + row))
         if place >= cluster.start:
             members[place].to_splinter += matrix[np.uint64(row_base(members[place].row, count) + row)]
     for member in members[chosen + 1 : cluster.stop]:

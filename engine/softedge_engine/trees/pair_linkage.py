@@ -14,7 +14,7 @@ import numpy as np
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.compiled import inlined, kernel, routine
 from softedge_engine.progress import report
-from softedge_engine.simd import Pack, bits, load, minimum, prefetch, store, where
+from softedge_engine.simd import Pack, address_of, bits, load, minimum, prefetch, store, where
 from softedge_engine.tiles import EUCLIDEAN, distance_to_one, new_tile
 from softedge_engine.trees.distances import LANES, READ_AHEAD, row_base
 from softedge_engine.trees.records import Linkage, Merges
@@ -167,14 +167,14 @@ def _merge_distances(
     sizes, bounds = clusters[_SIZE], clusters[_BOUND]
     first_base, second_base, is_large = row_base(first, count), row_base(second, count), count > _CACHED_ROWS
     for early in alive[: READ_AHEAD * is_large]:
-        prefetch(matrix, row_base(min(early, first), count) + first)
-        prefetch(matrix, row_base(min(early, second), count) + second)
+        prefetch(address_of(matrix, row_base(min(early, first), count) + first))
+        prefetch(address_of(matrix, row_base(min(early, second), count) + second))
     while alive[place] < first:
         other = alive[place]
         if is_large:
             ahead = row_base(alive[place + READ_AHEAD], count)
-            prefetch(matrix, ahead + first)
-            prefetch(matrix, ahead + second)
+            prefetch(address_of(matrix, ahead + first))
+            prefetch(address_of(matrix, ahead + second))
         base = row_base(other, count)
         distance = _update(matrix, base + first, base + second, rule, pair, sizes[other])
         if distance < bounds[other]:
@@ -184,7 +184,7 @@ def _merge_distances(
     while alive[place] < second:
         other = alive[place]
         if is_large:
-            prefetch(matrix, row_base(alive[place + READ_AHEAD], count) + second)
+            prefetch(address_of(matrix, row_base(alive[place + READ_AHEAD], count) + second))
         _update(matrix, first_base + other, row_base(other, count) + second, rule, pair, sizes[other])
         place += 1
     for later in range(place + 1, living):

@@ -7,18 +7,20 @@ from scipy.spatial.distance import cdist
 
 import softedge_engine as engine
 from softedge_engine.centers import lloyd
-from softedge_engine.centers.sketch import renew_margins, sketch_of
+from softedge_engine.centers.sketch import assign_by_sketch, sketch_of
 from softedge_engine.tiles import plain_view
 
 PRECISIONS = pytest.mark.parametrize("dtype", [np.float64, np.float32])
 
 
-def margins_of(rows, centers):
-    """Those that the sketch proves, and the true ones."""
+def margins_of(rows, centers, sketch=None):
+    """Those that the sketch proves, and the true ones of the labels that it gives."""
+    labels, proven = np.zeros(len(rows), np.int32), np.zeros(len(rows), rows.dtype)
+    assign_by_sketch(sketch or sketch_of(plain_view(rows), centers), centers, labels, proven)
     distances = cdist(rows, centers)
-    labels, proven = distances.argmin(axis=1).astype(np.int32), np.zeros(len(rows))
-    renew_margins(sketch_of(plain_view(rows)), centers, lloyd._safety(centers), labels, proven)
-    return proven, np.ptp(np.sort(distances)[:, :2], axis=1)
+    own = distances[np.arange(len(rows)), labels]
+    distances[np.arange(len(rows)), labels] = np.inf
+    return proven, np.maximum(distances.min(axis=1) - own, 0)
 
 
 @PRECISIONS
@@ -41,20 +43,36 @@ def test_a_sketch_never_proves_too_much(dtype, count, features, k, unit, spread,
 @PRECISIONS
 def test_a_sketch_proves_most_of_each_margin(dtype):
     rows = np.random.default_rng(0).normal(size=(1000, 100)).astype(dtype)
-    proven, true = margins_of(rows, rows[:7] / 5)
+    proven, _ = margins_of(rows, rows[:7] / 5)
+    true = np.ptp(np.sort(cdist(rows, rows[:7] / 5))[:, :2], axis=1)
     assert (true - proven).max() < 0.01 < np.median(true) / 5
 
 
 @PRECISIONS
+@given(seed=st.integers(0, 1000), k=st.integers(2, 20), moving=st.sampled_from([0.1, 0.5, 0.9]))
+def test_centres_may_rest_and_move_again_in_any_order(dtype, seed, k, moving):
+    random = np.random.default_rng(seed)
+    rows, centers = random.normal(size=(150, 9)).astype(dtype), random.normal(size=(k, 9)).astype(dtype)
+    sketch = sketch_of(plain_view(rows), centers)
+    for _ in range(8):
+        moved = random.random(k) < moving
+        centers[moved] += random.normal(size=(moved.sum(), 9)) * random.choice([0.01, 1])
+        proven, true = margins_of(rows, centers, sketch)
+        assert (proven <= true).all()
+        assert proven.any()
+
+
+@PRECISIONS
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-def test_a_fit_is_the_same_without_it(dtype, metric, monkeypatch):
+@pytest.mark.parametrize("k", [13, 70])
+def test_a_fit_is_the_same_without_it(dtype, metric, k, monkeypatch):
     rows = np.random.default_rng(0).normal(size=(5003, 41)).astype(dtype)
     rows[17] *= 1e12
     made = []
-    monkeypatch.setattr(lloyd, "sketch_of", lambda view: made.append(view) or sketch_of(view))
-    sketched = engine.kmeans(rows, 13, init=rows[:13], metric=metric, tolerance=0)
+    monkeypatch.setattr(lloyd, "sketch_of", lambda view, centers: made.append(view) or sketch_of(view, centers))
+    sketched = engine.kmeans(rows, k, init=rows[:k], metric=metric, tolerance=0)
     assert made
     monkeypatch.setattr(lloyd, "MOST_SKETCHED", 0)
-    plain = engine.kmeans(rows, 13, init=rows[:13], metric=metric, tolerance=0)
+    plain = engine.kmeans(rows, k, init=rows[:k], metric=metric, tolerance=0)
     assert_array_equal(sketched.centers, plain.centers)
     assert sketched.iterations == plain.iterations

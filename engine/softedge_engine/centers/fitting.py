@@ -121,11 +121,13 @@ class Plan:
 
     def run(self, step: Step, model: Model, starts: list[Floats]) -> tuple[Floats, Run]:
         """The start whose run ends with the least objective, and that run."""
+        threshold = self.tolerance and self.tolerance * self.spread
+        # From any other start, the iterations are the textbook's.
+        extrapolate = bool(model.fuzziness and self.is_automatic and threshold)
         runs = []
         for number, start in enumerate(starts):
             with stage("fitting", 0.4 + 0.5 * number / len(starts), 0.4 + 0.5 * (number + 1) / len(starts)):
-                threshold = self.tolerance * self.spread
-                runs.append((start, iterate(self.points, step, start, self.max_iterations, threshold)))
+                runs.append((start, iterate(self.points, step, start, self.max_iterations, threshold, extrapolate)))
         if len(runs) == 1:
             return runs[0]
         return min(runs, key=lambda run: objective(replace(model, centers=run[1].centers), self.points))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from softedge_engine.arrays import Floats
+from softedge_engine.centers.extrapolation import Extrapolation
 from softedge_engine.centers.nearest import nearest_in_block
 from softedge_engine.compiled import kernel
 from softedge_engine.distinct import distinct
@@ -24,18 +25,21 @@ class Run(NamedTuple):
     converged: bool
 
 
-def iterate(points: Points, step: Step, centers: Floats, max_iterations: int, threshold: float) -> Run:
-    """Stop once no centre moves further than `threshold`. A cluster left empty restarts on a far row."""
-    first_shift = 0.0
+def iterate(
+    points: Points, step: Step, centers: Floats, max_iterations: int, threshold: float, extrapolate: bool = False
+) -> Run:
+    """Stop once a step moves no centre further than `threshold`. A cluster left empty restarts on a far row."""
+    first_shift, extrapolation = 0.0, Extrapolation(centers.size) if extrapolate else None
     for iteration in range(1, max_iterations + 1):
         sums = step(centers)
         moved, shift, empty = advance(sums, centers, points.space.cosine, threshold > 0)
         if empty:
             rows = _farthest_rows(points, centers, empty)
             moved[np.flatnonzero(sums[:, points.features] <= 0)[: len(rows)]] = rows
+            extrapolation = None
         elif shift <= threshold:
             return Run(moved, iteration, True)
-        centers = moved
+        centers = extrapolation.after(centers, moved) if extrapolation and iteration < max_iterations else moved
         first_shift = first_shift or shift
         # Movement shrinks about geometrically, so its logarithm tells how far along the fit is.
         closing = 0 < threshold < shift < first_shift

@@ -66,6 +66,9 @@ def fences(values: Floats, groups: Integers, count: int, features: int, ratio: f
 
 def _quantiles(values: Floats, groups: Integers, count: int, level: float) -> Floats:
     """Of each group's values, the lower where it falls between two; 0 for a group with none."""
-    ordered = np.append(values[np.lexsort((values, groups))].astype(np.float64), 0)
+    order = np.argsort(values)
+    # A stable sort of short integers takes linear time.
+    order = order[np.argsort(groups[order].astype(np.min_scalar_type(count)), kind="stable")]
+    ordered = np.append(values[order].astype(np.float64), 0)
     sizes = np.bincount(groups, minlength=count)
     return np.where(sizes > 0, ordered[np.cumsum(sizes) - sizes + ((sizes - 1) * level).astype(int)], 0)

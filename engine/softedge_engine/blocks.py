@@ -4,6 +4,7 @@ Rows are split into blocks by their shape alone and results come back in block o
 number of threads nor the number of machines changes a result.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache, reduce
@@ -23,9 +24,9 @@ Arrays = dict[str, Any]
 
 _BLOCKS_WANTED = 16
 _LEAST_VALUES = 1 << 16
-_MOST_ROWS = 1 << 16
-_ROW_MULTIPLE = 256
-UNIT_WEIGHTS = np.ones(_MOST_ROWS + _ROW_MULTIPLE)
+_LEAST_ROWS, _MOST_ROWS = 256, 1 << 16
+_ROW_MULTIPLE = 64
+UNIT_WEIGHTS = np.ones(_MOST_ROWS)
 """Shared by all blocks of unweighted rows."""
 
 
@@ -48,8 +49,10 @@ class Each(NamedTuple):
 @lru_cache(maxsize=64)
 def block_edges(count: int, features: int) -> tuple[int, ...]:
     """Where each block starts, then `count`."""
-    size = min(max(count // _BLOCKS_WANTED, _LEAST_VALUES // features), _MOST_ROWS)
-    return (*range(0, count, (size // _ROW_MULTIPLE + 1) * _ROW_MULTIPLE), count)
+    # Equal blocks, and a power of two of them, keep every core busy to the end.
+    few = min(2 ** round(math.log2(max(count * features / _LEAST_VALUES, 1))), _BLOCKS_WANTED)
+    size = min(math.ceil(count / few / _ROW_MULTIPLE) * _ROW_MULTIPLE, _MOST_ROWS)
+    return (*range(0, count, max(size, _LEAST_ROWS)), count)
 
 
 def arguments_for(position: int, arguments: Sequence[Any]) -> list[Any]:

@@ -1,22 +1,25 @@
 """Neighbours of rows among reference rows.
 
-The reference is split into cells around anchors. Rows with the same nearest anchor share a strip and search
-their own cell first; another cell is skipped when the triangle inequality puts it out of every lane's reach.
+The reference is split into cells around anchors, and those into patches. Rows that are close share a strip and
+search their own patches first; another patch or cell is skipped when the triangle inequality puts it out of every
+lane's reach.
 A row counts itself once, whether or not it is in the reference.
 """
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
-from softedge_engine.centers.nearest import CHUNK, nearest, nearest_in_block
-from softedge_engine.compiled import kernel, routine
+from softedge_engine.centers.nearest import CHUNK, nearest
+from softedge_engine.compiled import inlined, kernel, routine
+from softedge_engine.outliers.patches import Layout, lay_out, locate, strip_end
 from softedge_engine.points import already_scaled
 from softedge_engine.progress import report
-from softedge_engine.simd import Pack, bits, lanes, load, longer, shorter, splat, sqrt, store, where
+from softedge_engine.simd import Pack, bits, lanes, load, longer, maximum, minimum, shorter, splat, sqrt, store, where
 from softedge_engine.tiles import EUCLIDEAN, View, load_strip, measure, new_tile
 
 _ROWS_PER_CELL = 256
@@ -45,13 +48,8 @@ class Reference:
         return cls.around(rows[:: max(_ROWS_PER_CELL, math.isqrt(len(rows)))].copy(), rows, True)
 
     @cached_property
-    def reach(self) -> Floats:
-        """The radius of each cell, with room for rounding."""
-        own = np.repeat(np.arange(len(self.anchors)), np.diff(self.edges))
-        differences = self.rows - self.anchors[own]
-        squares = np.zeros(len(self.anchors))
-        np.maximum.at(squares, own, np.einsum("ij,ij->i", differences, differences, dtype=np.float64))
-        return np.sqrt(squares) * 1.001
+    def layout(self) -> Layout:
+        return lay_out(self.rows, self.anchors, self.edges)
 
     def distances(self, rows: Floats, rank: int) -> tuple[Floats, Integers]:
         """Each scaled row's distance to its `rank`-th nearest row, and its cell."""
@@ -63,14 +61,15 @@ class Reference:
 
     def survey(self, view: View, rank: int, radius: float) -> tuple[Floats, Integers]:
         """Per row: its `rank`-th nearest distance or, for rank 0, its count within `radius`; and its cell."""
-        cells, order = _by_cell(view, self.anchors)
+        cells, patches, order = locate(view, self.layout)
         results = np.empty(len(cells), view.rows.dtype)
-        layout = self.rows, self.anchors, self.edges, self.reach, self.exhaustive
         radius *= rounding_slack(view.rows)
         size = max(_WORK_PER_CALL // (len(self.rows) * (view.rows.shape[1] + 8 + rank)), 64)
         for first in range(0, len(order), size):
             report()
-            _survey(view, order[first : first + size], cells, layout, rank, radius, results)
+            _survey(
+                view, order[first : first + size], cells, patches, self.layout, self.exhaustive, rank, radius, results
+            )
         return results, cells
 
 
@@ -79,19 +78,17 @@ def rounding_slack(like: Floats) -> float:
     return 1 + (1e-9 if like.itemsize == 8 else 2e-6)
 
 
-@kernel
-def _by_cell(view: View, anchors: Floats) -> tuple[Integers, Integers]:
-    """Each row's cell, and the rows in order of cell."""
-    cells = nearest_in_block(view, anchors, EUCLIDEAN)[0]
-    places, order = np.zeros(len(anchors) + 1, np.int64), np.empty(len(cells), np.int64)
-    for cell in cells:
-        places[cell + 1] += 1
-    for cell in range(len(anchors)):
-        places[cell + 1] += places[cell]
-    for row, cell in enumerate(cells):
-        order[places[cell]] = row
-        places[cell] += 1
-    return cells, order
+class _Search(NamedTuple):
+    """One strip's question, and its working space."""
+
+    rank: int
+    radius: float
+    tile: Floats
+    closest: Floats
+    """The least squared distances so far, sorted."""
+    to_rows: Floats
+    to_patches: Floats
+    to_cells: Floats
 
 
 @kernel
@@ -99,52 +96,95 @@ def _survey(
     view: View,
     picks: Integers,
     cells: Integers,
-    layout: tuple[Floats, Floats, Integers, Floats, bool],
+    patches: Integers,
+    layout: Layout,
+    exhaustive: bool,
     rank: int,
     radius: float,
     results: Floats,
 ) -> None:
     """With a rank, write distances. With rank 0, write counts within `radius`."""
-    rows, anchors, edges, reach, exhaustive = layout
-    tile, scratch = new_tile(rows, 1, rows.shape[1]), new_tile(rows, 1, CHUNK)
-    closest, to_anchors = new_tile(rows, 1, max(rank, 1)), new_tile(rows, 1, len(anchors))
-    first = 0
-    while first < len(picks):
-        home, stop = cells[picks[first]], first + 1
-        while stop < min(first + lanes(tile), len(picks)) and cells[picks[stop]] == home:
-            stop += 1
-        load_strip(view, picks, first, stop, tile, 0)
-        for place in range(closest.shape[1]):
-            store(splat(tile, np.inf), closest, 0, place)
-        count = _visit(tile, rows, edges[home], edges[home + 1], rank, radius, scratch, closest)
-        if exhaustive or edges[home + 1] - edges[home] < rank:
-            measure(tile, 0, anchors, 0, len(anchors), EUCLIDEAN, to_anchors)
-            for cell in range(len(anchors)):
-                limit = sqrt(load(closest, 0, rank - 1)) if rank else splat(tile, radius)
-                if cell != home and bits(sqrt(load(to_anchors, 0, cell)) * 0.999 - reach[cell] <= limit):
-                    count += _visit(tile, rows, edges[cell], edges[cell + 1], rank, radius, scratch, closest)
-        absent = load(closest, 0, 0) > 0
-        if rank:
-            one_fewer = load(closest, 0, rank - 2) if rank > 1 else splat(tile, 0)
-            store(sqrt(where(absent, one_fewer, load(closest, 0, rank - 1))), scratch, 0, 0)
-        else:
-            store(where(absent, count + 1, count), scratch, 0, 0)
-        for lane in range(stop - first):
-            results[picks[first + lane]] = scratch[0, 0, lane]
-        first = stop
+    like = layout.rows
+    tile, closest = new_tile(like, 1, like.shape[1]), new_tile(like, 1, max(rank, 1))
+    scratch = new_tile(like, 1, CHUNK), new_tile(like, 1, CHUNK), new_tile(like, 1, len(layout.cells.anchors))
+    _survey_strips(
+        view, picks, cells, patches, layout, exhaustive, _Search(rank, radius, tile, closest, *scratch), results
+    )
 
 
 @routine
-def _visit(
-    tile: Floats, rows: Floats, first: int, stop: int, rank: int, radius: float, scratch: Floats, closest: Floats
-) -> Pack:
-    """Keep the least squared distances to `rows[first:stop]` sorted in `closest`; with rank 0, also count."""
+def _survey_strips(
+    view: View,
+    picks: Integers,
+    cells: Integers,
+    patches: Integers,
+    layout: Layout,
+    exhaustive: bool,
+    search: _Search,
+    results: Floats,
+) -> None:
+    rank, tile, closest = search.rank, search.tile, search.closest
+    firsts, edges = layout.cells.edges, layout.patches.edges
+    first = 0
+    while first < len(picks):
+        home, stop = cells[picks[first]], strip_end(picks, cells, first, lanes(tile))
+        load_strip(view, picks, first, stop, tile, 0)
+        for place in range(closest.shape[1]):
+            store(splat(tile, np.inf), closest, 0, place)
+        low, high = patches[picks[first]], patches[picks[stop - 1]] + 1
+        count = _visit(search, layout.rows, edges[low], edges[high])
+        count += _visit_patches(search, layout, firsts[home], low) + _visit_patches(
+            search, layout, high, firsts[home + 1]
+        )
+        if exhaustive or edges[firsts[home + 1]] - edges[firsts[home]] < rank:
+            measure(tile, 0, layout.cells.anchors, 0, len(layout.cells.anchors), EUCLIDEAN, search.to_cells)
+            for cell in range(len(layout.cells.anchors)):
+                if cell != home and _reaches(_limit(search), load(search.to_cells, 0, cell), layout.cells.reach[cell]):
+                    count += _visit_patches(search, layout, firsts[cell], firsts[cell + 1])
+        absent = load(closest, 0, 0) > 0
+        if rank:
+            one_fewer = load(closest, 0, rank - 2) if rank > 1 else splat(tile, 0)
+            store(sqrt(where(absent, one_fewer, load(closest, 0, rank - 1))), search.to_rows)
+        else:
+            store(where(absent, count + 1, count), search.to_rows)
+        for lane in range(stop - first):
+            results[np.uint64(picks[first + lane])] = search.to_rows[0, 0, lane]
+        first = stop
+
+
+@inlined
+def _limit(search: _Search) -> Pack:
+    """Rows further than this no longer matter."""
+    return sqrt(load(search.closest, 0, search.rank - 1)) if search.rank else splat(search.tile, search.radius)
+
+
+@inlined
+def _reaches(limit: Pack, squared_distance: Pack, reach: float) -> bool:
+    return bool(bits(squared_distance * 0.998 <= (limit + reach) * (limit + reach)))
+
+
+@routine
+def _visit_patches(search: _Search, layout: Layout, first: int, stop: int) -> Pack:
+    anchors, edges, reach = layout.patches
+    count, limit = splat(search.tile, 0), _limit(search)
+    for start in range(first, stop, CHUNK):
+        measure(search.tile, 0, anchors, start, min(start + CHUNK, stop), EUCLIDEAN, search.to_patches)
+        for patch in range(start, min(start + CHUNK, stop)):
+            if _reaches(limit, load(search.to_patches, 0, patch - start), reach[patch]):
+                count += _visit(search, layout.rows, edges[patch], edges[patch + 1])
+                limit = _limit(search)
+    return count
+
+
+@routine
+def _visit(search: _Search, rows: Floats, first: int, stop: int) -> Pack:
+    """Add `rows[first:stop]` to the closest. With rank 0, also count those within the radius."""
+    rank, radius, tile, closest, scratch = search[:5]
     count = splat(tile, 0)
     for start in range(first, stop, CHUNK):
         size = min(CHUNK, stop - start)
         measure(tile, 0, rows, start, start + size, EUCLIDEAN, scratch)
-        worst = load(closest, 0, closest.shape[1] - 1)
-        kept = 0
+        worst, kept = load(closest, 0, closest.shape[1] - 1), 0
         for place in range(size):
             distance = load(scratch, 0, place)
             if not rank:
@@ -157,11 +197,11 @@ def _visit(
     return count
 
 
-@routine
+@inlined
 def _insert(one: Pack, other: Pack, closest: Floats) -> None:
-    """Two at a time, which halves the trips to memory."""
+    """Two at a time, which halves the trips to memory. Comparing in two ways uses more of the processor."""
     for place in range(closest.shape[1]):
         held = load(closest, 0, place)
         held, one = shorter(held, one), longer(held, one)
-        held, other = shorter(held, other), longer(held, other)
+        held, other = minimum(held, other), maximum(held, other)
         store(held, closest, 0, place)

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache, reduce
 from itertools import pairwise
-from operator import iadd, sub
+from operator import iadd
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -55,7 +55,9 @@ def block_edges(count: int, features: int) -> tuple[int, ...]:
     return (*range(0, count, max(size, _LEAST_ROWS)), count)
 
 
-def arguments_for(position: int, arguments: Sequence[Any]) -> list[Any]:
+def arguments_for(position: int, arguments: Sequence[Any]) -> Sequence[Any]:
+    if Each not in map(type, arguments):
+        return arguments
     return [value.values[position] if isinstance(value, Each) else value for value in arguments]
 
 
@@ -126,13 +128,12 @@ class LocalBlocks(Blocks):
         self._blocks = blocks
 
     @classmethod
-    def of(cls, rows: Floats) -> "LocalBlocks":
-        edges = block_edges(*rows.shape)
-        rows = frozen(rows)
-        blocks = cls(
-            [Block(rows[start:stop], UNIT_WEIGHTS[: stop - start], start, {}) for start, stop in pairwise(edges)]
-        )
-        blocks.weighted_counts = list(map(sub, edges[1:], edges))
+    def of(cls, rows: Floats, weights: Floats | None = None) -> "LocalBlocks":
+        rows, spans = frozen(rows), list(pairwise(block_edges(*rows.shape)))
+        if weights is not None:
+            return cls([Block(rows[start:stop], np.array(weights[start:stop]), start, {}) for start, stop in spans])
+        blocks = cls([Block(rows[start:stop], UNIT_WEIGHTS[: stop - start], start, {}) for start, stop in spans])
+        blocks.weighted_counts = [stop - start for start, stop in spans]
         return blocks
 
     def map(self, task: Callable[..., Result], *arguments: Any) -> list[Result]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, wraps
+from functools import cached_property, lru_cache, partial, wraps
 from typing import Any, Literal, TypeAlias, TypedDict, TypeVar, Unpack, cast, get_args
 
 import numpy as np
@@ -194,10 +194,12 @@ def uneven_scales(points: Points) -> tuple[Notice, ...]:
 
 def already_scaled(rows: Floats, weights: Floats | None = None) -> Points:
     """Rows that came from other points, such as a sample, as points of their own."""
-    blocks: Blocks = LocalBlocks.of(rows)
-    if weights is not None:
-        blocks = blocks.derive(_weigh, blocks.split(weights))
-    return Points(blocks, Space(np.zeros(blocks.features), np.ones(blocks.features), False), "euclidean", None)
+    return Points(LocalBlocks.of(rows, weights), _plain_space(rows.shape[1]), "euclidean", None)
+
+
+@lru_cache(maxsize=16)
+def _plain_space(features: int) -> Space:
+    return Space(np.zeros(features), np.ones(features), False)
 
 
 def view_of(block: Block, frame: Frame) -> View:

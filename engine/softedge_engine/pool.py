@@ -42,6 +42,9 @@ def thread_count() -> int:
 
 def parallel_map(task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """`task` of each item, in order. The caller works too, so it never waits behind another caller's items."""
+    if len(items) == 1:
+        report()
+        return [task(items[0])]
     results: dict[int, Result] = {}
     faults: dict[int, InvalidInput] = {}
     waiting = iter(range(len(items)))

@@ -34,6 +34,8 @@ def pick(block: Block, places: Integers) -> Sample:
 
 def take(blocks: Blocks, positions: Integers) -> Floats:
     """The raw rows with these numbers, in the order asked."""
+    if len(blocks.edges) == 2:
+        return blocks.map(pick, positions)[0].rows
     order = np.argsort(positions)
     rows = np.empty((len(order), blocks.features), blocks.dtype)
     rows[order] = joined(blocks.map(pick, _by_block(positions[order], np.array(blocks.edges)))).rows

@@ -5,6 +5,7 @@ A strip is `lanes` rows in the scaled space, one pack per feature; a tile is an 
 digits far from the origin and depend on nothing but the two rows.
 """
 
+from functools import lru_cache
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -37,8 +38,12 @@ class View(NamedTuple):
 
 def plain_view(rows: Floats, weights: Floats = _NO_WEIGHTS) -> View:
     """Of rows that are already scaled."""
-    offset = np.zeros(rows.shape[1], rows.dtype)
-    return View(frozen(rows), weights, offset, offset + 1, False)
+    return View(frozen(rows), weights, *_unchanged(rows.shape[1], rows.dtype), False)
+
+
+@lru_cache(maxsize=16)
+def _unchanged(features: int, dtype: np.dtype[Any]) -> tuple[Floats, Floats]:
+    return np.zeros(features, dtype), np.ones(features, dtype)
 
 
 @kernel

@@ -121,14 +121,15 @@ def _fit(
             parts = parts._replace(fuzzifier=candidate)
             model = Model(algorithm, plan.points.space, starts[0], parts, screening.filter if screening else None)
             start, run = plan.run(fuzzy_step(plan.points, parts), model, starts)
-            if not plan.is_automatic or len(candidates) == 1 or keeps_gaps(run.centers, gaps(start), 0.5):
+            before, after = gaps(start), gaps(run.centers)
+            if not plan.is_automatic or len(candidates) == 1 or keeps_gaps(after, before, 0.5):
                 break
         used: dict[str, Any] = {"fuzzifier": parts.fuzzifier}
         used |= {} if alpha is None else {"alpha": parts.alpha}
         used |= {"kernel": {"h": parts.h, "a": parts.a, "b": parts.b}, "center_update": center_update} if kernel else {}
         used |= {"outlier_rule": screening.parameters} if screening else {}
         fit = plan.finish(model, run, screening.scores if screening else None, **used)
-    if keeps_gaps(run.centers, np.minimum(gaps(start), plan.spread), 0.1):
+    if keeps_gaps(after, np.minimum(before, plan.spread), 0.1):
         return fit
     message = "Two or more centres have merged. Lower the fuzzifier or widen the kernel, or leave them automatic."
     return replace(fit, warnings=(*fit.warnings, Notice("centers_collapsed", message)))

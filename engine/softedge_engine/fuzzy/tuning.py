@@ -9,11 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from softedge_engine.arrays import Floats
+from softedge_engine.arrays import Floats, Integers
 from softedge_engine.blocks import added
 from softedge_engine.centers.fitting import Plan
 from softedge_engine.centers.loop import Step, advance
 from softedge_engine.centers.nearest import gaps, nearest
+from softedge_engine.compiled import kernel
 from softedge_engine.errors import InvalidInput
 from softedge_engine.fuzzy.memberships import Fuzziness, fuzzy_pass
 from softedge_engine.points import Points, already_scaled
@@ -52,12 +53,8 @@ def automatic_fuzzifier(plan: Plan, parts: Fuzziness) -> float:
     start = plan.automatic_start
     if plan.points.space.cosine:
         start = replace(sample.space, cosine=True).apply(start)
-    labels, squares, _ = nearest(sample, start)
-    masses = np.bincount(labels, plan.sample.weights, plan.k) + 1e-300
-    variances = np.bincount(labels, plan.sample.weights * squares, plan.k) / masses
     room = gaps(start)
-    # A centre may drift a part of the way to its neighbour, but not out of its own cluster.
-    leeway = np.clip(np.sqrt(np.maximum(variances, variances.mean())) / 2, room / 1000, room * (1 - _KEPT_GAP))
+    leeway = _leeway(*nearest(sample, start)[:2], plan.sample.weights, room)
     low, high, middle = 0, len(FUZZIFIERS) - 1, 0
     while low < high:
         step = fuzzy_step(sample, parts._replace(fuzzifier=FUZZIFIERS[middle]))
@@ -66,16 +63,44 @@ def automatic_fuzzifier(plan: Plan, parts: Fuzziness) -> float:
     return FUZZIFIERS[low]
 
 
+@kernel
+def _leeway(labels: Integers, squares: Floats, weights: Floats, room: Floats) -> Floats:
+    """A centre may drift a part of the way to its neighbour, but not out of its own cluster."""
+    k = len(room)
+    masses, result = np.full(k, 1e-300), np.zeros(k)
+    for row in range(len(labels)):
+        masses[labels[row]] += weights[row]
+        result[labels[row]] += weights[row] * squares[row]
+    mean_variance = 0.0
+    for center in range(k):
+        mean_variance += result[center] / masses[center] / k
+    for center in range(k):
+        radius = math.sqrt(max(result[center] / masses[center], mean_variance))
+        result[center] = min(max(radius / 2, room[center] / 1000), room[center] * (1 - _KEPT_GAP))
+    return result
+
+
 def _holds(step: Step, start: Floats, room: Floats, leeway: Floats, cosine: bool) -> bool:
-    centers, most, negligible = start, leeway**2, 0.02 * leeway.min()
+    centers, negligible = start, 0.02 * min(leeway.tolist())
     for _ in range(_PROBE_STEPS):
         centers, shift, _empty = advance(step(centers), centers, cosine, True)
-        if (np.square(centers - start).sum(axis=1) > most).any():
+        if _any_strays(centers, start, leeway):
             return False
         if shift <= negligible:
             break
-    return keeps_gaps(centers, room, _KEPT_GAP)
+    return keeps_gaps(gaps(centers), room, _KEPT_GAP)
 
 
-def keeps_gaps(centers: Floats, room: Floats, share: float) -> bool:
-    return bool((gaps(centers) >= share * room).all())
+@kernel
+def _any_strays(centers: Floats, start: Floats, leeway: Floats) -> bool:
+    for center in range(len(centers)):
+        drift = 0.0
+        for feature in range(centers.shape[1]):
+            drift += (centers[center, feature] - start[center, feature]) ** 2
+        if drift > leeway[center] ** 2:
+            return True
+    return False
+
+
+def keeps_gaps(after: Floats, before: Floats, share: float) -> bool:
+    return not np.count_nonzero(after < share * before)

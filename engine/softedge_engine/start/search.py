@@ -43,8 +43,11 @@ class Search:
         self._dtype, self._random = rows.dtype, random
         self._unit = typical_distance(rows)
         first, kind = distinct(rows)
-        self._rows = _without_rounding_noise(rows[first] / np.float64(self._unit))
-        self._weights = (np.bincount(kind, weights) / weights.mean()).astype(np.float32).astype(np.float64) + 1e-30
+        self._rows = _without_rounding_noise(rows.take(first, axis=0) / np.float64(self._unit))
+        self._weights = (np.bincount(kind, weights) * (len(kind) / weights.sum())).astype(np.float32) + np.float64(
+            1e-30
+        )
+        self._total_weight = float(self._weights.sum())
         self._settler = Settler(self._rows, self._weights)
         self._costs: list[float] = []
         self._seeder = Seeder(self._rows, self._weights)
@@ -54,15 +57,15 @@ class Search:
         return len(self._rows)
 
     def random_rows(self, k: int) -> Floats:
-        chances = self._weights / self._weights.sum()
+        chances = self._weights / self._total_weight
         return self._scaled(self._rows[self._random.choice(len(chances), k, replace=False, p=chances)])
 
     def seeding(self, k: int, manhattan: bool = False) -> Floats:
-        return self._scaled(self._seeder.seed(chances_for(k, self._random), manhattan)[0])
+        return self._scaled(self._seeder.seed(chances_for(k, self._random, 1)[0], manhattan)[0])
 
     def rough(self, k: int) -> Floats:
         """One seeding, settled."""
-        centers, cost = self._seeder.seed(chances_for(k, self._random))
+        centers, cost = self._seeder.seed(chances_for(k, self._random, 1)[0])
         return self._scaled(self._settler.settle(centers, 10 * self._threshold(cost)).centers)
 
     def restarts(self, k: int) -> int:
@@ -107,7 +110,7 @@ class Search:
             centers, cost = self._seeder.seed(chances)
             return self._settler.settle(centers, self._threshold(cost))
 
-        outcomes = sorted(self._each(attempt, [chances_for(k, self._random) for _ in range(count)], k), key=_cost)
+        outcomes = sorted(self._each(attempt, list(chances_for(k, self._random, max(count, 0))), k), key=_cost)
         self._costs += [outcome.cost for outcome in outcomes]
         return list({f"{outcome.cost:.5e}": outcome for outcome in outcomes}.values())
 
@@ -179,7 +182,7 @@ class Search:
         return [task(item) for item in items]
 
     def _threshold(self, cost: float) -> float:
-        return 0.02 * math.sqrt(cost / self._weights.sum())
+        return 0.02 * math.sqrt(cost / self._total_weight)
 
     def _scaled(self, centers: Floats) -> Floats:
         return (centers.astype(np.float64) * self._unit).astype(self._dtype)

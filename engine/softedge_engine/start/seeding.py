@@ -4,18 +4,18 @@ import math
 
 import numpy as np
 
-from softedge_engine.arrays import Floats, Integers
+from softedge_engine.arrays import Floats
 from softedge_engine.compiled import kernel, routine
 from softedge_engine.progress import report
-from softedge_engine.simd import lanes, load, minimum, store, total
+from softedge_engine.simd import lanes, load, minimum, splat, store, total
 from softedge_engine.tiles import View, load_strip, measure, new_tile, plain_view
 
 _WORK_PER_CALL = 1 << 29
 
 
-def chances_for(k: int, random: np.random.Generator) -> Floats:
-    """All the luck of one seeding: a number for each candidate for each centre."""
-    return random.random((k, 4 if k < 20 else 8))
+def chances_for(k: int, random: np.random.Generator, seedings: int) -> Floats:
+    """All the luck of each seeding: a number for each candidate for each centre."""
+    return random.random((seedings, k, 4 if k < 20 else 8))
 
 
 class Seeder:
@@ -28,14 +28,13 @@ class Seeder:
     def seed(self, chances: Floats, manhattan: bool = False) -> tuple[Floats, float]:
         """k of the rows, and the weighted sum of (squared, unless Manhattan) distances to them."""
         k = len(chances)
-        chosen = np.empty(k, np.int64)
-        closest = np.ones_like(self._weights)
+        chosen, closest = np.empty((k, self._rows.shape[1]), self._rows.dtype), np.empty_like(self._weights)
         size = math.ceil(_WORK_PER_CALL / (self._rows.size * chances.shape[1]))
         for first in range(0, k, size):
             report()
             stop = min(first + size, k)
             cost = _choose(self._rows, self._tile, self._weights, manhattan, chances, first, stop, chosen, closest)
-        return self._rows[chosen], cost
+        return chosen, cost
 
 
 @kernel
@@ -61,23 +60,25 @@ def _choose(
     chances: Floats,
     first: int,
     stop: int,
-    chosen: Integers,
+    chosen: Floats,
     closest: Floats,
 ) -> float:
-    """Fill `chosen[first:stop]`. `closest` holds each row's distance to those chosen so far, at first 1."""
+    """Fill `chosen[first:stop]`. `closest` holds each row's distance to those chosen so far."""
     strips, trials = len(tile), chances.shape[1]
-    candidates, places = np.empty((trials, rows.shape[1]), rows.dtype), np.empty(trials, np.int64)
+    candidates = np.empty((trials, rows.shape[1]), rows.dtype)
     measured, outcomes = new_tile(rows, 1, trials), new_tile(rows, strips, trials)
     running = np.zeros(strips + 1)
     least = 0.0
     for center in range(first, stop):
         for strip in range(strips):
+            if not center:
+                store(splat(tile, 1), closest, strip)
             running[strip + 1] = running[strip] + total(load(closest, strip) * load(weights, strip))
         tried = trials if center else 1
         for trial in range(tried):
-            places[trial] = _row_at(chances[center, trial] * running[-1], running, closest, weights)
+            place = _row_at(chances[center, trial] * running[-1], running, closest, weights)
             for feature in range(rows.shape[1]):
-                candidates[trial, feature] = rows[places[trial], feature]
+                candidates[trial, feature] = rows[place, feature]
         costs = np.zeros(tried)
         for strip in range(strips):
             measure(tile, strip, candidates, 0, tried, manhattan, measured)
@@ -89,7 +90,9 @@ def _choose(
         winner = 0
         for trial in range(tried):
             winner = trial if costs[trial] < costs[winner] else winner
-        chosen[center], least = places[winner], costs[winner]
+        least = costs[winner]
+        for feature in range(rows.shape[1]):
+            chosen[center, feature] = candidates[winner, feature]
         for strip in range(strips):
             store(load(outcomes, strip, winner), closest, strip)
     return least

@@ -1,5 +1,6 @@
 """Take centres to a nearby optimum of a sample's sum of squares."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from softedge_engine.centers.lloyd import lloyd_step
 from softedge_engine.centers.loop import advance, iterate
 from softedge_engine.centers.nearest import Nearest, nearest, nearest_in_block
 from softedge_engine.compiled import inlined, kernel, routine
-from softedge_engine.points import already_scaled
+from softedge_engine.points import Points, already_scaled
 from softedge_engine.tiles import EUCLIDEAN, View, plain_view
 
 _SMALL_WORK = 1 << 22
@@ -27,27 +28,30 @@ class Settler:
 
     def __init__(self, rows: Floats, weights: Floats) -> None:
         self.view = plain_view(rows, weights)
-        self._points = already_scaled(rows, weights)
+        self._work_per_center = len(rows) * (rows.shape[1] + 8)
+
+    @cached_property
+    def _points(self) -> Points:
+        return already_scaled(self.view.rows, self.view.weights)
 
     def work(self, k: int) -> int:
         """About the multiplications in one step."""
-        return len(self.view.rows) * k * (self._points.features + 8)
+        return self._work_per_center * k
 
     def is_small(self, k: int) -> bool:
-        return self.work(k) <= _SMALL_WORK
+        return self._work_per_center * k <= _SMALL_WORK
 
     def outcome(self, centers: Floats) -> Outcome:
-        if self.is_small(len(centers)):
-            found = Nearest(*nearest_in_block(self.view, centers, False))
-        else:
-            found = nearest(self._points, centers)
-        return Outcome(float(np.einsum("i,i->", found.best, self.view.weights)), centers, found)
+        return self.settle(centers, 0.0, 0)
 
     def settle(self, centers: Floats, threshold: float, steps: int = 25) -> Outcome:
         if self.is_small(len(centers)):
-            return self.outcome(_settle_whole(self.view, centers, threshold, steps))
+            cost, centers, found = _settle_whole(self.view, centers, threshold, steps)
+            return Outcome(cost, centers, Nearest(*found))
         points = self._points.with_own_memos()
-        return self.outcome(iterate(points, lloyd_step(points), centers, steps, threshold).centers)
+        centers = iterate(points, lloyd_step(points), centers, steps, threshold).centers
+        found = nearest(points, centers)
+        return Outcome(float(np.einsum("i,i->", found.best, self.view.weights)), centers, found)
 
     def polish(self, outcome: Outcome, sweeps: int) -> Outcome:
         """Hartigan's method: move single rows whenever that lowers the sum, counting how the means then shift.
@@ -60,19 +64,24 @@ class Settler:
             if not _sweep(self.view, *outcome.found, homes, means, masses):
                 break
             centers = np.where(masses[:, None] > 0, means, outcome.centers)
-            outcome = self.outcome(centers.astype(self._points.dtype))
+            outcome = self.outcome(centers.astype(self.view.rows.dtype))
         return outcome
 
 
 @kernel
-def _settle_whole(view: View, centers: Floats, threshold: float, steps: int) -> Floats:
+def _settle_whole(
+    view: View, centers: Floats, threshold: float, steps: int
+) -> tuple[float, Floats, tuple[Integers, Floats, Floats]]:
     ledger = new_ledger(len(view.rows), centers)
     for _ in range(steps):
         reassign(view, centers, EUCLIDEAN, ledger)
         centers, shift, _empty = advance(ledger.tally.sums, centers, view.cosine, threshold > 0)
         if shift <= threshold:
             break
-    return centers
+    found, cost = nearest_in_block(view, centers, EUCLIDEAN), 0.0
+    for row in range(len(view.rows)):
+        cost += found[1][row] * view.weights[row]
+    return cost, centers, found
 
 
 @kernel

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from softedge_engine import checks
 from softedge_engine.arrays import Flags, Floats, Integers, frozen
-from softedge_engine.blocks import Block, Blocks, LocalBlocks
+from softedge_engine.blocks import Arrays, Block, Blocks, LocalBlocks
 from softedge_engine.errors import InvalidInput, Notice
 from softedge_engine.sampling import Sample, draw, glance, take
 from softedge_engine.space import Frame, Scale, Scaling, Space
@@ -96,7 +96,7 @@ class Points:
         return raw._replace(rows=self.space.apply(raw.rows))
 
     def to_array(self) -> Floats:
-        return np.concatenate(self.map(scaled_rows))
+        return cast(Floats, self.blocks.stack(_on_view, _named_rows, self.frame)[0]["rows"])
 
     def with_own_memos(self) -> "Points":
         """The same rows, for tasks whose memos no other work may see."""
@@ -208,6 +208,10 @@ def view_of(block: Block, frame: Frame) -> View:
 
 def _on_view(block: Block, task: Callable[..., Result], frame: Frame, *arguments: Any) -> Result:
     return task(view_of(block, frame), *arguments)
+
+
+def _named_rows(view: View) -> tuple[Arrays, None]:
+    return {"rows": scaled_rows(view)}, None
 
 
 def _checked(blocks: Blocks) -> Blocks:

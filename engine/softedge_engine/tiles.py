@@ -202,8 +202,18 @@ def scaled_rows(view: View) -> Floats:
     """A block in the scaled space, row-major, digit for digit as the other kernels see it."""
     count, features = view.rows.shape
     result = np.empty((count, features), view.rows.dtype)
-    tile = new_tile(view.offset, 1, features)
-    for first in range(0, count, lanes(tile)):
-        load_strip(view, None, first, count, tile, 0)
-        copy_lanes(tile, 0, result, first)
+    if view.cosine:
+        tile = new_tile(view.offset, 1, features)
+        for first in range(0, count, lanes(tile)):
+            load_strip(view, None, first, count, tile, 0)
+            copy_lanes(tile, 0, result, first)
+    else:
+        _copy_scaled(view, result)
     return result
+
+
+@routine
+def _copy_scaled(view: View, out: Floats) -> None:
+    for row in range(len(out)):
+        for feature in range(out.shape[1]):
+            out[row, feature] = scaled_value(view, row, feature)

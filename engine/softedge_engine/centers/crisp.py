@@ -39,7 +39,7 @@ def kmedians(rows: Rows, k: int, **options: Unpack[FitOptions]) -> Fit:
     plan = replace(plan, points=replace(plan.points, metric="manhattan"))
     model = Model("kmedians", plan.points.space, np.empty(0))
     starts = [_medians_start(plan, model)] if plan.is_automatic else list(plan.starts())
-    return plan.finish(model, plan.run(medians_step(plan.points), model, starts)[1])
+    return plan.finish(model, plan.run(medians_step(plan.points, plan.k), model, starts)[1])
 
 
 def _means_start(plan: Plan) -> Floats:
@@ -61,7 +61,7 @@ def _medians_start(plan: Plan, model: Model) -> Floats:
     """The k-means start finds every cluster but gives far rows a centre too readily, so Manhattan seedings compete."""
     starts = [plan.automatic_start]
     sample = replace(already_scaled(plan.sample.rows, plan.sample.weights), metric="manhattan")
-    step = medians_step(sample)
+    step = medians_step(sample, plan.k)
     tries = (plan.restarts or plan.search.restarts(plan.k)) // 3 + 1
     starts += [plan.search.seeding(plan.k, manhattan=True) for _ in range(tries)]
     with stage("choosing a start", 0.3, 0.4):

@@ -47,6 +47,10 @@ class Reference:
         """For exact searches, with cells that serve only to skip work."""
         return cls.around(rows[:: max(_ROWS_PER_CELL, math.isqrt(len(rows)))].copy(), rows, True)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Without the layout, which is quicker made again than sent to a worker."""
+        return Reference, (self.rows, self.anchors, self.edges, self.exhaustive)
+
     @cached_property
     def layout(self) -> Layout:
         return lay_out(self.rows, self.anchors, self.edges)

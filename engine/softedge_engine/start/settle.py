@@ -28,7 +28,7 @@ class Settler:
 
     def __init__(self, rows: Floats, weights: Floats) -> None:
         self.view = plain_view(rows, weights)
-        self._work_per_center = len(rows) * (rows.shape[1] + 8)
+        self._work_per_center: int = len(rows) * (rows.shape[1] + 8)
 
     @cached_property
     def _points(self) -> Points:

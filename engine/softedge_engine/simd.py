@@ -244,7 +244,8 @@ def write(site: Site) -> None:
 @primitive(lambda _pack: types.intp)
 def address_of(site: Site) -> Any:
     """`address_of(array, *index)`, in bytes. Any index is harmless."""
-    return site.builder.ptrtoint(site.indexed(0), _I64)
+    index = [site.integer(later) for later in range(1, len(site.values))]
+    return site.builder.ptrtoint(site.address(0, index, _I64), _I64)
 
 
 @numba.extending.intrinsic  # type: ignore[untyped-decorator]

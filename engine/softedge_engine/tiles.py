@@ -78,9 +78,11 @@ def scaled_length(view: View, row: Index) -> Any:
 
 
 @inlined
-def fetch_rows(rows: Floats, first: int, count: int) -> None:
-    for address in range(address_of(rows, first) & -_CACHE_LINE, address_of(rows, first + count), _CACHE_LINE):
+def fetch_rows(rows: Floats | Integers, first: int, count: int) -> None:
+    start, stop = address_of(rows, first), address_of(rows, first + count)
+    for address in range(start, stop, _CACHE_LINE):
         prefetch(address)
+    prefetch(stop - 1)
 
 
 @routine
@@ -92,16 +94,17 @@ def load_strip(view: View, picks: Integers | None, first: int, stop: int, tile: 
     """
     rows, size, ahead = view.rows, lanes(tile), address_of(tile, strip)
     narrow = address_of(rows, 1) - address_of(rows, 0) <= _NARROW_BYTES
-    if picks is None:
-        if narrow:
-            fetch_rows(rows, first + 2 * size, size)
-        else:
-            ahead = address_of(rows, first + size)
-    elif narrow:
-        for place in range(first + 2 * size, min(first + 3 * size, stop)):
+    later = first + (2 * size if narrow else size)
+    low, high = later, later + size
+    if picks is not None:
+        low, high = picks[min(low, stop - 1)], picks[min(high, stop - 1)]
+    if not narrow:
+        ahead = address_of(rows, low) if high - low < 2 * size else ahead
+    elif high - low < 3 * size:
+        fetch_rows(rows, low, high - low)
+    elif picks is not None:
+        for place in range(later, min(later + size, stop)):
             fetch_rows(rows, picks[np.uint64(place)], 1)
-    elif first + 2 * size <= stop and picks[first + 2 * size - 1] - picks[first + size] < 2 * size:
-        ahead = address_of(rows, picks[first + size])
     transpose(rows, picks, first, stop, tile, strip, view.offset, view.factor, _limit(tile))
     if view.cosine:
         length = splat(tile, 0)

@@ -55,7 +55,7 @@ def reassign(view: View, centers: Floats, manhattan: bool, ledger: Ledger) -> No
         picked = _spend_margins(ledger, losses, start, stop, picks)
         _measure_again(view, picks, picked, centers, manhattan, ledger, tile, scratch)
         if not manhattan:
-            count_switches(view, ledger.labels, start, stop, ledger.tally)
+            count_switches(view, ledger.labels, start, stop, ledger.tally, picks)
 
 
 @kernel

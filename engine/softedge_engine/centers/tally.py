@@ -6,7 +6,7 @@ import numpy as np
 
 from softedge_engine.arrays import Floats, Index, Integers
 from softedge_engine.compiled import inlined, routine
-from softedge_engine.simd import bits, lanes, lowest_bit, read
+from softedge_engine.simd import address_of, bits, lanes, lowest_bit, prefetch, read
 from softedge_engine.tiles import View, fetch_rows, scaled_length, scaled_value
 
 
@@ -37,20 +37,25 @@ def forget_if_spoilt(centers: Floats, tally: Tally) -> None:
 
 
 @routine
-def count_switches(view: View, labels: Integers, start: int, stop: int, tally: Tally) -> None:
-    """Bring the rows from `start` to `stop`, which is the end of a strip, into the sums of their `labels`."""
-    like = view.offset
+def count_switches(view: View, labels: Integers, start: int, stop: int, tally: Tally, rows: Integers) -> None:
+    """Bring the rows from `start` to `stop`, which ends a strip, into the sums of their `labels`. `rows` is scratch."""
+    like, found = view.offset, 0
     for first in range(start, stop, lanes(like)):
+        fetch_rows(tally.labels, first + stop - start, lanes(like))
         switched = bits(abs(read(like, labels, first) - read(like, tally.labels, first)) > 0)
         while switched:
-            row = np.uint64(first + lowest_bit(switched))
+            rows[np.uint64(found)] = first + lowest_bit(switched)
+            prefetch(address_of(view.weights, first + lowest_bit(switched)))
             switched &= switched - 1
-            fetch_rows(view.rows, first + lowest_bit(switched), switched != 0)
-            if view.weights[row] > 0:
-                _count_in(view, row, 1, labels[row], tally.sums)
-                if tally.labels[row] >= 0:
-                    _count_in(view, row, -1, tally.labels[row], tally.sums)
-            tally.labels[row] = labels[row]
+            found += 1
+    for place in range(found):
+        row = np.uint64(rows[place])
+        fetch_rows(view.rows, rows[min(place + 2, found - 1)], 1)
+        if view.weights[row] > 0:
+            _count_in(view, row, 1, labels[row], tally.sums)
+            if tally.labels[row] >= 0:
+                _count_in(view, row, -1, tally.labels[row], tally.sums)
+        tally.labels[row] = labels[row]
 
 
 @inlined

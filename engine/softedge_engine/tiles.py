@@ -48,11 +48,15 @@ def _unchanged(features: int, dtype: np.dtype[Any]) -> tuple[Floats, Floats]:
 
 @kernel
 def new_tile(like: Floats, strips: int, height: int) -> Floats:
-    """Zeros shaped (strips, height, lanes), aligned so that no register straddles two cache lines."""
-    size = strips * height * lanes(like)
-    memory = np.zeros(size + _CACHE_LINE, like.dtype)
-    skip = (-np.int64(memory.ctypes.data)) % _CACHE_LINE // like.itemsize
-    return memory[skip : skip + size].reshape((strips, height, lanes(like)))
+    """Zeros shaped (strips, height, lanes)."""
+    return tile_in(np.zeros((strips * height + 1) * lanes(like), like.dtype), strips, height)
+
+
+@kernel
+def tile_in(memory: Floats, strips: int, height: int) -> Floats:
+    """A part of `memory`, which has a pack to spare, aligned so that no register straddles two cache lines."""
+    skip = (-np.int64(memory.ctypes.data)) % _CACHE_LINE // memory.itemsize
+    return memory[skip : skip + strips * height * lanes(memory)].reshape((strips, height, lanes(memory)))
 
 
 @inlined

@@ -42,5 +42,5 @@ def _warm_up_fits(dtype: type[np.floating[Any]]) -> None:
     kmedians(rows, 3)
     # Wide and shapeless, so that k-means makes a sketch.
     wide = np.random.default_rng(0).normal(size=(300, 32)).astype(dtype)
-    kmeans(wide, 16, init=wide[:16], max_iterations=2)
+    kmeans(wide, 100, init=wide[:100], max_iterations=2)
     dbkifcm(rows, 3, scale="standard", outputs=["distances"])

@@ -17,8 +17,7 @@ from softedge_engine.simd import lanes, load, maximum, read, splat, sqrt, store,
 from softedge_engine.tiles import EUCLIDEAN, View, load_strip, measure, new_tile
 from softedge_engine.transpose import transpose
 
-_BATCH = 4096
-"""Rows that are still in the cache when those that switch are counted."""
+_BATCH, _RUN_VALUES = 4096, 1 << 15
 # Telling near centres from far ones repays its k^2 distances on narrow rows, with enough centres and rows for each.
 _LOCAL_FEATURES, _LOCAL_CENTERS, _LOCAL_ROWS_PER_CENTER = 8, 24, 8
 
@@ -48,14 +47,33 @@ def new_ledger(count: int, centers: Floats) -> Ledger:
 def reassign(view: View, centers: Floats, manhattan: bool, ledger: Ledger) -> None:
     """Bring the ledger up to date with `centers`."""
     tile, scratch = new_tile(centers, 1, centers.shape[1]), new_tile(centers, 1, 3)
-    losses, picks = _losses_by(centers, manhattan, ledger), np.empty(_BATCH, np.int64)
+    losses, picks = _losses_by(centers, manhattan, ledger), np.empty((2, _BATCH), np.int64)
     forget_if_spoilt(centers, ledger.tally)
+    _reassign_batches(view, centers, manhattan, ledger, losses, picks, (tile, scratch))
+
+
+@routine
+def _reassign_batches(
+    view: View,
+    centers: Floats,
+    manhattan: bool,
+    ledger: Ledger,
+    losses: Floats,
+    lists: Integers,
+    tiles: tuple[Floats, Floats],
+) -> None:
+    picks, size = lists[0], lanes(centers)
+    # Rows that switch are counted while they are still in the cache.
+    run = max(_RUN_VALUES // (centers.shape[1] * size), 1) * size
     for start in range(0, len(view.rows), _BATCH):
         stop = min(start + _BATCH, len(view.rows))
-        picked = _spend_margins(ledger, losses, start, stop, picks)
-        _measure_again(view, picks, picked, centers, manhattan, ledger, tile, scratch)
-        if not manhattan:
-            count_switches(view, ledger.labels, start, stop, ledger.tally, picks)
+        picked, counted = _spend_margins(ledger, losses, start, stop, picks), start
+        for first in range(0, max(picked, 1), run):
+            _measure_again(view, picks[:picked], first, min(first + run, picked), centers, manhattan, ledger, tiles)
+            settled = picks[first + run] // size * size if first + run < picked else stop
+            if not manhattan:
+                count_switches(view, ledger.labels, counted, settled, ledger.tally, lists[1])
+            counted = settled
 
 
 @kernel
@@ -87,15 +105,15 @@ def _spend_margins(ledger: Ledger, losses: Floats, start: int, stop: int, picks:
 def _measure_again(
     view: View,
     picks: Integers,
-    picked: int,
+    start: int,
+    stop: int,
     centers: Floats,
     manhattan: bool,
     ledger: Ledger,
-    tile: Floats,
-    scratch: Floats,
+    tiles: tuple[Floats, Floats],
 ) -> None:
-    safety = safety_of(centers)
-    for first in range(0, picked, lanes(tile)):
+    (tile, scratch), safety, picked = tiles, safety_of(centers), len(picks)
+    for first in range(start, stop, lanes(tile)):
         ahead = load_strip(view, picks, first, picked, tile, 0)
         two_nearest(tile, centers, manhattan, ahead, scratch)
         best, second = load(scratch, 0, BEST), load(scratch, 0, SECOND)

@@ -7,14 +7,14 @@ from softedge_engine.blocks import Block, added
 from softedge_engine.centers.ledger import Ledger, new_ledger, reassign, spent_share
 from softedge_engine.centers.loop import Step
 from softedge_engine.centers.nearest import nearest_in_block
-from softedge_engine.centers.sketch import assign_by_sketch, sketch_of
+from softedge_engine.centers.sketch import Sketch, assign_by_sketch, sketch_of
 from softedge_engine.points import Points, view_of
 from softedge_engine.space import Frame
 
-# A sketch repays its making on rows this wide, in blocks with this many rows times k, once this share has no margin.
-_SKETCHED_ROW_BYTES, _SKETCHED_PAIRS, _SKETCHED_SHARE = 96, 4096, 0.4
-# With a distance to each centre taking this many bytes, it does so in the very first step.
-_SKETCHED_AT_ONCE = 256
+# A sketch can pay on rows this wide, in blocks with this many rows times k.
+_SKETCHED_ROW_BYTES, _SKETCHED_PAIRS = 96, 2048
+# Times per value of a row, in units of the sketch's time for one centre.
+_MAKING_TIME, _LOADING_TIME = 96, 20
 # With fewer centres than this, or fewer values in them, measuring all rows is as quick as asking the ledger.
 _LEAST_CENTERS_RECALLED, _LEAST_VALUES_RECALLED = 16, 1024
 MOST_SKETCHED = 1 << 26
@@ -44,17 +44,27 @@ def _block_sums(block: Block, frame: Frame, centers: Floats) -> Floats:
 
 
 def _means_ledger(block: Block, frame: Frame, centers: Floats) -> Ledger:
-    count, features = block.rows.shape
-    if (
-        features * block.rows.itemsize >= _SKETCHED_ROW_BYTES
-        and count * len(centers) >= _SKETCHED_PAIRS
-        and (block.start + count) * features <= MOST_SKETCHED
-        and (block.memo or len(centers) * centers.itemsize >= _SKETCHED_AT_ONCE)
-        and spent_share(centers, ledger := _ledger_of(block, centers)) > _SKETCHED_SHARE
-    ):
-        sketch = block.memo["sketch"] = block.memo.get("sketch") or sketch_of(view_of(block, frame), centers)
-        assign_by_sketch(sketch, centers, ledger.labels, ledger.margins)
+    if sketch := block.memo.get("sketch") or _sketch_if_due(block, frame, centers):
+        assign_by_sketch(sketch, centers, block.memo["ledger"])
     return updated_ledger(block, frame, centers, False)
+
+
+def _sketch_if_due(block: Block, frame: Frame, centers: Floats) -> Sketch | None:
+    """Nobody knows how long a fit will go on, so it is made once it would have saved the time that takes."""
+    (count, features), k, size = block.rows.shape, len(centers), centers.itemsize
+    if (
+        features * size < _SKETCHED_ROW_BYTES
+        or count * k < _SKETCHED_PAIRS
+        or (block.start + count) * features > MOST_SKETCHED
+    ):
+        return None
+    share = spent_share(centers, _ledger_of(block, centers))
+    block.memo["missed"] = block.memo.get("missed", 0) + max(
+        share * (k + _LOADING_TIME) * size / 2 - (k + _LOADING_TIME), 0
+    )
+    if block.memo["missed"] >= _MAKING_TIME:
+        block.memo["sketch"] = sketch_of(view_of(block, frame), centers)
+    return block.memo.get("sketch")
 
 
 def updated_ledger(block: Block, frame: Frame, centers: Floats, manhattan: bool) -> Ledger:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from softedge_engine.arrays import Flags, Floats, Integers
-from softedge_engine.centers.ledger import safety_of
+from softedge_engine.centers.ledger import Ledger, safety_of, spent_share
 from softedge_engine.centers.nearest import BEST, LABEL, SECOND, Ranking
 from softedge_engine.centers.shorts import add_pair_products, as_floats, store_pair
 from softedge_engine.compiled import inlined, kernel, routine
@@ -31,12 +31,14 @@ from softedge_engine.simd import (
     where,
     write,
 )
-from softedge_engine.tiles import View, fetch_part, load_strip, new_tile
+from softedge_engine.tiles import View, fetch_part, load_strip, new_tile, tile_in
 
 _RADIUS = 32_000
 """The length of a sketched vector: its parts fit 16 bits, and its products 32."""
 _ROUNDING = 2e-6
 """More than the relative error of the float32 steps."""
+_LEAST_SPENT_BYTES = 1.6
+"""The sketch has two bytes a value for every row. Exact distances read more, but of spent rows alone."""
 _LONGEST, _UNRANKED = 1e15, 1e35
 _NUMBER, _SQUARE, _PER_PRODUCT, _SLIP = range(4)
 
@@ -59,11 +61,19 @@ class Sketch(NamedTuple):
     """A tile of each row's ranking of the resting centres, by the least that d^2 - |x|^2 can be."""
 
 
-@kernel
 def sketch_of(view: View, centers: Floats) -> Sketch:
     count, features = view.rows.shape
+    # NumPy asks the system for huge pages, which are much quicker to touch.
+    return _sketch_in(
+        np.empty((-(-count // SINGLE_LANES) * ((features + 1) // 2) + 1) * SINGLE_LANES, np.float32), view, centers
+    )
+
+
+@kernel
+def _sketch_in(memory: Floats, view: View, centers: Floats) -> Sketch:
+    count, features = view.rows.shape
     lengths, multiples, strips = np.empty(count), np.empty(count, np.float32), -(-count // SINGLE_LANES)
-    directions = new_tile(multiples, strips, (features + 1) // 2)
+    directions = tile_in(memory, strips, (features + 1) // 2)
     _sketch_rows(view, new_tile(view.offset, 1, features), lengths, directions.view(np.int32).reshape(-1))
     unit = 1e-300
     for row in range(count):
@@ -95,8 +105,10 @@ def _sketch_rows(view: View, tile: Floats, lengths: Floats, words: Integers) -> 
 
 
 @kernel
-def assign_by_sketch(sketch: Sketch, centers: Floats, labels: Integers, margins: Floats) -> None:
-    """Give each row the label and the margin that the sketch proves, where that margin is more than it has."""
+def assign_by_sketch(sketch: Sketch, centers: Floats, ledger: Ledger) -> None:
+    """If many rows have no margin left, give each the label and margin that the sketch proves, if that is more."""
+    if spent_share(centers, ledger) * centers.itemsize < _LEAST_SPENT_BYTES:
+        return
     k, features = centers.shape
     # Of the centres that have come to rest, and of those that move.
     shorts, terms = np.zeros((2, k + 3, (features + 1) // 2 * 2), np.int16), np.zeros((2, k + 3, 4), np.float32)
@@ -115,7 +127,7 @@ def assign_by_sketch(sketch: Sketch, centers: Floats, labels: Integers, margins:
         for spare in range(counts[moved], counts[moved] + 3):
             terms[moved, spare, _SQUARE] = _UNRANKED
     work = shorts.view(np.float32), terms, counts, new_tile(terms, 1, 2)
-    _assign(sketch, work, any_kept, safety_of(centers), labels, margins)
+    _assign(sketch, work, any_kept, safety_of(centers), ledger.labels, ledger.margins)
 
 
 @routine

@@ -9,6 +9,8 @@ from softedge_engine.compiled import inlined, routine
 from softedge_engine.simd import address_of, bits, lanes, lowest_bit, prefetch, read
 from softedge_engine.tiles import View, fetch_rows, scaled_length, scaled_value
 
+_LABELS_AHEAD = 4096
+
 
 class Tally(NamedTuple):
     sums: Floats
@@ -41,7 +43,7 @@ def count_switches(view: View, labels: Integers, start: int, stop: int, tally: T
     """Bring the rows from `start` to `stop`, which ends a strip, into the sums of their `labels`. `rows` is scratch."""
     like, found = view.offset, 0
     for first in range(start, stop, lanes(like)):
-        fetch_rows(tally.labels, first + stop - start, lanes(like))
+        fetch_rows(tally.labels, first + _LABELS_AHEAD, lanes(like))
         switched = bits(abs(read(like, labels, first) - read(like, tally.labels, first)) > 0)
         while switched:
             rows[np.uint64(found)] = first + lowest_bit(switched)

@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 
 import softedge_engine as engine
 from softedge_engine.centers import lloyd
+from softedge_engine.centers.ledger import new_ledger
 from softedge_engine.centers.sketch import assign_by_sketch, sketch_of
 from softedge_engine.tiles import plain_view
 
@@ -15,8 +16,9 @@ PRECISIONS = pytest.mark.parametrize("dtype", [np.float64, np.float32])
 
 def margins_of(rows, centers, sketch=None):
     """Those that the sketch proves, and the true ones of the labels that it gives."""
-    labels, proven = np.zeros(len(rows), np.int32), np.zeros(len(rows), rows.dtype)
-    assign_by_sketch(sketch or sketch_of(plain_view(rows), centers), centers, labels, proven)
+    ledger = new_ledger(len(rows), centers)
+    assign_by_sketch(sketch or sketch_of(plain_view(rows), centers), centers, ledger)
+    labels, proven = ledger.labels, ledger.margins
     distances = cdist(rows, centers)
     own = distances[np.arange(len(rows)), labels]
     distances[np.arange(len(rows)), labels] = np.inf

@@ -253,12 +253,15 @@ def prefetch(_context: Any, address: Any) -> Any:
     """Start to fetch from memory the cache line of an address. Any address is harmless."""
 
     def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> None:
-        pointer = builder.inttoptr(values[0], cgutils.voidptr_t)
-        signature = ir.FunctionType(ir.VoidType(), [pointer.type, _I32, _I32, _I32])
-        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        builder.call(function, [pointer, _I32(0), _I32(2), _I32(1)])
+        emit_prefetch(builder, builder.inttoptr(values[0], cgutils.voidptr_t))
 
     return types.none(types.intp), emit
+
+
+def emit_prefetch(builder: Any, pointer: Any) -> None:
+    signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    builder.call(function, [builder.bitcast(pointer, cgutils.voidptr_t), _I32(0), _I32(2), _I32(1)])
 
 
 @primitive(_same)

@@ -19,7 +19,6 @@ from softedge_engine.transpose import transpose
 EUCLIDEAN = cast(bool, np.False_)
 """For the `manhattan` flag. Numba would compile the callee again for a literal False."""
 _CACHE_LINE = 64
-_NARROW_BYTES = 256
 _NO_WEIGHTS = np.empty(0)
 
 
@@ -93,22 +92,14 @@ def fetch_rows(rows: Floats | Integers, first: int, count: int) -> None:
 def load_strip(view: View, picks: Integers | None, first: int, stop: int, tile: Floats, strip: int) -> int:
     """Fill a strip with the scaled rows `picks[first:stop]`, or `first:stop`. Spare lanes repeat the last.
 
-    The processor fetches nothing while a strip is worked on, unless told to. So narrow rows are sent for here, two
-    strips early. Wide ones are too many at once: the result is their address, as the `ahead` of the distances.
+    The processor fetches nothing while a strip is worked on, unless told to. So the result is the address of later
+    rows, if they lie close together, to be the `ahead` of the distances.
     """
-    rows, size, ahead = view.rows, lanes(tile), address_of(tile, strip)
-    narrow = address_of(rows, 1) - address_of(rows, 0) <= _NARROW_BYTES
-    later = first + (2 * size if narrow else size)
-    low, high = later, later + size
+    rows, size = view.rows, lanes(tile)
+    low, high = first + 3 * size, first + 4 * size
     if picks is not None:
         low, high = picks[min(low, stop - 1)], picks[min(high, stop - 1)]
-    if not narrow:
-        ahead = address_of(rows, low) if high - low < 2 * size else ahead
-    elif high - low < 3 * size:
-        fetch_rows(rows, low, high - low)
-    elif picks is not None:
-        for place in range(later, min(later + size, stop)):
-            fetch_rows(rows, picks[np.uint64(place)], 1)
+    ahead = address_of(rows, low) if high - low < 2 * size else address_of(tile, strip)
     transpose(rows, picks, first, stop, tile, strip, view.offset, view.factor, _limit(tile))
     if view.cosine:
         length = splat(tile, 0)

@@ -5,7 +5,6 @@ number of threads nor the number of machines changes a result.
 """
 
 import math
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache, reduce
@@ -27,7 +26,6 @@ _BLOCKS_WANTED = 16
 _ONE_BLOCK_VALUES = 1 << 17
 _LEAST_ROWS, _MOST_ROWS = 256, 1 << 16
 _ROW_MULTIPLE = 64
-_BRIEF_SECONDS = 1e-4
 UNIT_WEIGHTS = np.ones(_MOST_ROWS)
 """Shared by all blocks of unweighted rows."""
 
@@ -129,8 +127,6 @@ class LocalBlocks(Blocks):
         last = blocks[-1]
         super().__init__(last.start + len(last.rows), last.rows.shape[1], last.rows.dtype)
         self._blocks = blocks
-        self._brief: object = None
-        """The last task, if it was so brief that waking other threads for it costs more than they save."""
 
     @classmethod
     def of(cls, rows: Floats, weights: Floats | None = None) -> "LocalBlocks":
@@ -150,18 +146,8 @@ class LocalBlocks(Blocks):
 
     def _map_then(self, then: Callable[[int, Any], Result], task: Callable[..., Any], arguments: Any) -> list[Result]:
         """At once, so that each block's arrays are still in the cache, and their memory serves the next block."""
-
-        def work(at: int) -> Result:
-            return then(at, task(self._blocks[at], *arguments_for(at, arguments)))
-
-        began, positions = time.perf_counter(), range(len(self._blocks))
-        if task is self._brief:
-            report()
-            results = list(map(work, positions))
-        else:
-            results = parallel_map(work, positions)
-        self._brief = task if time.perf_counter() - began < _BRIEF_SECONDS else None
-        return results
+        blocks = self._blocks
+        return parallel_map(lambda at: then(at, task(blocks[at], *arguments_for(at, arguments))), range(len(blocks)))
 
     def derive(self, task: Callable[..., Block], *arguments: Any) -> "LocalBlocks":
         return LocalBlocks(self.map(task, *arguments))

@@ -3,11 +3,12 @@
 import math
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
+from softedge_engine.crew import Crew
 from softedge_engine.errors import InvalidInput
 from softedge_engine.progress import report, watching
 
@@ -31,9 +32,8 @@ def available_cpus() -> int:
 
 def set_threads(count: int | None = None) -> None:
     """Use `count` threads per call from now on; by default one per available core. No result depends on it."""
-    global _threads, _helpers
+    global _threads
     _threads = count or available_cpus()
-    _helpers = ThreadPoolExecutor(max(_threads - 1, 1), "softedge-kernel")
 
 
 def thread_count() -> int:
@@ -68,23 +68,28 @@ def parallel_map(task: Callable[[Item], Result], items: Sequence[Item]) -> list[
         with suppress(CancelledError), watching(stop_if_abandoned):
             work()
 
-    helpers = [_helpers.submit(help_out) for _ in range(min(_threads, len(items)) - 1)]
+    offers = _crew.offer(help_out, min(_threads, len(items)) - 1)
     try:
         work()
     except BaseException:
         abandoned = True
         raise
     finally:
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        for offer in offers:
+            offer.close()
     if faults:  # The first, whichever thread met it, so that the same input gets the same message.
         raise faults[min(faults)]
     return [results[position] for position in range(len(items))]
 
 
+def _new_crew() -> None:
+    global _crew
+    _crew = Crew()
+
+
 _threads: int
-_helpers: ThreadPoolExecutor
+_crew: Crew
 set_threads()
+_new_crew()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: set_threads(_threads))
+    os.register_at_fork(after_in_child=_new_crew)

@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from softedge_engine.centers.crisp import kmeans, kmedians
 from softedge_engine.compiled import cache_folder
+from softedge_engine.crew import warm_up as warm_up_crew
 from softedge_engine.fuzzy.family import dbkifcm
 from softedge_engine.scores import warm_up as warm_up_scores
 from softedge_engine.trees.warmup import warm_up as warm_up_trees
@@ -18,7 +19,7 @@ from softedge_engine.trees.warmup import warm_up as warm_up_trees
 def warm_up() -> None:
     """Processes that start together share the compiling: each first takes the parts that no other is busy with."""
     fits = [partial(_warm_up_fits, dtype) for dtype in (np.float64, np.float32)]
-    waiting: dict[int, Callable[[], None]] = dict(enumerate([*fits, warm_up_scores, warm_up_trees]))
+    waiting: dict[int, Callable[[], None]] = dict(enumerate([*fits, warm_up_scores, warm_up_trees, warm_up_crew]))
     for patient in (False, True):
         for number, part in list(waiting.items()):
             with suppress(Timeout), _lock(number, patient):

@@ -19,7 +19,9 @@ from softedge_engine.transpose import transpose
 
 _BATCH, _RUN_VALUES = 4096, 1 << 15
 # Telling near centres from far ones repays its k^2 distances on narrow rows, with enough centres and rows for each.
-_LOCAL_FEATURES, _LOCAL_CENTERS, _LOCAL_ROWS_PER_CENTER = 8, 24, 8
+_LOCAL_CENTERS, _LOCAL_ROWS_PER_CENTER = 24, 8
+MOST_LOCAL_FEATURES = 8
+"""Such rows must get no sketch, which would leave the horizons behind."""
 
 
 class Ledger(NamedTuple):
@@ -37,7 +39,7 @@ class Ledger(NamedTuple):
 @kernel
 def new_ledger(count: int, centers: Floats) -> Ledger:
     k, features = centers.shape
-    local = features <= _LOCAL_FEATURES and _LOCAL_CENTERS <= k <= count // _LOCAL_ROWS_PER_CENTER
+    local = features <= MOST_LOCAL_FEATURES and _LOCAL_CENTERS <= k <= count // _LOCAL_ROWS_PER_CENTER
     horizons = np.zeros(k if local else 0)
     tally = Tally(np.zeros((k, features + 2)), np.full(count, -1, np.int32), np.zeros(k))
     return Ledger(centers.copy(), np.zeros(count, np.int32), np.zeros(count, centers.dtype), horizons, tally)

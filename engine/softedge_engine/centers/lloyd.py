@@ -4,21 +4,19 @@ import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.blocks import Block, added
-from softedge_engine.centers.ledger import Ledger, new_ledger, reassign, spent_share
+from softedge_engine.centers.ledger import MOST_LOCAL_FEATURES, Ledger, new_ledger, reassign, spent_share
 from softedge_engine.centers.loop import Step
 from softedge_engine.centers.nearest import nearest_in_block
-from softedge_engine.centers.sketch import Sketch, assign_by_sketch, sketch_of
+from softedge_engine.centers.sketch import Sketch, assign_by_sketch, sketch_bytes, sketch_of, times_per_row
 from softedge_engine.points import Points, view_of
 from softedge_engine.space import Frame
 
-# A sketch can pay on rows this wide, in blocks with this many rows times k.
-_SKETCHED_ROW_BYTES, _SKETCHED_PAIRS = 96, 2048
-# Times per value of a row, in units of the sketch's time for one centre.
-_MAKING_TIME, _LOADING_TIME = 96, 20
+_LEAST_SKETCHED_PAIRS = 2048
+"""A block's rows times k."""
 # With fewer centres than this, or fewer values in them, measuring all rows is as quick as asking the ledger.
 _LEAST_CENTERS_RECALLED, _LEAST_VALUES_RECALLED = 16, 1024
-MOST_SKETCHED = 1 << 26
-"""Values, of two bytes each. Later rows get no sketch."""
+MOST_SKETCH_BYTES = 1 << 27
+"""Later rows get no sketch."""
 
 
 def lloyd_step(points: Points) -> Step:
@@ -51,18 +49,15 @@ def _means_ledger(block: Block, frame: Frame, centers: Floats) -> Ledger:
 
 def _sketch_if_due(block: Block, frame: Frame, centers: Floats) -> Sketch | None:
     """Nobody knows how long a fit will go on, so it is made once it would have saved the time that takes."""
-    (count, features), k, size = block.rows.shape, len(centers), centers.itemsize
-    if (
-        features * size < _SKETCHED_ROW_BYTES
-        or count * k < _SKETCHED_PAIRS
-        or (block.start + count) * features > MOST_SKETCHED
-    ):
+    count, features = block.rows.shape
+    if features <= MOST_LOCAL_FEATURES or count * len(centers) < _LEAST_SKETCHED_PAIRS:
         return None
-    share = spent_share(centers, _ledger_of(block, centers))
-    block.memo["missed"] = block.memo.get("missed", 0) + max(
-        share * (k + _LOADING_TIME) * size / 2 - (k + _LOADING_TIME), 0
-    )
-    if block.memo["missed"] >= _MAKING_TIME:
+    exact, sketched, making = times_per_row(centers)
+    if exact < 1.2 * sketched or sketch_bytes(block.start + count, features) > MOST_SKETCH_BYTES:
+        return None
+    saving = spent_share(centers, _ledger_of(block, centers)) * exact - sketched
+    block.memo["missed"] = block.memo.get("missed", 0) + max(saving, 0)
+    if block.memo["missed"] >= making:
         block.memo["sketch"] = sketch_of(view_of(block, frame), centers)
     return block.memo.get("sketch")
 

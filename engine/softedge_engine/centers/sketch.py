@@ -37,8 +37,6 @@ _RADIUS = 32_000
 """The length of a sketched vector: its parts fit 16 bits, and its products 32."""
 _ROUNDING = 2e-6
 """More than the relative error of the float32 steps."""
-_LEAST_SPENT_BYTES = 1.6
-"""The sketch has two bytes a value for every row. Exact distances read more, but of spent rows alone."""
 _LONGEST, _UNRANKED = 1e15, 1e35
 _NUMBER, _SQUARE, _PER_PRODUCT, _SLIP = range(4)
 
@@ -59,6 +57,18 @@ class Sketch(NamedTuple):
     """Which of them had not moved. Those are not measured again until they do."""
     ranking: Floats
     """A tile of each row's ranking of the resting centres, by the least that d^2 - |x|^2 can be."""
+
+
+def sketch_bytes(count: int, features: int) -> int:
+    return count * (2 * features + 18)
+
+
+@kernel
+def times_per_row(centers: Floats) -> tuple[float, float, float]:
+    """Roughly, in one unit: of exact distances, of a pass over the sketch, and of making it. Loading is included."""
+    k, features = centers.shape
+    exact = (k * (2 * features + 5) + 40 * features + 500) * centers.itemsize / 4
+    return exact, k * (features + 12.0) + 16 * features + 400, 90.0 * features
 
 
 def sketch_of(view: View, centers: Floats) -> Sketch:
@@ -107,7 +117,9 @@ def _sketch_rows(view: View, tile: Floats, lengths: Floats, words: Integers) -> 
 @kernel
 def assign_by_sketch(sketch: Sketch, centers: Floats, ledger: Ledger) -> None:
     """If many rows have no margin left, give each the label and margin that the sketch proves, if that is more."""
-    if spent_share(centers, ledger) * centers.itemsize < _LEAST_SPENT_BYTES:
+    exact, sketched, _ = times_per_row(centers)
+    # Half, since some centres are likely to be at rest.
+    if spent_share(centers, ledger) * exact < sketched / 2:
         return
     k, features = centers.shape
     # Of the centres that have come to rest, and of those that move.

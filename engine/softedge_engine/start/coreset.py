@@ -4,6 +4,8 @@ Rows far from a rough solution, or in its small clusters, are likelier to be dra
 cluster of a few rows among millions is in the sample, while sums over the sample estimate those over all rows.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from softedge_engine.arrays import Floats
@@ -12,7 +14,7 @@ from softedge_engine.centers.nearest import nearest, nearest_in_block
 from softedge_engine.distinct import distinct
 from softedge_engine.errors import InvalidInput
 from softedge_engine.points import Points, already_scaled
-from softedge_engine.sampling import Sample, joined
+from softedge_engine.sampling import Sample, glance, joined
 from softedge_engine.start.search import Search
 from softedge_engine.tiles import View, scaled_rows
 
@@ -59,13 +61,19 @@ def _distinct_rows(points: Points, k: int) -> Sample:
 
 
 def require_distinct(points: Points, k: int) -> None:
-    rows = points.glance if 2 * k < len(points.glance) else points.sample(2 * k + 64).rows
-    if len(distinct(_comparable(rows, points.space.cosine)).first) >= k:
-        return
+    for rows in _likely_rows(points, k):
+        if len(distinct(_comparable(rows, points.space.cosine)).first) >= k:
+            return
     if (found := len(_distinct_rows(points, k).rows)) < k:
         kind = "direction" if points.space.cosine else "row"
         there = f"is only 1 distinct {kind}" if found == 1 else f"are only {found} distinct {kind}s"
         raise InvalidInput(f"k is {k}, but there {there} to cluster. Choose a k of at most {found}.", "k")
+
+
+def _likely_rows(points: Points, k: int) -> Iterator[Floats]:
+    """Samples in which to look first, the cheapest first."""
+    yield points.space.apply(glance(points.blocks)[: k + 8])
+    yield points.sample(2 * k + 256).rows
 
 
 def _distinct_in_block(view: View, k: int) -> Sample:

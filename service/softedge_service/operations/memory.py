@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import softedge_engine as engine
 from softedge_engine.blocks import block_edges
 from softedge_engine.centers.crisp import RACE_VALUES
-from softedge_engine.centers.lloyd import MOST_SKETCHED
+from softedge_engine.centers.lloyd import MOST_SKETCH_BYTES
+from softedge_engine.centers.sketch import sketch_bytes
 from softedge_engine.pool import thread_count
 from softedge_engine.selection.sweep import HIGHEST_DEFAULT_K
 from softedge_engine.space import QUANTILE_VALUES
@@ -98,7 +99,8 @@ def _fitting(shape: Shape, k: int, algorithm: str, init: object = "auto") -> int
     if algorithm == "kmeans":
         values = shape.rows * shape.features
         races = isinstance(init, str) and init == "auto" and shape.rows > _SAMPLE_ROWS
-        total += 40 * min(values, 2 * RACE_VALUES) * races + 2 * min(values, MOST_SKETCHED) * (not shape.remote)
+        total += 40 * min(values, 2 * RACE_VALUES) * races
+        total += min(sketch_bytes(shape.rows, shape.features), MOST_SKETCH_BYTES) * (not shape.remote)
     return total + 2 * shape.copy * (algorithm == "kmedians")
 
 

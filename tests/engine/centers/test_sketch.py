@@ -74,7 +74,7 @@ def test_a_fit_is_the_same_without_it(dtype, metric, k, monkeypatch):
     monkeypatch.setattr(lloyd, "sketch_of", lambda view, centers: made.append(view) or sketch_of(view, centers))
     sketched = engine.kmeans(rows, k, init=rows[:k], metric=metric, tolerance=0)
     assert made
-    monkeypatch.setattr(lloyd, "MOST_SKETCHED", 0)
+    monkeypatch.setattr(lloyd, "MOST_SKETCH_BYTES", 0)
     plain = engine.kmeans(rows, k, init=rows[:k], metric=metric, tolerance=0)
     assert_array_equal(sketched.centers, plain.centers)
     assert sketched.iterations == plain.iterations

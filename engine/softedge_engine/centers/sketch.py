@@ -90,8 +90,8 @@ def _sketch_in(memory: Floats, view: View, centers: Floats) -> Sketch:
         unit = max(unit, lengths[row])
     for row in range(count):
         multiples[row] = lengths[row] / unit
-    # Each direction is off by at most half a step in each feature, and by the rounding of its length.
-    slip = 1.01 * math.sqrt(features) / _RADIUS + 2 * (1 - safety_of(centers)) + _ROUNDING
+    # Each direction is off by at most half a step in each feature.
+    slip = 1.01 * math.sqrt(features) / _RADIUS / safety_of(centers) + _ROUNDING
     k = len(centers)
     unseen, sizes = np.full(centers.shape, np.inf, centers.dtype), np.zeros(k, np.float32)
     return Sketch(directions, multiples, unit, slip, unseen, sizes, np.zeros(k, np.bool_), new_tile(sizes, strips, 3))
@@ -184,9 +184,11 @@ def _assign(
                 store(found[SECOND], sketch.ranking, strip, SECOND)
         label, own, other = found
         size = _looked_up(sketch.sizes, label, scratch)
-        noise = (length * length) * (_ROUNDING + 2 * (1 - safety)) + 1e-30
-        most = own + length * length + noise + size * (length * (4 * sketch.slip) + size * (2 * _ROUNDING))
-        margin = sqrt(maximum(other + length * length - noise, 0)) * (safety - _ROUNDING) - sqrt(maximum(most, 0))
+        # The larger |x|^2, the less the margin. Its bounds are on true distances, so they need half the safety.
+        square = length * length * (2 - safety)
+        noise = square * _ROUNDING + 1e-30
+        most = own + square + noise + size * (length * (4 * sketch.slip) + size * (2 * _ROUNDING))
+        margin = sqrt(maximum(other + square - noise, 0)) * ((1 + safety) / 2 - _ROUNDING) - sqrt(maximum(most, 0))
         write(where(margin > 0, label, read(tile, labels, start)), labels, start)
         store(margin, scratch)
         for lane in range(0, SINGLE_LANES, lanes(margins)):

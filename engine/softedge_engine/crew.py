@@ -16,8 +16,8 @@ from numba.core import types
 from softedge_engine.arrays import Integers
 from softedge_engine.compiled import kernel
 
-# In turns of a loop that takes about three nanoseconds.
-_CALLERS_PATIENCE, _HELPERS_PATIENCE, _PAUSE, _TURNS_PER_YIELD = 30_000, 50_000, 2000, 512
+# In turns of a loop that takes about two nanoseconds.
+_CALLERS_PATIENCE, _HELPERS_PATIENCE, _PAUSE, _TURNS_PER_YIELD = 30_000, 50_000, 2000, 8192
 _CAN_YIELD = hasattr(os, "sched_yield")
 _sched_yield = types.ExternalFunction("sched_yield", types.intc())
 _UNWATCHED = np.zeros(1, np.int64)

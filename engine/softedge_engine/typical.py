@@ -1,7 +1,6 @@
 """The middle and the spread of a few rows."""
 
 import math
-from typing import cast
 
 import numpy as np
 
@@ -10,13 +9,13 @@ from softedge_engine.compiled import kernel, routine
 
 _SPREAD_ROWS = 300
 _DOMINANT_SHARE = 0.98
-_EVERY_ROW = cast(int, np.int64(1))
-"""Numba would compile the callee again for a literal 1."""
 
 
 def typical_distance(rows: Floats) -> float:
     """The median distance to the median row, among rows that differ from it: a spread that outliers leave alone."""
-    return _median_distance(frozen(rows[:: len(rows) // _SPREAD_ROWS + 1]))
+    rows = frozen(rows[:: len(rows) // _SPREAD_ROWS + 1])
+    # Over many features, the errors of rougher medians average out.
+    return _median_distance(rows, median_row(rows, min(rows.shape[1] // 16, len(rows) // 40) + 1))
 
 
 @kernel
@@ -31,8 +30,8 @@ def median_row(rows: Floats, step: int) -> Floats:
 
 
 @kernel
-def _median_distance(rows: Floats) -> float:
-    middle, squares, count = median_row(rows, _EVERY_ROW), np.empty(len(rows)), 0
+def _median_distance(rows: Floats, middle: Floats) -> float:
+    squares, count = np.empty(len(rows)), 0
     for row in range(len(rows)):
         square = 0.0
         for column in range(len(middle)):

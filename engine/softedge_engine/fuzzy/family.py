@@ -11,7 +11,8 @@ from softedge_engine.centers.model import Model
 from softedge_engine.centers.nearest import gaps
 from softedge_engine.errors import InvalidInput, Notice
 from softedge_engine.fuzzy.memberships import Fuzziness
-from softedge_engine.fuzzy.tuning import FUZZIFIERS, automatic_fuzzifier, automatic_width, fuzzy_step, keeps_gaps
+from softedge_engine.fuzzy.step import fuzzy_step
+from softedge_engine.fuzzy.tuning import FUZZIFIERS, automatic_fuzzifier, automatic_width, keeps_gaps
 from softedge_engine.outliers.filter import DensityRule, DistanceRule
 from softedge_engine.outliers.screening import Rule, Screening, screen
 from softedge_engine.points import Points, Rows

@@ -12,6 +12,9 @@ from softedge_engine.products import PATCH, add_products
 from softedge_engine.simd import Pack, lanes, load, maximum, minimum, read, splat, sqrt, store, total, where
 from softedge_engine.tiles import View, copy_lanes, distance_to_four, distance_to_one, load_strip, measure, new_tile
 
+_CACHED_PACKS = 128
+"""A tile and its pulls should stay in the fastest cache."""
+
 
 class Fuzziness(NamedTuple):
     """The parts of the loop. The defaults leave out the hesitation and the kernel, which is FCM."""
@@ -38,7 +41,7 @@ def fuzzy_pass(view: View, centers: Floats, parts: Fuzziness, moving: bool, memb
     """
     count, features = view.rows.shape
     k = len(centers)
-    strips = min(max(min(128 // (features + k), 16), 4), -(-count // lanes(centers)))
+    strips = min(max(_CACHED_PACKS // (features + k), 4), 16, -(-count // lanes(centers)))
     tile, pulls = new_tile(centers, strips, features), new_tile(centers, strips, k)
     scratch = new_tile(centers, 1, k), new_tile(centers, 1, k)
     sums, masses = np.zeros((k + PATCH, features + PATCH if moving else 3)), np.zeros(k)

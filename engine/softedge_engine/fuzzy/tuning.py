@@ -10,23 +10,18 @@ from dataclasses import replace
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
-from softedge_engine.blocks import added
 from softedge_engine.centers.fitting import Plan
 from softedge_engine.centers.loop import Step, advance
 from softedge_engine.centers.nearest import gaps, nearest
 from softedge_engine.compiled import kernel
 from softedge_engine.errors import InvalidInput
-from softedge_engine.fuzzy.memberships import Fuzziness, fuzzy_pass
-from softedge_engine.points import Points, already_scaled
+from softedge_engine.fuzzy.memberships import Fuzziness
+from softedge_engine.fuzzy.step import fuzzy_step
+from softedge_engine.points import already_scaled
 
 FUZZIFIERS = (2.0, 1.8, 1.6, 1.5, 1.4, 1.3, 1.2, 1.15, 1.1, 1.05, 1.02, 1.01, 1.003, 1.001)
 _PROBE_STEPS = 30
 _KEPT_GAP = 0.75
-
-
-def fuzzy_step(points: Points, parts: Fuzziness) -> Step:
-    no_memberships = np.empty((0, 0), points.dtype)
-    return lambda centers: added(points.map(fuzzy_pass, centers, parts, True, no_memberships))
 
 
 def automatic_width(plan: Plan, a: float, b: float) -> float:

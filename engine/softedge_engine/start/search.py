@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from softedge_engine.arrays import Floats
+from softedge_engine.arrays import Floats, Integers
 from softedge_engine.centers.nearest import distances_between
 from softedge_engine.distinct import distinct
 from softedge_engine.pool import parallel_map
@@ -42,8 +42,7 @@ class Search:
     def __init__(self, rows: Floats, weights: Floats, random: np.random.Generator) -> None:
         self._dtype, self._random = rows.dtype, random
         self._unit = typical_distance(rows)
-        first, kind = distinct(rows)
-        self._rows = _without_rounding_noise(rows.take(first, axis=0) / np.float64(self._unit))
+        self._rows, kind = _distinct_without_noise(rows, self._unit)
         self._weights = (np.bincount(kind, weights) * (len(kind) / weights.sum())).astype(np.float32) + np.float64(
             1e-30
         )
@@ -188,8 +187,17 @@ class Search:
         return (centers.astype(np.float64) * self._unit).astype(self._dtype)
 
 
-def _without_rounding_noise(rows: Floats) -> Floats:
-    """float32, where that merges no rows. The same data in another unit then gives the same bits, and ties."""
-    if np.abs(rows).max() < 1e6 and len(distinct(single := rows.astype(np.float32)).first) == len(rows):
-        return single
-    return rows.clip(-1e100, 1e100)
+def _distinct_without_noise(rows: Floats, unit: float) -> tuple[Floats, Integers]:
+    """The distinct rows over `unit`, and each row's place among them.
+
+    They are float32 where that merges none. The same data in another unit then gives the same bits, and ties.
+    """
+    scaled = rows / np.float64(unit)
+    if max(scaled.max(), -scaled.min()) < 1e6:
+        first, kind = distinct(single := scaled.astype(np.float32))
+        if len(first) == len(rows):
+            return single, kind
+        if (rows[first[kind]] == rows).all():
+            return single[first], kind
+    first, kind = distinct(rows)
+    return scaled[first].clip(-1e100, 1e100), kind

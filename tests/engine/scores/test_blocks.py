@@ -5,12 +5,15 @@ import pickle
 import numpy as np
 import pytest
 
+from softedge_engine import blocks
 from softedge_engine.blocks import LocalBlocks
 from softedge_engine.scores import pairs, silhouette, sse
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_no_message_holds_all_the_rows(metric, monkeypatch):
+    # As many blocks as a large matrix has.
+    monkeypatch.setattr(blocks, "_ONE_BLOCK_VALUES", 1)
     random, sizes, local_map = np.random.default_rng(0), [], LocalBlocks.map
     rows, labels = random.normal(size=(4000, 300)), random.integers(-1, 5, 4000)
     expected = silhouette(rows, labels, metric=metric).samples, sse(rows, labels, metric=metric).sse

@@ -97,7 +97,7 @@ def test_clusters_may_start_and_end_anywhere_in_blocks_and_runs(metric, sizes):
     labels = random.permutation(np.repeat(np.arange(len(sizes)) - 1, sizes))
     rows = random.normal(size=(len(labels), 3))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(blocks, "_LEAST_VALUES", 1)
+        patch.setattr(blocks, "_ONE_BLOCK_VALUES", 1)
         patch.setattr(pairs, "_MOST_RUN_ROWS", 60)
         patch.setattr(pairs, "_TRAVELLING_VALUES", 500)
         patch.setattr(cosine, "_TASK_WORK", 5000)

@@ -114,6 +114,7 @@ def test_a_reply_reads_the_same_from_an_archive_as_from_json(server, missing):
     for path, fields in {
         "/cluster/dbkifcm": {"k": 2, "outputs": ["labels", "memberships", "outliers", "nearest", "distances"]},
         "/cluster/agglomerative": {"k": 2},
+        "/cluster/divisive": {"k": 1, "method": "bisecting"},
         "/evaluate/silhouette": {"labels": GROUPS},
         "/models/archived/predict": {},
     }.items():
@@ -123,7 +124,8 @@ def test_a_reply_reads_the_same_from_an_archive_as_from_json(server, missing):
             response = server.client.post(path, json=body, headers={"Accept": media_type})
             assert response.headers["Content-Type"] == media_type
             reply = _read(reply_schema(path), response)
-            replies.append((to_json(reply), [getattr(value, "dtype", None) for _, value in reply]))
+            layouts = [(value.dtype, value.shape) for _, value in reply if isinstance(value, np.ndarray)]
+            replies.append((to_json(reply), layouts))
         assert replies[0] == replies[1]
     server.client.delete("/models/archived")
 

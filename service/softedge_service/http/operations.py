@@ -19,6 +19,7 @@ from softedge_service.operations import OPERATIONS
 from softedge_service.operations.operation import JSON, Operation
 from softedge_service.schemas.clusterings import PredictRequest
 from softedge_service.schemas.fits import FitRequest
+from softedge_service.schemas.npz_body import NPZ
 from softedge_service.schemas.scores import LabelledRequest
 from softedge_service.schemas.trees import CutRequest, TreeRequest
 
@@ -76,7 +77,8 @@ def preferred(accept: str, offered: tuple[str, ...]) -> str:
         qualities[entry.partition(";")[0].strip()] = float(quality[1]) if quality else 1.0
 
     def rank(media_type: str) -> tuple[float, bool]:
-        patterns = (media_type, media_type.partition("/")[0] + "/*", "*/*")
+        # Only a caller who names the archive can be expected to read one.
+        patterns = (NPZ,) if media_type == NPZ else (media_type, media_type.partition("/")[0] + "/*", "*/*")
         quality = next((qualities[pattern] for pattern in patterns if pattern in qualities), 0)
         return quality, quality > 0 and media_type in qualities
 

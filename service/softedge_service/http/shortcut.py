@@ -28,12 +28,13 @@ class AppWithShortcuts(FastAPI):
             path = scope["path"].removeprefix(self._prefix)
             for route in self._by_path.get(path, self._with_parameters):
                 if match := route.path_regex.match(path):
-                    scope["route"], scope["path_params"] = route, match.groupdict()
+                    scope["shortcut"], scope["path_params"] = route, match.groupdict()
                     await self._to_endpoint(scope, receive, send)
                     return
         await super().__call__(scope, receive, send)
 
 
 async def _call_endpoint(scope: Scope, receive: Receive, send: Send) -> None:
+    scope["route"] = scope["shortcut"]  # Only now: a request that the guard refuses counts under no route.
     response = await scope["route"].endpoint(Request(scope, receive))
     await response(scope, receive, send)

@@ -27,12 +27,14 @@ def from_npz(body: bytes) -> dict[str, Any]:
     """The fields, with arrays of the types that reading the JSON reply gives."""
     with np.load(io.BytesIO(body)) as archive:
         fields: dict[str, Any] = orjson.loads(archive[_OTHER_FIELDS].tobytes())
-        return fields | {name: _widened(archive[name]) for name in archive.files if name != _OTHER_FIELDS}
+        return fields | {name: _as_from_json(archive[name]) for name in archive.files if name != _OTHER_FIELDS}
 
 
 def _is_numeric(value: object) -> bool:
     return isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
 
 
-def _widened(array: Array) -> Array:
+def _as_from_json(array: Array) -> Array:
+    if not len(array):
+        return np.array([])
     return array.astype({"b": np.bool_, "f": np.float64}.get(array.dtype.kind, np.int64), copy=False)

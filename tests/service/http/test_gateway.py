@@ -9,6 +9,7 @@ from benchmarks.service.workload import body, groups
 from softedge_service.http.operations import preferred
 from softedge_service.logs import JsonLines
 from softedge_service.operations.operation import Operation
+from softedge_service.schemas.npz_body import NPZ
 
 FIT = {"data": [0, 1, 10, 11], "k": 2}
 
@@ -61,6 +62,13 @@ def test_metrics_count_by_route_and_not_by_path(client):
         assert metric(client, "request_seconds_count", route=route) == 2
 
 
+def test_a_refused_request_counts_under_no_route(client):
+    client.post("/cluster/kmeans", json=FIT, headers={"Sec-Fetch-Site": "cross-site"})
+    client.post("/cluster/kmeans", json=FIT)
+    assert metric(client, "requests_total", route="other", status="403") == 1
+    assert metric(client, "request_seconds_count", route="/cluster/kmeans") == 1
+
+
 @pytest.mark.parametrize("arrives_as", ["/team/api", ""], ids=["prefix kept", "prefix stripped"])
 def test_under_a_path_prefix_every_link_has_it(make_client, arrives_as):
     client = make_client(root_path="team/api/", api_keys="key")
@@ -106,7 +114,9 @@ def test_a_large_reply_is_offered_as_a_download(client):
         ("text/csv;q=0.5, application/json;q=0.9", "application/json"),
         ("text/csv;q=0", "application/json"),
         ("application/json;q=0, */*", "text/csv"),
+        ("application/json;q=0.9, application/*", "application/json"),
+        (f"{NPZ}, application/json;q=0.9", NPZ),
     ],
 )
 def test_accept_chooses_the_media_type(accept, chosen):
-    assert preferred(accept, ("application/json", "text/csv")) == chosen
+    assert preferred(accept, ("application/json", "text/csv", NPZ)) == chosen

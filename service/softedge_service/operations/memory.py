@@ -47,6 +47,9 @@ _REMOTE_ROW = 64
 _IN_TRANSIT = 2 * SMALL_WORK
 _SAMPLE_ROWS = 16_384
 _GLANCE_ROWS = 100
+# Each of the three buffers through which a silhouette passes rows.
+_PASSING = 24 * MB
+_SCALE_CHECK_ROWS = 512
 
 
 class Shape(NamedTuple):
@@ -193,6 +196,7 @@ def of_tree(request: AgglomerativeRequest | DivisiveRequest, workspace: "Workspa
         growing = _tree(shape, "agglomerative", request.linkage, request.metric, workspace)
     else:
         growing = _tree(shape, "divisive", request.method, request.metric, workspace)
+        growing += _fitting(shape, 2, "kmeans") * (request.method == "bisecting")
     k = _highest_k(request.k, request.k_range, shape) if request.height is None else shape.rows
     described = k * shape.features * (_WRITTEN + _RECORD_CELL * shape.table)
     return shape.held + growing + _choosing(request, shape, k) + 5 * _WRITTEN * shape.rows + described
@@ -209,7 +213,9 @@ def of_score(request: LabelledRequest, workspace: "Workspace") -> int:
     # A cosine silhouette needs only each cluster's sum.
     silhouette = isinstance(request, SilhouetteRequest) and metric not in ("cosine", "precomputed")
     pairwise = silhouette or isinstance(request, ValidityRequest)
-    total = shape.held + (shape.copy + _pairs(shape.rows)) * pairwise + shape.rows * (_WRITTEN + 2 * _BOXED)
+    total = shape.held + shape.rows * (_WRITTEN + 2 * _BOXED)
+    total += 16 * shape.features * min(shape.rows, _SCALE_CHECK_ROWS)
+    total += (shape.copy + 3 * min(shape.copy, _PASSING) + _pairs(shape.rows)) * pairwise
     total += _stored(request.model, workspace)
     if (memberships := getattr(request, "memberships", None)) is not None:
         return total + 4 * int(memberships.nbytes)

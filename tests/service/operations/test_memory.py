@@ -11,6 +11,7 @@ from tests.service.operations.samples import groups
 BY_PATH = {operation.path: operation for operation in OPERATIONS}
 ROWS, LABELS = groups(k=5, size=4000, features=12)
 SHAPELESS = np.random.default_rng(0).random((100_000, 20)).round(3)
+WIDE = np.random.default_rng(0).random((400, 2000)).round(1)
 QUICK = {"init": "random", "fuzzifier": 2, "max_iterations": 1}
 
 
@@ -26,7 +27,10 @@ QUICK = {"init": "random", "fuzzifier": 2, "max_iterations": 1}
         ("/cluster/dbkifcm", {"k": 5, "save_as": "sized", "outputs": ["hesitation", "distances"]}),
         ("/cluster/kifcm", {"data": ROWS[:, :2], "k": 500, "kernel": {"b": 1}} | QUICK),
         ("/cluster/agglomerative", {"data": ROWS[::10], "linkage": "average", "k": 5}),
+        ("/cluster/divisive", {"data": SHAPELESS.reshape(-1, 100), "method": "bisecting", "k": 2}),
         ("/evaluate/silhouette", {"labels": LABELS}),
+        ("/evaluate/silhouette", {"data": WIDE, "labels": np.arange(len(WIDE)) % 4}),
+        ("/evaluate/sse", {"data": WIDE, "labels": np.arange(len(WIDE)) % 4}),
         ("/evaluate/validity", {"memberships": np.eye(5)[LABELS]}),
         ("/evaluate/compare", {"data": SHAPELESS, "k": 5, "algorithms": ["kmeans"], "seeds": [0]}),
         ("/evaluate/elbow", {"k_range": [4, 6]}),

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from softedge_engine.pool import available_cpus
 from softedge_engine.progress import report
 
 Item = TypeVar("Item")
@@ -15,6 +14,8 @@ _ROWS_WORTH_THREADS = 20_000
 
 def map_columns(work: Callable[[Item], Result], items: Sequence[Item], rows: int) -> list[Result]:
     """`work` on each item, in order, giving the watcher a chance to stop between them."""
+    from softedge_engine.pool import available_cpus  # It loads Numba, which the client must not.
+
     pool = ThreadPoolExecutor(available_cpus())
     try:
         results = []

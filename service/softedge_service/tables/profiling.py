@@ -1,18 +1,21 @@
 """Each cluster described in the user's own units and words."""
 
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
-
-from softedge_engine.blocks import Block, Blocks, LocalBlocks, added
 
 from .cells import date_text
 from .columns import Values
 from .encoding import Encoded, EncodedColumn, Record
 from .matrices import row_blocks
 from .table import Matrix
+
+if TYPE_CHECKING:  # It loads Numba, which the client must not.
+    from softedge_engine.blocks import Block, Blocks
 
 Labels = NDArray[np.integer[Any]]
 
@@ -62,6 +65,8 @@ def profiles(
 
     If the features are `placed` in blocks, they are read there.
     """
+    from softedge_engine.blocks import Blocks, LocalBlocks
+
     blocks = placed if isinstance(placed, Blocks) else LocalBlocks.of(encoded.matrix)
     encoding = encoded.encoding
     moments = _moments(encoded.matrix, blocks, labels, k, weights)
@@ -94,6 +99,8 @@ def profiles(
 
 def _moments(matrix: Matrix, blocks: Blocks, labels: Labels, k: int, weights: Matrix | None) -> _Moments:
     """One pass over the clustered rows, measured from one of them so that no digits are lost."""
+    from softedge_engine.blocks import added
+
     counted = labels >= 0 if weights is None else (labels >= 0) * (weights / weights.max())
     origin = matrix[counted.argmax()].astype(np.float64)
     sums, squares, masses = added(blocks.map(_block_sums, blocks.split(labels), blocks.split(counted), k, origin))

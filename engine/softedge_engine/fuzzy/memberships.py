@@ -9,7 +9,7 @@ from softedge_engine.arrays import Floats
 from softedge_engine.compiled import inlined, kernel, routine
 from softedge_engine.elementary import exp2, exp2m1, is_single, log2
 from softedge_engine.products import PATCH, add_products
-from softedge_engine.simd import Pack, lanes, load, maximum, minimum, read, splat, sqrt, store, total, where
+from softedge_engine.simd import Pack, bits, lanes, load, minimum, read, splat, store, total, where
 from softedge_engine.tiles import View, copy_lanes, distance_to_four, distance_to_one, load_strip, measure, new_tile
 
 _CACHED_PACKS = 128
@@ -71,12 +71,12 @@ def _weigh_tile(
     """Load the rows from `start` on and find their pulls, or their terms. Returns the number of strips filled."""
     distances, shares = scratch
     used = min(len(tile), -(-(len(view.rows) - start) // lanes(tile)))
+    is_plain = moving and parts.fuzzifier == 2 and parts.alpha == 1 and not parts.h
     for strip in range(used):
         first = start + strip * lanes(tile)
         ahead = load_strip(view, None, first, len(view.rows), tile, strip)
         weight = read(tile, view.weights, first)
-        if moving and parts.fuzzifier == 2 and parts.alpha == 1 and not parts.h:
-            _plain_pulls(tile, strip, centers, weight, ahead, pulls)
+        if is_plain and _try_plain_pulls(tile, strip, centers, weight, ahead, pulls):
             continue
         _dissimilarities(tile, strip, centers, parts, ahead, distances)
         inverse = _shares(distances, parts.fuzzifier, shares)
@@ -100,13 +100,15 @@ def _weigh_tile(
 
 
 @inlined
-def _plain_pulls(tile: Floats, strip: int, centers: Floats, weight: Pack, ahead: int, out: Floats) -> None:
-    """The commonest case, FCM at m = 2, in two loops. The divider works while the next distances are measured."""
-    least = 1e-34 if is_single(tile) else 1e-290
+def _try_plain_pulls(tile: Floats, strip: int, centers: Floats, weight: Pack, ahead: int, out: Floats) -> bool:
+    """The commonest case, FCM at m = 2, in two loops. The divider works while the next distances are measured.
+
+    Fails if a row is too near a centre for the inverse of its distance.
+    """
     whole, first = splat(tile, 0), 0
     while first + 4 <= len(centers):
         a, b, c, d = distance_to_four(tile, strip, centers, first, False, ahead)
-        a, b, c, d = 1 / maximum(a, least), 1 / maximum(b, least), 1 / maximum(c, least), 1 / maximum(d, least)
+        a, b, c, d = 1 / a, 1 / b, 1 / c, 1 / d
         store(a, out, strip, first)
         store(b, out, strip, first + 1)
         store(c, out, strip, first + 2)
@@ -114,13 +116,16 @@ def _plain_pulls(tile: Floats, strip: int, centers: Floats, weight: Pack, ahead:
         whole += (a + b) + (c + d)
         first += 4
     for center in range(first, len(centers)):
-        share = 1 / maximum(distance_to_one(tile, strip, centers, center, False, ahead), least)
+        share = 1 / distance_to_one(tile, strip, centers, center, False, ahead)
         store(share, out, strip, center)
         whole += share
-    factor = sqrt(weight) / whole
+    if bits(whole > (1e37 if is_single(tile) else 1e307)):
+        return False
+    inverse = 1 / whole
     for center in range(len(centers)):
-        root = load(out, strip, center) * factor
-        store(root * root, out, strip, center)
+        membership = load(out, strip, center) * inverse
+        store(membership * membership * weight, out, strip, center)
+    return True
 
 
 @routine

@@ -18,7 +18,8 @@ _WORTH_TWO_THREADS = 1_000_000
 
 def fuzzy_step(points: Points, parts: Fuzziness) -> Step:
     no_memberships = np.empty((0, 0), points.dtype)
-    work_per_center = points.count * (points.features + 12) if len(points.blocks.edges) == 2 else 0
+    can_halve = len(points.blocks.edges) == 2 and points.count > 1
+    work_per_center = points.count * (points.features + 12) if can_halve else 0
 
     def step(centers: Floats) -> Floats:
         task = _in_halves if work_per_center * len(centers) >= _WORTH_TWO_THREADS else fuzzy_pass

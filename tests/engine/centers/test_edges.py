@@ -174,3 +174,29 @@ def test_every_cluster_is_found_whatever_the_seed_and_row_order(algorithm, data)
     for seed in range(4):
         result = engine.CENTER_FITS[algorithm](data.shuffled(seed).rows, data.k, seed=seed)
         assert centroid_index(result.centers, data.centers) == 0
+
+
+@pytest.mark.parametrize(("dtype", "unit", "far"), [(np.float32, 1e-3, 9e14), (np.float64, 1e-50, 1e99)])
+def test_fcm_keeps_clusters_apart_that_a_huge_row_has_squeezed(dtype, unit, far):
+    rows = np.array([[0], [unit], [10 * unit], [11 * unit], [far]], dtype)
+    fit = engine.fcm(rows, 3, init=rows[::2], fuzzifier=2, scale="minmax")
+    assert_allclose(fit.centers[:2, 0] / unit, [0.5, 10.5], rtol=0.01)
+
+
+@pytest.mark.parametrize(("dtype", "weight"), [(np.float32, 1e-25), (np.float64, 1e-70)])
+def test_light_rows_on_a_fuzzy_centre_hold_it(dtype, weight):
+    rows = np.array([[0], [0], [13], [13]], dtype)
+    fit = engine.fcm(rows, 2, init=rows[::2], weights=[1, 1, weight, weight], fuzzifier=2)
+    assert (fit.converged, fit.iterations) == (True, 1)
+
+
+def test_heavy_rows_far_from_every_fuzzy_centre_overflow_nothing():
+    rows = (np.random.default_rng(0).uniform(-1, 1, (30, 200)) * 9e14).astype(np.float32)
+    options = {"init": rows[:2] / 2, "fuzzifier": 2, "max_iterations": 1}
+    heavy, plain = engine.fcm(rows, 2, weights=np.full(30, 1e15), **options), engine.fcm(rows, 2, **options)
+    assert_allclose(heavy.centers, plain.centers, atol=1e10)
+
+
+def test_fcm_takes_one_very_wide_row():
+    row = np.ones((1, 1_000_000), np.float32)
+    assert_array_equal(engine.fcm(row, 1, init=row, fuzzifier=2).centers, row)

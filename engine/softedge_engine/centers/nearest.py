@@ -18,7 +18,6 @@ from softedge_engine.tiles import (
     measure,
     new_tile,
     plain_view,
-    scaled_length,
     scaled_value,
 )
 
@@ -102,19 +101,22 @@ def distances_in_block(view: View, centers: Floats, manhattan: bool) -> Floats:
 def own_distances(view: View, labels: Integers, centers: Floats) -> Floats:
     """Each row's squared distance to `centers[label]`, in their precision; 0 for a negative label."""
     result = np.zeros(len(labels), centers.dtype)
-    _fill_own_distances(view, labels, centers, result)
+    _fill_own_distances(view, labels, centers, new_tile(view.offset, 1, centers.shape[1] * view.cosine), result)
     return result
 
 
 @routine
-def _fill_own_distances(view: View, labels: Integers, centers: Floats, out: Floats) -> None:
+def _fill_own_distances(view: View, labels: Integers, centers: Floats, tile: Floats, out: Floats) -> None:
     for row in range(len(labels)):
+        lane = np.uint64(row % lanes(tile))
+        # Unit rows made in any other way would round differently, and a row on its centre would not get 0.
+        if view.cosine and not lane:
+            load_strip(view, None, row, len(labels), tile, 0)
         if labels[row] >= 0:
-            label, length = np.uint64(labels[row]), scaled_length(view, row)
-            squared = centers.dtype.type(0)
+            label, squared = np.uint64(labels[row]), centers.dtype.type(0)
             for feature in range(centers.shape[1]):
-                value = scaled_value(view, row, feature)
-                difference = (value / length if view.cosine else value) - centers[label, feature]
+                value = tile[0, feature, lane] if view.cosine else scaled_value(view, row, feature)
+                difference = value - centers[label, feature]
                 squared += difference * difference
             out[row] = squared
 

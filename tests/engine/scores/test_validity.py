@@ -116,3 +116,10 @@ def test_unusable_arguments_are_refused_with_the_reason(arguments, cause):
 def test_a_far_cluster_leaves_xie_beni_its_digits(centers):
     result = validity([0, 1, 10, 11, 1e12], memberships=np.eye(3)[[0, 0, 1, 1, 2]], centers=centers)
     assert result.xie_beni == pytest.approx(4 * 0.5**2 / 5 / 10**2)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_clusters_of_one_direction_have_no_spread(dtype):
+    rows = np.random.default_rng(0).normal(size=(4, 40)).astype(dtype).repeat(25, axis=0)
+    result = validity(rows, np.arange(4).repeat(25), metric="cosine")
+    assert (result.calinski_harabasz, result.davies_bouldin) == (None, 0)

@@ -151,10 +151,15 @@ def cases() -> Iterator[Case]:
     ):
         for dtype in (np.float64, np.float32):
             yield from _kmeans_iterations(*shape, dtype)
+    yield from _kmeans_iterations(130_003, 512, 3, SEPARATED, np.float32)
+    yield from _kmeans_iterations(20_011, 24, 40, OVERLAPPING)
+    yield from _kmeans_iterations(5_003, 200, 5, OVERLAPPING, np.float32)
+    yield from _kmeans_iterations(2_003, 32, 3, SEPARATED, np.float32)
     yield from _kmeans_iterations(150, 4, 3, OVERLAPPING)
     for shape in (
         (150, 4, 3, OVERLAPPING),
         (5_003, 2, 50, SEPARATED),
+        (10_007, 8, 3, OVERLAPPING, np.float32),
         (100_003, 10, 8, OVERLAPPING),
         (100_003, 10, 8, SEPARATED),
         (30_011, 32, 64, OVERLAPPING),
@@ -165,6 +170,7 @@ def cases() -> Iterator[Case]:
     for shape in ((150, 4, 3, OVERLAPPING), (100_003, 8, 16, OVERLAPPING), (20_011, 128, 10, SEPARATED)):
         yield _kmedians(*shape)
     yield _fcm_iterations(2, 2, 150, 4, 3, OVERLAPPING)
+    yield _fcm_iterations(2, 50, 5_003, 12, 20, OVERLAPPING)
     yield _fcm_iterations(2, 50, 200_000, 8, 8, OVERLAPPING)
     yield _fcm_iterations(2, 50, 300_007, 2, 3, SEPARATED)
     yield _fcm_iterations(2, 50, 50_021, 16, 30, SEPARATED)
@@ -173,5 +179,6 @@ def cases() -> Iterator[Case]:
     yield _fcm_iterations(2.7, 10, 50_021, 16, 30, SEPARATED)
     for shape in ((100_003, 2, 3, SEPARATED), (100_003, 8, 8, SEPARATED), (100_003, 8, 8, OVERLAPPING)):
         yield _dbkifcm(*shape)
+    yield _dbkifcm(100_003, 32, 3, OVERLAPPING)
     yield _dbkifcm(100_003, 128, 20, SEPARATED)
     yield _dbkifcm(1_000_003, 8, 8, SEPARATED)

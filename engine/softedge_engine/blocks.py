@@ -91,16 +91,17 @@ class Blocks(ABC):
         def place(position: int, result: tuple[Arrays, Result]) -> Result:
             for name, part in result[0].items():
                 if name not in arrays:
-                    arrays.setdefault(name, np.empty((self.count, *part.shape[1:]), part.dtype))
+                    # Whole numbers may have travelled in fewer bytes.
+                    dtype = np.int64 if part.dtype.kind == "i" else part.dtype
+                    arrays.setdefault(name, np.empty((self.count, *part.shape[1:]), dtype))
                 arrays[name][self.edges[position] : self.edges[position + 1]] = part
             return result[1]
 
         return arrays, self._map_then(place, task, arguments)
 
+    @abstractmethod
     def _map_then(self, then: Callable[[int, Any], Result], task: Callable[..., Any], arguments: Any) -> list[Result]:
-        """`then`, in this process, of each block's position and result."""
-        waiting = self.map(task, *arguments)[::-1]
-        return [then(position, waiting.pop()) for position in range(len(waiting))]
+        """For `stack`: `then`, in this process, of each block's position and result."""
 
     def whole(self, work: Callable[[], Result]) -> Result:
         """Run work on these blocks in a process that has all of them."""

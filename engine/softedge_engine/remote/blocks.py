@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike
 
 from softedge_engine import checks
 from softedge_engine.arrays import Floats
-from softedge_engine.blocks import Block, Blocks, Each, arguments_for
+from softedge_engine.blocks import Arrays, Block, Blocks, Each, arguments_for
+from softedge_engine.pool import parallel_map
 from softedge_engine.progress import report
 from softedge_engine.remote.files import Spool, Stored, let_go, reporting_write_errors
 from softedge_engine.remote.share import gathered
-from softedge_engine.remote.wire import checked, packed
+from softedge_engine.remote.wire import checked, narrowed, packed
 from softedge_engine.remote.workers import Host, Workers, roomy, surviving
 
 Result = TypeVar("Result")
@@ -89,6 +90,10 @@ class DaskBlocks(Blocks):
 
         return self._surviving(step)
 
+    def _map_then(self, then: Callable[[int, Any], Result], task: Callable[..., Any], arguments: Any) -> list[Result]:
+        waiting = dict(enumerate(self.map(_with_narrow_arrays, task, *arguments)))
+        return parallel_map(lambda at: then(at, waiting.pop(at)), self._positions)
+
     def derive(self, task: Callable[..., Block], *arguments: Any) -> "DaskBlocks":
         kept = [_out_of_memory(value, self._family.workers.folder) for value in arguments]
         derived = DaskBlocks(self._family, _Recipe(self, task, kept))
@@ -150,6 +155,13 @@ class DaskBlocks(Blocks):
 
 def _with_memo_in_use(block: Block, task: Callable[..., Result], *arguments: Any) -> tuple[Result, bool]:
     return task(block, *arguments), bool(block.memo)
+
+
+def _with_narrow_arrays(
+    block: Block, task: Callable[..., tuple[Arrays, Result]], *arguments: Any
+) -> tuple[Arrays, Result]:
+    arrays, rest = task(block, *arguments)
+    return {name: narrowed(array) for name, array in arrays.items()}, rest
 
 
 def _out_of_memory(argument: Any, folder: Path | None) -> Any:

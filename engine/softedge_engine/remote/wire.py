@@ -35,14 +35,18 @@ class _Packer(pickle.Pickler):
         if isinstance(value, Dispatcher):
             # By name. Numba would send its code, and the worker would compile that again.
             return value.__qualname__
-        if type(value) is np.ndarray and value.dtype == np.int64 and value.size >= _WORTH_NARROWING:
-            # Labels are most of what travels, and seldom need more than a byte.
-            narrow = np.min_scalar_type(min(int(value.min()), -1 - int(value.max())))
-            if narrow != value.dtype:
-                return np.asarray, (value.astype(narrow), value.dtype)
+        if type(value) is np.ndarray and (narrow := narrowed(value)) is not value:
+            return np.asarray, (narrow, value.dtype)
         if type(value) is np.ndarray and value.dtype == bool and value.ndim == 2:
             return _cell_flags, (np.packbits(value, axis=1), value.shape[1])
         return NotImplemented
+
+
+def narrowed(array: NDArray[Any]) -> NDArray[Any]:
+    """Labels are most of what travels, and seldom need more than a byte."""
+    if array.dtype != np.int64 or array.size < _WORTH_NARROWING:
+        return array
+    return array.astype(np.min_scalar_type(min(int(array.min()), -1 - int(array.max()))), copy=False)
 
 
 def _cell_flags(bits: NDArray[np.uint8], features: int) -> Flags:

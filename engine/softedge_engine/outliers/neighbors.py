@@ -20,7 +20,7 @@ from softedge_engine.outliers.patches import Layout, lay_out, locate, strip_end
 from softedge_engine.points import already_scaled
 from softedge_engine.progress import report
 from softedge_engine.simd import Pack, bits, lanes, load, longer, maximum, minimum, shorter, splat, sqrt, store, where
-from softedge_engine.tiles import EUCLIDEAN, View, load_strip, measure, new_tile
+from softedge_engine.tiles import EUCLIDEAN, View, load_strip, measure, tile_in
 
 _ROWS_PER_CELL = 256
 _WORK_PER_CALL = 1 << 33
@@ -65,16 +65,15 @@ class Reference:
 
     def survey(self, view: View, rank: int, radius: float) -> tuple[Floats, Integers]:
         """Per row: its `rank`-th nearest distance or, for rank 0, its count within `radius`; and its cell."""
-        cells, patches, order = locate(view, self.layout)
-        results = np.empty(len(cells), view.rows.dtype)
+        layout = self.layout
+        places = locate(view, self.anchors, layout.cells.edges, layout.patches.anchors)
+        results = np.empty(len(view.rows), view.rows.dtype)
         radius *= rounding_slack(view.rows)
         size = max(_WORK_PER_CALL // (len(self.rows) * (view.rows.shape[1] + 8 + rank)), 64)
-        for first in range(0, len(order), size):
+        for first in range(0, len(results), size):
             report()
-            _survey(
-                view, order[first : first + size], cells, patches, self.layout, self.exhaustive, rank, radius, results
-            )
-        return results, cells
+            _survey(view, places, first, first + size, layout, self.exhaustive, rank, radius, results)
+        return results, places[0]
 
 
 def rounding_slack(like: Floats) -> float:
@@ -98,9 +97,9 @@ class _Search(NamedTuple):
 @kernel
 def _survey(
     view: View,
-    picks: Integers,
-    cells: Integers,
-    patches: Integers,
+    places: Integers,
+    first: int,
+    stop: int,
     layout: Layout,
     exhaustive: bool,
     rank: int,
@@ -109,11 +108,16 @@ def _survey(
 ) -> None:
     """With a rank, write distances. With rank 0, write counts within `radius`."""
     like = layout.rows
-    tile, closest = new_tile(like, 1, like.shape[1]), new_tile(like, 1, max(rank, 1))
-    scratch = new_tile(like, 1, CHUNK), new_tile(like, 1, CHUNK), new_tile(like, 1, len(layout.cells.anchors))
-    _survey_strips(
-        view, picks, cells, patches, layout, exhaustive, _Search(rank, radius, tile, closest, *scratch), results
-    )
+    tile, closest = _scratch(like, like.shape[1]), _scratch(like, max(rank, 1))
+    to_cells = _scratch(like, len(layout.cells.anchors))
+    search = _Search(rank, radius, tile, closest, _scratch(like, CHUNK), _scratch(like, CHUNK), to_cells)
+    _survey_strips(view, places[2, first:stop], places[0], places[1], layout, exhaustive, search, results)
+
+
+@kernel
+def _scratch(like: Floats, height: int) -> Floats:
+    """Left unfilled: zeros would take a lone row longer than its search."""
+    return tile_in(np.empty((height + 1) * lanes(like), like.dtype), 1, height)
 
 
 @routine

@@ -59,12 +59,17 @@ def _reach(view: View, labels: Integers, anchors: Floats) -> Floats:
 
 
 @kernel
-def locate(view: View, layout: Layout) -> tuple[Integers, Integers, Integers]:
-    """Each row's cell, its nearest patch there, and the rows in order of patch."""
-    cells = nearest_in_block(view, layout.cells.anchors, EUCLIDEAN)[0]
-    order = _sorted_by(cells, len(layout.cells.anchors))
-    patches, order = _by_patch(view, cells, order, layout.cells.edges, layout.patches.anchors)
-    return cells, patches, order
+def locate(view: View, anchors: Floats, firsts: Integers, seeds: Floats) -> Integers:
+    """Three lists, as one array since a lone row pays for each: the rows' cells, their patches, their order by patch.
+
+    It takes the cells' anchors and edges, and the patches' anchors.
+    """
+    cells = nearest_in_block(view, anchors, EUCLIDEAN)[0]
+    patches, order = _by_patch(view, cells, _sorted_by(cells, len(anchors)), firsts, seeds)
+    places = np.empty((3, len(cells)), np.int64)
+    for row in range(len(cells)):
+        places[0, row], places[1, row], places[2, row] = cells[row], patches[row], order[row]
+    return places
 
 
 @kernel

@@ -92,7 +92,7 @@ def test_scores_equal_the_embedded_ones(workers, score, options):
     "fit", [engine.kmedians, engine.agglomerative, partial(engine.divisive, method="bisecting")], ids=range(3)
 )
 def test_work_that_does_not_split_goes_to_the_rows(workers, tmp_path, fit):
-    rows = mapped(groups(30_000, 3), tmp_path / "rows.npy")
+    rows = mapped(groups(50_000, 3), tmp_path / "rows.npy")
     points = engine.prepare(DaskBlocks.of(rows, workers), scale="minmax")
     rounds = workers.traffic.rounds
     assert_same(fit(points, 5), fit(rows, 5, scale="minmax"))

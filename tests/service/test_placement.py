@@ -13,12 +13,13 @@ import softedge_engine as engine
 from benchmarks.dask_cluster import LiveCluster
 from benchmarks.service.live import AS_JOB, eventually, finished
 from softedge_engine.remote.workers import Traffic
-from softedge_service import placement, tables
+from softedge_service import tables
 from softedge_service.errors import TooLarge
 from softedge_service.operations import OPERATIONS
 from softedge_service.schemas.base import to_json
 from softedge_service.settings import Settings
-from softedge_service.workspace import Workspace
+from softedge_service.storage import placement
+from softedge_service.storage.workspace import Workspace
 from tests.dask_cluster import cluster, dead_address, started_cluster  # noqa: F401
 
 COUNT = 20_011

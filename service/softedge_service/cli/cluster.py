@@ -10,9 +10,9 @@ from rich.console import Console
 
 from softedge_engine.progress import stage, watching
 from softedge_service import tables
+from softedge_service.capacity import machine_limit
 from softedge_service.cli.summary import summarise
 from softedge_service.errors import InvalidInput, TooLarge
-from softedge_service.execution.memory import machine_limit
 from softedge_service.operations import OPERATIONS
 from softedge_service.operations.operation import CSV, JSON
 from softedge_service.progress_bar import progress_bar
@@ -22,7 +22,7 @@ from softedge_service.schemas.stored import DatasetInfo
 from softedge_service.schemas.trees import TreeReply
 from softedge_service.settings import GB, Settings
 from softedge_service.storage.datasets import Datasets
-from softedge_service.workspace import Workspace
+from softedge_service.storage.workspace import Workspace
 
 _STANDARD_OUTPUT = Path("-")
 _RESULT_TYPES = {".csv": CSV, ".json": JSON}

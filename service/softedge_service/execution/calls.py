@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from softedge_service.execution.payload import Payload, parsing_memory, read, spilled
 from softedge_service.execution.workers import Reserve
 from softedge_service.operations import OPERATIONS
-from softedge_service.workspace import Inputs, Workspace
+from softedge_service.storage.scratch import Payload, parsing_memory, read, spilled
+from softedge_service.storage.workspace import Inputs, Workspace
 
 _BY_PATH = {operation.path: operation for operation in OPERATIONS}
 

@@ -15,15 +15,15 @@ from functools import partial
 
 from softedge_engine.progress import Watcher, watching
 from softedge_engine.warmup import warm_up
+from softedge_service.capacity import SMALL_WORK, memory_budget
 from softedge_service.errors import TooLarge
 from softedge_service.execution.admission import Admission, Grant, Places
-from softedge_service.execution.memory import SMALL_WORK, memory_budget
 from softedge_service.execution.workers import Result, Task, Worker, WorkerLost
 from softedge_service.loading import end_loading
 from softedge_service.logs import log_event
 from softedge_service.metrics import Metrics
 from softedge_service.settings import MB
-from softedge_service.workspace import Workspace
+from softedge_service.storage.workspace import Workspace
 
 _THREADS = 3
 _QUICK_CPU_SECONDS = 0.1

@@ -17,13 +17,13 @@ from typing import Any, Self, TypeVar
 import psutil
 
 from softedge_engine.progress import Watcher, watching
+from softedge_service.capacity import IDLE_WORKER
 from softedge_service.errors import Unavailable
-from softedge_service.execution.memory import IDLE_WORKER
 from softedge_service.execution.processes import Process, die_with_parent, start_fork_server
 from softedge_service.logs import configure_logs, request_id
 from softedge_service.problems import Refused, problem_of
 from softedge_service.settings import Settings
-from softedge_service.workspace import Workspace
+from softedge_service.storage.workspace import Workspace
 
 Result = TypeVar("Result")
 Reserve = Callable[[int], None]

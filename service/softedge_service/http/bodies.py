@@ -12,11 +12,11 @@ from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from softedge_service.errors import TooLarge
-from softedge_service.execution.payload import IN_MEMORY, Payload
 from softedge_service.execution.runner import Abandoned
 from softedge_service.execution.workers import Result, Task
 from softedge_service.http.context import Service
 from softedge_service.storage.files import reporting_full_disk
+from softedge_service.storage.scratch import IN_MEMORY, Payload
 
 _CHUNK = 1024 * 1024
 _STALL_SECONDS = 120

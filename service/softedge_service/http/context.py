@@ -8,14 +8,14 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from softedge_service.execution.admission import Places
-from softedge_service.execution.payload import Scratch
 from softedge_service.execution.runner import Runner
 from softedge_service.jobs.dispatcher import Dispatcher
 from softedge_service.jobs.store import JobStore
 from softedge_service.logs import logging_failure
 from softedge_service.metrics import Metrics
 from softedge_service.settings import Settings
-from softedge_service.workspace import Workspace
+from softedge_service.storage.scratch import Scratch
+from softedge_service.storage.workspace import Workspace
 
 _SWEEP_SECONDS = 60
 

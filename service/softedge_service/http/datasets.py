@@ -16,7 +16,7 @@ from softedge_service.http.forms import FORM, boundary_of, extract_file
 from softedge_service.schemas.base import Name
 from softedge_service.schemas.stored import DatasetInfo, DatasetList, checked_name
 from softedge_service.storage.datasets import require_writable
-from softedge_service.workspace import Workspace
+from softedge_service.storage.workspace import Workspace
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 

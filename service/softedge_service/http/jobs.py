@@ -8,7 +8,6 @@ from fastapi import APIRouter, Path, Query, Request, Response
 
 from softedge_service.errors import Conflict, NotFound
 from softedge_service.execution.calls import Call
-from softedge_service.execution.payload import parsing_memory
 from softedge_service.http.bodies import file_reply, run_for
 from softedge_service.http.context import Context, Service
 from softedge_service.jobs.store import JobRow, Submission
@@ -18,6 +17,7 @@ from softedge_service.problems import Refused
 from softedge_service.schemas.job import Job, JobList, Progress, Status
 from softedge_service.schemas.problem import Problem
 from softedge_service.settings import Settings
+from softedge_service.storage.scratch import parsing_memory
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 

@@ -5,7 +5,6 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Request, Response
 
-from softedge_service.execution.payload import Payload, parsing_memory, read
 from softedge_service.execution.workers import Reserve
 from softedge_service.http.bodies import file_reply, received, run_for
 from softedge_service.http.context import Context
@@ -15,7 +14,8 @@ from softedge_service.operations.operation import JSON
 from softedge_service.schemas.base import Name
 from softedge_service.schemas.model import ModelDocument, read_model
 from softedge_service.schemas.stored import ModelInfo, ModelList
-from softedge_service.workspace import Workspace
+from softedge_service.storage.scratch import Payload, parsing_memory, read
+from softedge_service.storage.workspace import Workspace
 
 router = APIRouter(prefix="/models", tags=["models"])
 
@@ -61,7 +61,7 @@ async def put_model(name: OtherModelName, request: Request, response: Response, 
 )
 def get_model(name: ModelName, context: Context) -> Response:
     """All that predict needs, as versioned JSON. The model of an outlier filter holds some of its training rows."""
-    return context.workspace.models.shelf.read(name, lambda entry: file_reply(entry.path, JSON))
+    return context.workspace.models.blobs.read(name, lambda entry: file_reply(entry.path, JSON))
 
 
 @router.delete("/{name}", summary="Delete a model", operation_id="delete_model", status_code=204)

@@ -9,7 +9,6 @@ from fastapi import Request, Response
 from fastapi.routing import APIRoute
 
 from softedge_service.execution.calls import Call
-from softedge_service.execution.payload import parsing_memory
 from softedge_service.execution.runner import Outgrown
 from softedge_service.http.bodies import received, reply, run_for
 from softedge_service.http.context import Service
@@ -22,6 +21,7 @@ from softedge_service.schemas.fits import FitRequest
 from softedge_service.schemas.npz_body import NPZ
 from softedge_service.schemas.scores import LabelledRequest
 from softedge_service.schemas.trees import CutRequest, TreeRequest
+from softedge_service.storage.scratch import parsing_memory
 
 _INSTANT_BODY = 16 * 1024
 # The others run many fits, or import a library.

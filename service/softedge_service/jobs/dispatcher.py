@@ -7,7 +7,6 @@ from pathlib import Path
 
 from softedge_engine.progress import Watcher
 from softedge_service.errors import StorageFull, Unavailable
-from softedge_service.execution.payload import Payload
 from softedge_service.execution.runner import Runner
 from softedge_service.execution.workers import WorkerLost
 from softedge_service.jobs.store import JobRow, JobStore
@@ -16,6 +15,7 @@ from softedge_service.metrics import Metrics
 from softedge_service.problems import problem, problem_of
 from softedge_service.schemas.problem import Problem
 from softedge_service.settings import Settings
+from softedge_service.storage.scratch import Payload
 
 _POLL_SECONDS = 0.5
 _RENEW_SECONDS = 0.25  # Also how soon a cancellation is seen, whichever replica took it.

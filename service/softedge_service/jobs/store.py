@@ -18,13 +18,13 @@ from sqlalchemy import ColumnElement, Connection, Row, and_, func, or_, select
 
 from softedge_service.errors import Busy, Conflict, NotFound
 from softedge_service.execution.calls import Call, Needs
-from softedge_service.execution.payload import Payload, delete_abandoned, size_of
 from softedge_service.schemas.job import Status
 from softedge_service.schemas.problem import Problem
+from softedge_service.storage.blob_store import require_room
 from softedge_service.storage.files import make_folder, move_durably, write_durably
 from softedge_service.storage.schema import jobs
-from softedge_service.storage.shelf import require_room
-from softedge_service.workspace import Workspace
+from softedge_service.storage.scratch import Payload, delete_abandoned, size_of
+from softedge_service.storage.workspace import Workspace
 
 JobRow = Row[Any]
 LIVE = ("queued", "running")

@@ -19,7 +19,7 @@ from softedge_service.schemas.clusterings import FitReply
 from softedge_service.schemas.model import ModelDocument
 
 if TYPE_CHECKING:
-    from softedge_service.workspace import Workspace
+    from softedge_service.storage.workspace import Workspace
 
 _ROWS_FOR_MEANS = 4096
 

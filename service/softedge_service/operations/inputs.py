@@ -20,7 +20,7 @@ from softedge_service.schemas.rows import RowsRequest, SourceRequest
 from softedge_service.schemas.scores import SpaceRequest
 
 if TYPE_CHECKING:
-    from softedge_service.workspace import Workspace
+    from softedge_service.storage.workspace import Workspace
 
 PerRow = TypeVar("PerRow", Array, Array | None)
 

@@ -12,8 +12,8 @@ from softedge_engine.pool import thread_count
 from softedge_engine.selection.sweep import HIGHEST_DEFAULT_K
 from softedge_engine.space import QUANTILE_VALUES
 from softedge_engine.start.coreset import ROWS_PER_CLUSTER
+from softedge_service.capacity import SMALL_WORK, memory_budget
 from softedge_service.errors import TooLarge
-from softedge_service.execution.memory import SMALL_WORK, memory_budget
 from softedge_service.operations.assignments import Wanted
 from softedge_service.operations.replies import GRIDS
 from softedge_service.schemas.clusterings import PredictRequest
@@ -34,7 +34,7 @@ from softedge_service.settings import MB
 from softedge_service.tables.encoding import MAX_CATEGORIES
 
 if TYPE_CHECKING:
-    from softedge_service.workspace import Workspace
+    from softedge_service.storage.workspace import Workspace
 
 # A number in a reply: in its array, then as text in a buffer that doubles as it grows.
 _WRITTEN = 56

@@ -11,7 +11,7 @@ from softedge_service.schemas.json_body import decode
 
 if TYPE_CHECKING:
     from softedge_service.settings import Settings
-    from softedge_service.workspace import Workspace
+    from softedge_service.storage.workspace import Workspace
 
 RequestT = TypeVar("RequestT", bound=Request)
 ResultT = TypeVar("ResultT")

@@ -14,7 +14,7 @@ from softedge_service.operations.sweeps import sweep
 from softedge_service.schemas import plots as schemas
 
 if TYPE_CHECKING:
-    from softedge_service.workspace import Workspace
+    from softedge_service.storage.workspace import Workspace
 
 Picture = Callable[..., bytes]
 """Draws itself, given an `image_format`."""

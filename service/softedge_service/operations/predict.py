@@ -13,7 +13,7 @@ from softedge_service.operations.replies import PER_ROW, PER_ROW_WRITERS, rows_r
 from softedge_service.schemas.clusterings import PredictReply, PredictRequest
 
 if TYPE_CHECKING:
-    from softedge_service.workspace import Workspace
+    from softedge_service.storage.workspace import Workspace
 
 
 def predict(request: PredictRequest, workspace: "Workspace") -> PredictReply:

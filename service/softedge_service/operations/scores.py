@@ -17,7 +17,7 @@ from softedge_service.schemas.arrays import Array, Label
 from softedge_service.tables.features import truth_labels
 
 if TYPE_CHECKING:
-    from softedge_service.workspace import Workspace
+    from softedge_service.storage.workspace import Workspace
 
 
 def labels_of(request: scores.LabelledRequest, rows: Input, centers: Array | None = None) -> Coded:

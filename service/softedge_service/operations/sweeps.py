@@ -16,7 +16,7 @@ from softedge_service.schemas.arrays import Array
 from softedge_service.schemas.selection import CompareReply, CompareRequest, ElbowReply, ElbowRequest
 
 if TYPE_CHECKING:
-    from softedge_service.workspace import Workspace
+    from softedge_service.storage.workspace import Workspace
 
 
 class Choice(NamedTuple):

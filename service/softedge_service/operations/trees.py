@@ -17,7 +17,7 @@ from softedge_service.operations.sweeps import Choice
 from softedge_service.schemas import trees
 
 if TYPE_CHECKING:
-    from softedge_service.workspace import Workspace
+    from softedge_service.storage.workspace import Workspace
 
 
 def agglomerative(request: trees.AgglomerativeRequest, workspace: "Workspace") -> trees.TreeReply:

@@ -12,34 +12,34 @@ from softedge_service import tables
 from softedge_service.errors import Conflict
 from softedge_service.schemas.stored import DatasetInfo
 from softedge_service.settings import Settings
+from softedge_service.storage.blob_store import CURRENT, BlobStore, Entry
 from softedge_service.storage.database import Database
 from softedge_service.storage.files import hold
-from softedge_service.storage.shelf import CURRENT, Entry, Shelf
 
 
 class Datasets:
     def __init__(self, database: Database, settings: Settings, job: str = CURRENT) -> None:
-        self.shelf = Shelf("dataset", database, settings, job)
+        self.blobs = BlobStore("dataset", database, settings, job)
         self._settings = settings
 
     def save(self, name: str, upload: Path, file_format: tables.Format) -> tuple[DatasetInfo, bool]:
         """Check and store a file that lies in the data folder, and may be moved. Also says whether the name is new."""
         require_writable(name)
-        with self.shelf.staging() as staged:
+        with self.blobs.staging() as staged:
             description = tables.normalize(upload, file_format, staged, max_bytes=self._settings.max_decompressed_bytes)
-            entry, created = self.shelf.put(name, staged, description.model_dump(mode="json"))
+            entry, created = self.blobs.put(name, staged, description.model_dump(mode="json"))
         return _info(entry), created
 
     def load(self, name: str) -> tables.Source:
         """The rows. Their file stays on the disk, even if replaced or deleted, for as long as they are in use."""
         if name in tables.BUILT_IN:
             return tables.BUILT_IN[name].load()
-        return self.shelf.read(name, _held_rows)
+        return self.blobs.read(name, _held_rows)
 
     @contextmanager
     def held(self, name: str) -> Iterator[Path]:
         """An upload's file, for another process to read. It stays on the disk until the block ends."""
-        path, descriptor = self.shelf.read(name, lambda entry: (entry.path, hold(entry.path)))
+        path, descriptor = self.blobs.read(name, lambda entry: (entry.path, hold(entry.path)))
         try:
             yield path
         finally:
@@ -49,14 +49,14 @@ class Datasets:
         if built_in := tables.BUILT_IN.get(name):
             defaults = {"credit": built_in.credit, "truth_column": built_in.truth_column, "scale": built_in.scale}
             return DatasetInfo.model_validate({"name": name, "built_in": True, **defaults, **dict(built_in.describe())})
-        return _info(self.shelf.get(name))
+        return _info(self.blobs.get(name))
 
     def describe_all(self) -> list[DatasetInfo]:
-        return [*map(_info, self.shelf.entries()), *map(self.describe, tables.BUILT_IN)]
+        return [*map(_info, self.blobs.entries()), *map(self.describe, tables.BUILT_IN)]
 
     def delete(self, name: str) -> None:
         require_writable(name)
-        self.shelf.delete(name)
+        self.blobs.delete(name)
 
 
 def require_writable(name: str) -> None:

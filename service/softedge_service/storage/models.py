@@ -7,23 +7,23 @@ from softedge_service.schemas.base import to_json
 from softedge_service.schemas.model import ModelDocument, read_model
 from softedge_service.schemas.stored import ModelInfo
 from softedge_service.settings import Settings
+from softedge_service.storage.blob_store import CURRENT, BlobStore, Entry
 from softedge_service.storage.database import Database
-from softedge_service.storage.shelf import CURRENT, Entry, Shelf
 
 _CACHE_BYTES = 128 * 10**6
 
 
 class Models:
     def __init__(self, database: Database, settings: Settings, job: str = CURRENT) -> None:
-        self.shelf = Shelf("model", database, settings, job)
+        self.blobs = BlobStore("model", database, settings, job)
         self._cache: dict[str, tuple[Entry, ModelDocument]] = {}
         self._cache_changing = threading.Lock()
 
     def save(self, name: str, document: ModelDocument) -> tuple[ModelInfo, bool]:
         """Store a model. Also says whether the name is new."""
-        with self.shelf.staging() as staged:
+        with self.blobs.staging() as staged:
             staged.write_bytes(to_json(document))
-            entry, created = self.shelf.put(name, staged, {"algorithm": document.algorithm, "k": len(document.centers)})
+            entry, created = self.blobs.put(name, staged, {"algorithm": document.algorithm, "k": len(document.centers)})
         return _info(entry), created
 
     def cached(self, name: str) -> ModelDocument | None:
@@ -41,16 +41,16 @@ class Models:
 
     def load(self, name: str) -> ModelDocument:
         """The model: the same object from call to call, until it is replaced."""
-        return self.cached(name) or self.shelf.read(name, self._read_and_cache)
+        return self.cached(name) or self.blobs.read(name, self._read_and_cache)
 
     def describe(self, name: str) -> ModelInfo:
-        return _info(self.shelf.get(name))
+        return _info(self.blobs.get(name))
 
     def describe_all(self) -> list[ModelInfo]:
-        return [_info(entry) for entry in self.shelf.entries()]
+        return [_info(entry) for entry in self.blobs.entries()]
 
     def delete(self, name: str) -> None:
-        self.shelf.delete(name)
+        self.blobs.delete(name)
 
     def _read_and_cache(self, entry: Entry) -> ModelDocument:
         document = read_model(entry.path.read_bytes())

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from softedge_service.capacity import cgroup_limits, machine_limit, memory_budget
 from softedge_service.errors import TooLarge
 from softedge_service.execution import admission as module
 from softedge_service.execution.admission import Admission
-from softedge_service.execution.memory import cgroup_limits, machine_limit, memory_budget
 from softedge_service.metrics import Metrics
 from softedge_service.settings import GB, Settings
 

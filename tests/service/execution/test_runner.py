@@ -10,13 +10,13 @@ import pytest
 
 from benchmarks.service.live import eventually
 from softedge_engine import InvalidInput, TooLarge, report
-from softedge_service.execution.payload import Scratch
 from softedge_service.execution.processes import Process
 from softedge_service.execution.runner import Outgrown
 from softedge_service.execution.workers import WorkerLost
 from softedge_service.operations.operation import Operation
 from softedge_service.problems import Refused
 from softedge_service.settings import GB, MB
+from softedge_service.storage.scratch import Scratch
 
 LARGE = 100 * MB
 hoard = []

@@ -7,7 +7,7 @@ from benchmarks.service.workload import body, groups, slow_fit
 from softedge_service.execution.calls import Call
 from softedge_service.jobs.store import JobStore, Submission
 from softedge_service.operations import OPERATIONS
-from softedge_service.workspace import Workspace
+from softedge_service.storage.workspace import Workspace
 
 FIT = {"data": [0, 1, 10, 11], "k": 2}
 

@@ -14,7 +14,7 @@ from softedge_service.jobs import store as module
 from softedge_service.jobs.store import JobStore, Submission
 from softedge_service.problems import problem
 from softedge_service.settings import Settings
-from softedge_service.workspace import Inputs, Workspace
+from softedge_service.storage.workspace import Inputs, Workspace
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

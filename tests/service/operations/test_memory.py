@@ -5,7 +5,7 @@ import pytest
 
 from softedge_service.operations import OPERATIONS
 from softedge_service.schemas.base import to_json
-from softedge_service.workspace import Workspace
+from softedge_service.storage.workspace import Workspace
 from tests.service.operations.samples import groups
 
 BY_PATH = {operation.path: operation for operation in OPERATIONS}

@@ -1,7 +1,7 @@
 import pytest
 
 from softedge_service.settings import Settings
-from softedge_service.workspace import Workspace
+from softedge_service.storage.workspace import Workspace
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -6,7 +6,7 @@ from softedge_service.schemas.clusterings import PredictRequest
 from softedge_service.schemas.fits import KMeansRequest
 from softedge_service.schemas.scores import SilhouetteRequest
 from softedge_service.storage.schema import jobs
-from softedge_service.workspace import Inputs
+from softedge_service.storage.workspace import Inputs
 
 FILE_BYTES = 128 + 8 * 100
 
@@ -43,7 +43,7 @@ def test_a_job_reads_the_version_it_was_submitted_with_until_it_finishes(replica
     workspace.datasets.delete("a")
     workspace.sweep()
     assert [replica().as_pinned_for(job).datasets.load("a").mean() for job in "12"] == [1, 2]
-    assert workspace.datasets.shelf.entries() == []
+    assert workspace.datasets.blobs.entries() == []
     finish_all(workspace)
     workspace.sweep()
     assert list(workspace.database.folder.glob("datasets/*")) == []

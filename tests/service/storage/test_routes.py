@@ -120,7 +120,7 @@ def test_rows_in_use_keep_their_version_and_their_file(replica, tmp_path):
         writer.datasets.save("a", tmp_path / "upload.npy", "npy")
 
     upload(1.0)
-    first_file = reader.datasets.shelf.get("a").path
+    first_file = reader.datasets.blobs.get("a").path
     view = reader.datasets.load("a")[1:]
     upload(2.0)
     assert reader.datasets.load("a").mean() == 2

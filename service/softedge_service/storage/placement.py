@@ -13,14 +13,14 @@ import numpy as np
 
 from softedge_engine.blocks import Blocks
 from softedge_service import tables
+from softedge_service.capacity import memory_budget
 from softedge_service.errors import TooLarge, Unavailable
-from softedge_service.execution.memory import memory_budget
-from softedge_service.execution.payload import scratch_path
 from softedge_service.schemas.arrays import Array
 from softedge_service.schemas.stored import DatasetInfo
 from softedge_service.settings import MB, Settings
 from softedge_service.storage.datasets import Datasets
 from softedge_service.storage.files import hold, reporting_full_disk
+from softedge_service.storage.scratch import scratch_path
 
 if TYPE_CHECKING:
     from softedge_engine.remote.workers import Workers

@@ -5,12 +5,12 @@ from typing import NamedTuple, Self
 
 from sqlalchemy import Connection
 
-from softedge_service.placement import Placement
 from softedge_service.schemas.base import Request
 from softedge_service.settings import Settings
 from softedge_service.storage.database import Database
 from softedge_service.storage.datasets import Datasets
 from softedge_service.storage.models import Models
+from softedge_service.storage.placement import Placement
 
 
 class Inputs(NamedTuple):
@@ -39,9 +39,9 @@ class Workspace:
 
     def pin(self, connection: Connection, inputs: Inputs, job: str) -> None:
         """Keep the present versions of a job's inputs, so that waiting or a rerun cannot change its result."""
-        for shelf, names in ((self.datasets.shelf, inputs.datasets), (self.models.shelf, inputs.models)):
+        for blobs, names in ((self.datasets.blobs, inputs.datasets), (self.models.blobs, inputs.models)):
             for name in names:
-                shelf.pin(connection, name, job)
+                blobs.pin(connection, name, job)
 
     def as_pinned_for(self, job: str) -> Self:
         pinned = copy(self)
@@ -51,8 +51,8 @@ class Workspace:
 
     def sweep(self) -> None:
         """Remove the files that nothing points to any more."""
-        self.datasets.shelf.sweep()
-        self.models.shelf.sweep()
+        self.datasets.blobs.sweep()
+        self.models.blobs.sweep()
 
     def close(self) -> None:
         self.placement.close()

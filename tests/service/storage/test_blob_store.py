@@ -10,30 +10,30 @@ import pytest
 from softedge_service.errors import NotFound, StorageFull, Unavailable
 from softedge_service.settings import Settings
 from softedge_service.storage.files import write_durably
-from softedge_service.workspace import Workspace
+from softedge_service.storage.workspace import Workspace
 
 DIE_WHILE_REPLACING = """
 import os, signal, sys
 from softedge_service.settings import Settings
-from softedge_service.storage import shelf
+from softedge_service.storage import blob_store
 from softedge_service.storage.database import Database
 
-setattr(shelf, sys.argv[1], lambda *_: os.kill(os.getpid(), signal.SIGKILL))
-models = shelf.Shelf("model", Database(Settings()), Settings())
+setattr(blob_store, sys.argv[1], lambda *_: os.kill(os.getpid(), signal.SIGKILL))
+models = blob_store.BlobStore("model", Database(Settings()), Settings())
 with models.staging() as staged:
     staged.write_bytes(b"new")
     models.put("a", staged, {})
 """
 
 
-def put(shelf, name, content):
-    with shelf.staging() as staged:
+def put(blobs, name, content):
+    with blobs.staging() as staged:
         staged.write_bytes(content)
-        return shelf.put(name, staged, {"length": len(content)})
+        return blobs.put(name, staged, {"length": len(content)})
 
 
-def content_of(shelf, name):
-    return shelf.read(name, lambda entry: entry.path.read_bytes())
+def content_of(blobs, name):
+    return blobs.read(name, lambda entry: entry.path.read_bytes())
 
 
 def files_of(workspace):
@@ -46,57 +46,57 @@ def workspace(replica):
 
 
 @pytest.fixture
-def shelf(workspace):
-    return workspace.models.shelf
+def blobs(workspace):
+    return workspace.models.blobs
 
 
-def test_replacing_and_deleting_leave_no_file_behind(workspace, shelf):
-    assert put(shelf, "a", b"old")[1] is True
-    assert put(shelf, "a", b"newer")[1] is False
-    assert shelf.get("a").details == {"length": 5}
+def test_replacing_and_deleting_leave_no_file_behind(workspace, blobs):
+    assert put(blobs, "a", b"old")[1] is True
+    assert put(blobs, "a", b"newer")[1] is False
+    assert blobs.get("a").details == {"length": 5}
     assert files_of(workspace) == [b"newer"]
-    shelf.delete("a")
+    blobs.delete("a")
     assert files_of(workspace) == []
-    for use in (shelf.get, shelf.delete):
+    for use in (blobs.get, blobs.delete):
         with pytest.raises(NotFound, match="No model is named `a`"):
             use("a")
 
 
-def test_a_name_is_never_a_path(workspace, shelf, tmp_path):
+def test_a_name_is_never_a_path(workspace, blobs, tmp_path):
     names = ["../../../outside", str(tmp_path / "outside"), "A", "a", "%", "é" * 200, "'; --"]
     for name in names:
-        put(shelf, name, name.encode())
-    assert [entry.name for entry in shelf.entries()] == sorted(names)
-    assert all(content_of(shelf, name) == name.encode() for name in names)
+        put(blobs, name, name.encode())
+    assert [entry.name for entry in blobs.entries()] == sorted(names)
+    assert all(content_of(blobs, name) == name.encode() for name in names)
     assert len(files_of(workspace)) == len(names)
     assert list(tmp_path.rglob("outside")) == []
-    assert workspace.datasets.shelf.entries() == []
+    assert workspace.datasets.blobs.entries() == []
 
 
 def test_the_limit_on_stored_bytes_spans_the_shelves_and_spares_the_earlier_version(replica):
     workspace = replica(max_stored_bytes=10)
-    put(workspace.datasets.shelf, "a", b"1234")
-    put(workspace.models.shelf, "b", b"12345")
-    put(workspace.models.shelf, "b", b"123456")
+    put(workspace.datasets.blobs, "a", b"1234")
+    put(workspace.models.blobs, "b", b"12345")
+    put(workspace.models.blobs, "b", b"123456")
     with pytest.raises(StorageFull, match="SOFTEDGE_MAX_STORED_BYTES"):
-        put(workspace.models.shelf, "b", b"1234567")
-    assert content_of(workspace.models.shelf, "b") == b"123456"
+        put(workspace.models.blobs, "b", b"1234567")
+    assert content_of(workspace.models.blobs, "b") == b"123456"
     assert files_of(workspace) == [b"1234", b"123456"]
 
 
-def test_a_write_that_the_disk_refuses_leaves_the_earlier_version_whole(workspace, shelf, tmp_path):
-    put(shelf, "a", b"old")
+def test_a_write_that_the_disk_refuses_leaves_the_earlier_version_whole(workspace, blobs, tmp_path):
+    put(blobs, "a", b"old")
     write_durably(tmp_path / "result", b"old")
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (10**7, usual[1]))
     try:
         with pytest.raises(StorageFull, match="disk is full"):
-            put(shelf, "a", bytes(10**7 + 1))
+            put(blobs, "a", bytes(10**7 + 1))
         with pytest.raises(StorageFull, match="disk is full"):
             write_durably(tmp_path / "result", bytes(10**7 + 1))
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
-    assert content_of(shelf, "a") == b"old"
+    assert content_of(blobs, "a") == b"old"
     assert files_of(workspace) == [b"old"]
     assert [path.read_bytes() for path in tmp_path.glob("result*")] == [b"old"]
 
@@ -106,68 +106,68 @@ def test_a_write_that_the_disk_refuses_leaves_the_earlier_version_whole(workspac
 )
 def test_a_kill_at_any_step_leaves_one_whole_version(tmp_path, last_step, survivor):
     workspace = Workspace(Settings(data_dir=tmp_path))
-    put(workspace.models.shelf, "a", b"old")
+    put(workspace.models.blobs, "a", b"old")
     command = [sys.executable, "-c", DIE_WHILE_REPLACING, last_step]
     killed = subprocess.run(command, env=os.environ | {"SOFTEDGE_DATA_DIR": str(tmp_path)})
     assert killed.returncode == -signal.SIGKILL
-    assert content_of(workspace.models.shelf, "a") == survivor
+    assert content_of(workspace.models.blobs, "a") == survivor
     assert files_of(workspace) == [b"new", b"old"]
     workspace.sweep()
     assert files_of(workspace) == [survivor]
     workspace.close()
 
 
-def test_a_sweep_spares_a_write_in_progress(shelf, replica):
-    with shelf.staging() as staged:
+def test_a_sweep_spares_a_write_in_progress(blobs, replica):
+    with blobs.staging() as staged:
         staged.write_bytes(b"slow")
         replica().sweep()
-        shelf.put("a", staged, {})
-    assert content_of(shelf, "a") == b"slow"
+        blobs.put("a", staged, {})
+    assert content_of(blobs, "a") == b"slow"
 
 
 def test_another_database_on_the_same_folder_sweeps_nothing_away(tmp_path, postgres_url):
     first, second = (Workspace(Settings(data_dir=tmp_path, database_url=url)) for url in (None, postgres_url))
-    put(first.models.shelf, "a", b"kept")
+    put(first.models.blobs, "a", b"kept")
     second.sweep()
-    assert content_of(first.models.shelf, "a") == b"kept"
+    assert content_of(first.models.blobs, "a") == b"kept"
     first.close()
     second.close()
 
 
-def test_a_reader_that_loses_the_race_reads_the_new_version(shelf):
-    put(shelf, "a", b"old")
+def test_a_reader_that_loses_the_race_reads_the_new_version(blobs):
+    put(blobs, "a", b"old")
 
     def overtaken(entry):
         if entry.stored_bytes == len(b"old"):
-            put(shelf, "a", b"newer")
+            put(blobs, "a", b"newer")
         return entry.path.read_bytes()
 
-    assert shelf.read("a", overtaken) == b"newer"
+    assert blobs.read("a", overtaken) == b"newer"
 
 
-def test_a_lost_file_is_named(shelf):
-    put(shelf, "a", b"old")[0].path.unlink()
+def test_a_lost_file_is_named(blobs):
+    put(blobs, "a", b"old")[0].path.unlink()
     with pytest.raises(Unavailable, match="SOFTEDGE_DATA_DIR"):
-        content_of(shelf, "a")
+        content_of(blobs, "a")
 
 
 def test_replicas_that_write_read_and_sweep_at_once_see_only_whole_versions(workspace, replica):
     def churn(number):
         own = replica()
         for _ in range(10):
-            put(own.models.shelf, "a", bytes([number]) * 1000)
+            put(own.models.blobs, "a", bytes([number]) * 1000)
             own.sweep()
-            content = content_of(own.models.shelf, "a")
+            content = content_of(own.models.blobs, "a")
             assert content == content[:1] * 1000
 
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(churn, range(4)))
-    assert files_of(workspace) == [content_of(workspace.models.shelf, "a")]
+    assert files_of(workspace) == [content_of(workspace.models.blobs, "a")]
 
 
-def test_deleting_works_on_a_full_disk(workspace, shelf, monkeypatch):
+def test_deleting_works_on_a_full_disk(workspace, blobs, monkeypatch):
     workspace.sweep()
-    put(shelf, "a", b"old")
+    put(blobs, "a", b"old")
     reserve, writing = workspace.database.folder / "reserve", workspace.database.writing
 
     def writing_if_room():
@@ -177,7 +177,7 @@ def test_deleting_works_on_a_full_disk(workspace, shelf, monkeypatch):
 
     assert reserve.exists()
     monkeypatch.setattr(workspace.database, "writing", writing_if_room)
-    shelf.delete("a")
+    blobs.delete("a")
     assert files_of(workspace) == []
     monkeypatch.undo()
     workspace.sweep()

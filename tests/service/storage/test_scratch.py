@@ -3,10 +3,10 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from softedge_service.execution.payload import parsing_memory
 from softedge_service.schemas.base import to_json, validate
 from softedge_service.schemas.fits import KMeansRequest
 from softedge_service.schemas.json_body import decode
+from softedge_service.storage.scratch import parsing_memory
 
 ROWS = np.random.default_rng(0).random((40_000, 8))
 

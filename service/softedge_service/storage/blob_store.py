@@ -63,7 +63,7 @@ def require_room(connection: Connection, settings: Settings, more_bytes: int) ->
         )
 
 
-class Shelf:
+class BlobStore:
     def __init__(self, noun: str, database: Database, settings: Settings, job: str = CURRENT) -> None:
         """Given a job, it reads the versions that are pinned for that job. It always writes the current ones."""
         self._job = job

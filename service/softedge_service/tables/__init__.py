@@ -1,13 +1,13 @@
 """From files and records to features, and from clusters back to the user's own columns and words."""
 
-from .applying import encode
 from .built_in import BUILT_IN, BuiltIn
 from .description import ColumnDescription, Description, describe
 from .encoding import ColumnRole, Encoded, Encoding, Missing
+from .features.applying import encode
+from .features.fitting import fit_encoding
 from .files import MEDIA_TYPES, Format, format_of, load, normalize, read_file, reading_memory
-from .fitting import fit_encoding
 from .profiling import Profile, profiles
-from .records import table_from_records
+from .readers.records import table_from_records
 from .results import results_csv
 from .table import Source, Table
 

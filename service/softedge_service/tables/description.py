@@ -7,12 +7,12 @@ from pydantic import Field
 
 from softedge_engine.errors import InvalidInput
 
-from .cells import date_text
 from .encoding import ColumnRole, Record
-from .features import missing_cells
-from .fitting import examine
+from .features.features import missing_cells
+from .features.fitting import examine
+from .inference.roles import FEATURE_ROLES, Column, commonest_categories
 from .parallel import map_columns
-from .roles import FEATURE_ROLES, Column, commonest_categories
+from .readers.cells import date_text
 from .table import Source, Table
 
 _BYTES_PER_CELL = 48

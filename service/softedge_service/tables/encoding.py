@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from softedge_engine.errors import Notice
 
-from .cells import category_key
+from .readers.cells import category_key
 from .table import MAX_COLUMNS, Matrix
 
 MAX_CATEGORIES = 20

@@ -10,13 +10,13 @@ from numpy.lib.format import MAGIC_PREFIX
 
 from softedge_engine.errors import InvalidInput, Notice
 
-from .delimited import read_delimited
 from .description import Description, describe
-from .matrices import map_npy, working_type, write_npy
-from .parquet import load_table, parquet_memory, read_parquet, write_table
-from .records import read_json, read_json_lines
+from .readers.delimited import read_delimited
+from .readers.npy import map_npy, working_type, write_npy
+from .readers.parquet import load_table, parquet_memory, read_parquet, write_table
+from .readers.records import read_json, read_json_lines
+from .readers.workbooks import read_xlsx, unpacked_bytes
 from .table import Source, Table, check_size
-from .workbooks import read_xlsx, unpacked_bytes
 
 Format = Literal["csv", "xlsx", "parquet", "json", "jsonl", "npy"]
 

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from .cells import date_text
-from .columns import Values
 from .encoding import Encoded, EncodedColumn, Record
-from .matrices import row_blocks
-from .table import Matrix
+from .readers.cells import date_text
+from .readers.columns import Values
+from .table import Matrix, row_blocks
 
 if TYPE_CHECKING:  # It loads Numba, which the client must not.
     from softedge_engine.blocks import Block, Blocks

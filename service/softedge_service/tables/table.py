@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 from unicodedata import normalize
@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softedge_engine.errors import InvalidInput, Notice, TooLarge
+from softedge_engine.progress import report
 
 from .lazy import pl
 
 MAX_COLUMNS = 20_000
+_BLOCK_CELLS = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -92,3 +94,10 @@ def named_frame(names: Iterable[str], columns: Sequence[pl.Series]) -> pl.DataFr
 def folded(name: str) -> str:
     """A column's name without its letter case and spacing."""
     return "".join(normalize("NFKC", name).replace("_", "").replace("-", "").split()).casefold()
+
+
+def row_blocks(matrix: NDArray[Any]) -> Iterator[slice]:
+    step = max(_BLOCK_CELLS // matrix.shape[1], 1)
+    for start in range(0, len(matrix), step):
+        report()
+        yield slice(start, start + step)

@@ -11,13 +11,13 @@ import numpy as np
 
 from softedge_engine.errors import Notice
 
+from ..encoding import MAX_CATEGORIES, MISSING_CATEGORY, ColumnRole, Role
+from ..lazy import pl
+from ..parallel import map_columns
+from ..readers.cells import BLANKS, category_key
+from ..readers.columns import Reading, filled_texts, guess_type, read_column, sample_of, settle
+from ..table import Table, quoted
 from . import identifiers
-from .cells import BLANKS, category_key
-from .columns import Reading, filled_texts, guess_type, read_column, sample_of, settle
-from .encoding import MAX_CATEGORIES, MISSING_CATEGORY, ColumnRole, Role
-from .lazy import pl
-from .parallel import map_columns
-from .table import Table, quoted
 
 FEATURE_ROLES = ("number", "boolean", "date", "category")
 _FEW_ROWS = 10

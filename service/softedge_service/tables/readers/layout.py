@@ -12,9 +12,9 @@ import numpy as np
 
 from softedge_engine.errors import InvalidInput, Notice
 
+from ..lazy import pl
+from ..table import Table, named_frame
 from .cells import is_value, is_word, read_number
-from .lazy import pl
-from .table import Table, named_frame
 from .totals import data_rows
 
 HEAD_ROWS = 100

@@ -9,16 +9,16 @@ import numpy as np
 
 from softedge_engine.errors import InvalidInput, Notice
 
+from ..encoding import Encoded, EncodedColumn, Encoding, Missing
+from ..inference.identifiers import id_label, named_like_index
+from ..inference.relevance import relevance_weights
+from ..inference.roles import FEATURE_ROLES, Column, assign_roles, commonest_categories
+from ..parallel import map_columns
+from ..readers.columns import Values
+from ..readers.records import Records, table_from_records
+from ..table import Source, Table, quoted
 from . import features
-from .columns import Values
-from .encoding import Encoded, EncodedColumn, Encoding, Missing
-from .identifiers import id_label, named_like_index
 from .matrices import encode_matrix, matrix_encoding, refuse_names
-from .parallel import map_columns
-from .records import Records, table_from_records
-from .relevance import relevance_weights
-from .roles import FEATURE_ROLES, Column, assign_roles, commonest_categories
-from .table import Source, Table, quoted
 
 
 def fit_encoding(

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from softedge_engine.errors import InvalidInput
 from softedge_service.tables import fit_encoding, table_from_records
-from softedge_service.tables.delimited import irregular_sheet, regular_sheet
+from softedge_service.tables.readers.delimited import irregular_sheet, regular_sheet
 
 
 def saved(records, change=None, **dialect):

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from softedge_engine.errors import InvalidInput, Notice
 
-from .lazy import pl
-from .table import Table, check_size, check_width, named_frame
+from ..lazy import pl
+from ..table import Table, check_size, check_width, named_frame
 
 _NOTES_KEY = "softedge"
 _BATCH_ROWS = 50_000

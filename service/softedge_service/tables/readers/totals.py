@@ -14,9 +14,9 @@ from math import isfinite
 import numpy as np
 from numpy.typing import NDArray
 
+from ..lazy import pl
 from .cells import is_word, read_number
 from .columns import Values, read_column
-from .lazy import pl
 
 _FOOT_ROWS = 10
 _LABEL_COLUMNS = 3

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from softedge_service.tables.cells import category_key, read_date, read_number
-from softedge_service.tables.columns import read_column
+from softedge_service.tables.readers.cells import category_key, read_date, read_number
+from softedge_service.tables.readers.columns import read_column
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ what chance would give, summed over those columns, with numbers cut at their qua
 import numpy as np
 from numpy.typing import NDArray
 
-from .encoding import EncodedColumn
-from .table import Matrix
+from ..encoding import EncodedColumn
+from ..table import Matrix
 
 LEAST_WEIGHT = 0.1
 _FULL_DEPENDENCE = 0.25

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 
 from softedge_engine.errors import InvalidInput, Notice
 
+from ..lazy import pl
+from ..table import Table, check_size, quoted
 from .columns import as_texts
 from .layout import HEAD_ROWS, find_top, table_from_sheet
-from .lazy import pl
-from .table import Table, check_size, quoted
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader

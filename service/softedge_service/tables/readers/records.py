@@ -12,9 +12,9 @@ from pydantic_core import from_json
 
 from softedge_engine.errors import InvalidInput, TooLarge
 
+from ..lazy import pl
+from ..table import Matrix, Source, Table, cell_error, check_width, named_frame
 from .cells import as_text
-from .lazy import pl
-from .table import Matrix, Source, Table, cell_error, check_width, named_frame
 
 Records = Sequence[Mapping[str, Any]]
 

@@ -1,61 +1,17 @@
-"""Matrices: .npy files mapped into memory, and missing cells."""
+"""Matrices as features: their missing cells are filled or dropped."""
 
-from collections.abc import Iterator
 from functools import lru_cache
-from pathlib import Path
-from tokenize import TokenError
-from typing import Any
 
 import numpy as np
-from numpy.lib.format import open_memmap, write_array_header_1_0
-from numpy.typing import NDArray
 
 from softedge_engine.errors import InvalidInput
 from softedge_engine.progress import report
 
-from .encoding import Encoded, Encoding, Missing
+from ..encoding import Encoded, Encoding, Missing
+from ..table import Matrix, row_blocks
 from .features import dropped_notice, fill_value
-from .table import Matrix
 
-_BLOCK_CELLS = 1 << 17
 _SLAB_COLUMNS = 16
-
-
-def map_npy(path: Path) -> NDArray[Any]:
-    """The array in a .npy file, as rows, read-only and still on disk. Mapping cannot unpickle."""
-    try:
-        array: NDArray[Any] = open_memmap(path, mode="r")
-    except (ValueError, TypeError, OverflowError, SyntaxError, TokenError) as error:
-        message = (
-            "This is not a whole .npy file of numbers. Save one array with numpy.save; pickled objects are refused."
-        )
-        raise InvalidInput(message) from error
-    if array.dtype.kind not in "fiub":
-        raise InvalidInput("The .npy file must hold real numbers. Send named or text columns as CSV or Parquet.")
-    if array.ndim not in (1, 2) or not array.size:
-        raise InvalidInput(f"The .npy file must hold rows by features, but its shape is {array.shape}.")
-    return array.reshape(len(array), -1)
-
-
-def working_type(array: NDArray[Any]) -> np.dtype[Any]:
-    """float32 where it holds the array's values exactly, else float64."""
-    return np.dtype(np.float32 if np.can_cast(array.dtype, np.float32) else np.float64)
-
-
-def write_npy(array: NDArray[Any], path: Path) -> None:
-    """Write an array row by row in its working type, a block at a time."""
-    dtype = working_type(array)
-    with path.open("wb") as file:
-        write_array_header_1_0(file, {"descr": dtype.str, "fortran_order": False, "shape": array.shape})
-        for rows in row_blocks(array):
-            file.write(np.ascontiguousarray(array[rows], dtype=dtype).data)
-
-
-def row_blocks(matrix: NDArray[Any]) -> Iterator[slice]:
-    step = max(_BLOCK_CELLS // matrix.shape[1], 1)
-    for start in range(0, len(matrix), step):
-        report()
-        yield slice(start, start + step)
 
 
 def refuse_names(**fields: object) -> None:

@@ -12,10 +12,10 @@ from math import isinf
 from softedge_engine.errors import InvalidInput
 from softedge_engine.progress import report
 
+from ..lazy import pl
+from ..table import Table, check_width
 from .cells import read_number
 from .layout import HEAD_ROWS, find_top, table_from_sheet
-from .lazy import pl
-from .table import Table, check_width
 
 _SEPARATORS = [",", ";", "\t", "|"]
 _HEAD_BYTES = 1 << 20

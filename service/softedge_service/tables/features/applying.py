@@ -9,15 +9,15 @@ import numpy as np
 
 from softedge_engine.errors import InvalidInput, Notice
 
+from ..encoding import Encoded, EncodedColumn, Encoding, Missing
+from ..lazy import pl
+from ..parallel import map_columns
+from ..readers.cells import as_text, category_key
+from ..readers.columns import READERS, Reading, guess_type, read_column, settle
+from ..readers.records import Records, table_from_records
+from ..table import Source, Table, folded, quoted
 from . import features
-from .cells import as_text, category_key
-from .columns import READERS, Reading, guess_type, read_column, settle
-from .encoding import Encoded, EncodedColumn, Encoding, Missing
-from .lazy import pl
 from .matrices import encode_matrix, refuse_names
-from .parallel import map_columns
-from .records import Records, table_from_records
-from .table import Source, Table, folded, quoted
 
 _FEW_RECORDS = 200
 _SCALARS = (str, int, float, bool, type(None))

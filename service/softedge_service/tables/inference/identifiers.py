@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .cells import currencies
-from .columns import Values
+from ..readers.cells import currencies
+from ..readers.columns import Values
 
 
 class Label(NamedTuple):

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from softedge_engine.errors import InvalidInput, Notice
 
+from ..lazy import pl
+from ..table import cell_error, quoted
 from . import cells as one
-from .lazy import pl
-from .table import cell_error, quoted
 
 ValueType = Literal["number", "boolean", "date"]
 Values = NDArray[np.float64]

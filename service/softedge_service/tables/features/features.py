@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from softedge_engine.errors import Notice, TooLarge
 
-from .cells import BLANKS, category_key
-from .columns import Values, as_texts, filled_texts, map_distinct
-from .encoding import EncodedColumn, Missing
-from .lazy import pl
-from .table import Matrix, Table, cell_error
+from ..encoding import EncodedColumn, Missing
+from ..lazy import pl
+from ..readers.cells import BLANKS, category_key
+from ..readers.columns import Values, as_texts, filled_texts, map_distinct
+from ..table import Matrix, Table, cell_error
 
 Mask = NDArray[np.bool_]
 

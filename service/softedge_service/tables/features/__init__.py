@@ -1,0 +1,1 @@
+"""Columns turned into the feature matrix, for a fit and for new rows."""

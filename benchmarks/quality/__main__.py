@@ -1,129 +1,43 @@
-"""Measure the quality of default fits: `python -m benchmarks.quality FOLDER [PART ...]`."""
+"""Measure the quality of default fits: `python -m benchmarks.quality FOLDER [SUITE | SUITE.PART ...]`.
+
+A suite is a module of this package with `PARTS`: functions that take the folder and a number of seeds, and yield
+a table. A part's docstring is its table's title.
+"""
 
 import argparse
-from collections.abc import Iterable, Iterator
+import pkgutil
+from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 
-import numpy as np
-import skfuzzy
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import cdist
-from sklearn.cluster import KMeans
-from sklearn.metrics import adjusted_rand_score, f1_score
+from benchmarks.quality.sets import Table
 
-import softedge_engine as engine
-from benchmarks.quality import sets
-from benchmarks.quality.sets import Labelled
-
-START_SETS = ("s1", "s4", "a1", "a3", "d31", "unbalance")
-FAMILY = ("fcm", "ifcm", "kifcm", "dofcm", "dbkifcm")
-Table = Iterator[Iterable[str]]
+Part = Callable[[Path, int], Table]
 
 
-def starts(folder: dict[str, Labelled], seeds: int) -> Table:
-    """Share of seeds and row orders in which every true cluster is found"""
-    fits = {
-        "k-means": lambda rows, k, seed: engine.kmeans(rows, k, seed=seed).centers,
-        "FCM": lambda rows, k, seed: engine.fcm(rows, k, seed=seed, outputs=[]).centers,
-        "DBKIFCM": lambda rows, k, seed: engine.dbkifcm(rows, k, seed=seed, outputs=[]).centers,
-        "scikit-learn": lambda rows, k, seed: KMeans(k, random_state=seed).fit(rows).cluster_centers_,
-        "with 10 restarts": lambda rows, k, seed: KMeans(k, n_init=10, random_state=seed).fit(rows).cluster_centers_,
-    }
-    yield "Data", *fits
-    chosen = {name: folder[name] for name in START_SETS if name in folder} | {"10 x 10 grid": sets.grid(10, 100_000)}
-    for name, data in chosen.items():
-        true = data.centers
-        shares = []
-        for label, fit in fits.items():
-            # Ten restarts on a large set take several seconds each time.
-            tried = max(seeds // 10, 1) if "restarts" in label and len(data.rows) > 50_000 else seeds
-            found = (fit(data.shuffled(seed).rows, data.k, seed) for seed in range(tried))
-            shares.append(np.mean([sets.centroid_index(centers, true) == 0 for centers in found]))
-        yield name, *(f"{share:.0%}" for share in shares)
-
-
-def robustness(folder: dict[str, Labelled], seeds: int) -> Table:
-    """DBKIFCM with only k given, on clean rows and with 5% outliers added"""
-    yield (
-        *("Data", "Clean rows flagged", "Most of one cluster", "Outlier F1", "ARI of kept rows"),
-        *("ARI of k-means, clean", "scikit-learn, with outliers", "scikit-fuzzy, with outliers"),
-    )
-    more = {"iris": sets.built_in("iris"), "wine, standardised": sets.built_in("wine").standardised()}
-    more |= {"digits": sets.digits(), "20 groups x 384": sets.unit_groups(20, 100)}
-    results = {
-        name: np.array([_robustness(data.shuffled(seed), seed) for seed in range(max(seeds // 10, 1))])
-        for name, data in (folder | more).items()
-    }
-    for name, runs in (results | {"**Mean**": np.vstack(list(results.values()))}).items():
-        means = runs.mean(axis=0)
-        yield name, f"{means[0]:.2%}", f"{runs[:, 1].max():.0%}", *(f"{mean:.3f}" for mean in means[2:])
-
-
-def _robustness(data: Labelled, seed: int) -> list[float]:
-    flagged = engine.dbkifcm(data.rows, data.k, seed=seed).outliers
-    rows, truth = data.with_outliers(seed).shuffled(seed)
-    fit = engine.dbkifcm(rows, data.k, seed=seed)
-    original = truth >= 0
-    kept = original & ~fit.outliers
-    peers = [
-        KMeans(data.k, n_init=10, random_state=seed).fit_predict(rows),
-        skfuzzy.cmeans(rows.T, data.k, 2, 1e-3, 100, seed=seed)[1].argmax(axis=0),
-    ]
-    return [
-        flagged.mean(),
-        max(flagged[data.truth == label].mean() for label in range(data.k)),
-        f1_score(~original, fit.outliers),
-        adjusted_rand_score(truth[kept], fit.labels[kept]),
-        adjusted_rand_score(data.truth, engine.kmeans(data.rows, data.k, seed=seed).labels),
-        *(adjusted_rand_score(truth[original], labels[original]) for labels in peers),
-    ]
-
-
-def family(_folder: dict[str, Labelled], seeds: int) -> Table:
-    """The five fuzzy algorithms with only k given"""
-    yield (
-        *("Data", "Algorithm", "Centre error", "Misclassified", "Outliers found", "Clean rows flagged"),
-        *("Spread over seeds", "Spread from random rows"),
-    )
-    chosen = {"diamond": sets.built_in("diamond"), "squares with noise": sets.squares(), "iris": sets.built_in("iris")}
-    chosen |= {"wine, standardised": sets.built_in("wine").standardised(), "wisconsin": sets.built_in("wisconsin")}
-    for name, data in chosen.items():
-        for algorithm in FAMILY:
-            automatic, random = (
-                np.array([_compared(algorithm, data, seed, init) for seed in range(seeds)])
-                for init in ("auto", "random")
-            )
-            error, wrong, found, flagged = automatic.mean(axis=0)
-            planted = np.count_nonzero(data.truth < 0)
-            yield (
-                *(name, algorithm.upper(), f"{error:.3f}", f"{wrong:.1f}"),
-                *(f"{found:.1f} of {planted}" if planted else "", f"{flagged:.1f}"),
-                *(f"{automatic[:, 0].std():.3f}", f"{random[:, 0].std():.3f}"),
-            )
-
-
-def _compared(algorithm: str, data: Labelled, seed: int, init: str) -> list[float]:
-    fit = engine.CENTER_FITS[algorithm](data.rows, data.k, seed=seed, init=init)
-    distances = cdist(fit.centers, data.centers)
-    pairs = linear_sum_assignment(distances)
-    clean, flagged = data.truth >= 0, fit.labels < 0
-    wrong = clean & ~flagged & (pairs[1][fit.labels] != data.truth)
-    return [distances[pairs].mean(), wrong.sum(), (flagged & ~clean).sum(), (flagged & clean).sum()]
+def parts_named(name: str) -> list[Part]:
+    suite, _, wanted = name.partition(".")
+    parts = getattr(import_module(f"benchmarks.quality.{suite}"), "PARTS", ())
+    return [part for part in parts if wanted in ("", part.__name__)]
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (starts, robustness, family)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="labelled CSV files: a header, the features, then the label")
-    parser.add_argument("parts", nargs="*", default=list(parts), help=f"any of {', '.join(parts)}")
-    parser.add_argument("--seeds", type=int, default=100, help="robustness takes a tenth as many")
+    parser.add_argument("folder", type=Path, help="the labelled data, laid out as docs/quality.md says")
+    parser.add_argument("names", nargs="*", help="such as round_clusters or round_clusters.starts; by default all")
+    parser.add_argument("--seeds", type=int, default=100, help="slow parts take a fraction of them")
     arguments = parser.parse_args()
-    for name in arguments.parts:
-        print(f"\n### {parts[name].__doc__}\n")
-        for number, cells in enumerate(parts[name](sets.from_folder(arguments.folder), arguments.seeds)):
-            print("|", " | ".join(cells), "|", flush=True)
-            if number == 0:
-                print("|---" * len(tuple(cells)) + "|")
+    modules = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
+    for name in arguments.names:
+        if name.partition(".")[0] not in modules or not parts_named(name):
+            parser.error(f"There is no suite or part called {name}.")
+    for name in arguments.names or modules:
+        for part in parts_named(name):
+            print(f"\n### {part.__doc__}\n")
+            for number, cells in enumerate(part(arguments.folder, arguments.seeds)):
+                print("|", " | ".join(cells), "|", flush=True)
+                if number == 0:
+                    print("|---" * len(cells) + "|")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Labelled data for the quality benchmark and the tests, and the measures taken on it."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,9 @@ from scipy.spatial.distance import cdist
 from sklearn import datasets
 
 from softedge_service.tables.built_in import BUILT_IN
+
+Table = Iterator[Sequence[str]]
+"""A header, then rows of cells."""
 
 
 class Labelled(NamedTuple):
@@ -28,7 +32,8 @@ class Labelled(NamedTuple):
         return Labelled(self.rows[order], self.truth[order])
 
     def standardised(self) -> "Labelled":
-        return self._replace(rows=(self.rows - self.rows.mean(axis=0)) / self.rows.std(axis=0))
+        deviations = self.rows.std(axis=0)
+        return self._replace(rows=(self.rows - self.rows.mean(axis=0)) / np.where(deviations > 0, deviations, 1))
 
     def with_outliers(self, seed: int, share: float = 0.05) -> "Labelled":
         """Uniform in a box three times as wide as the data, and at least a tenth of its width outside it."""
@@ -43,6 +48,16 @@ def from_folder(folder: Path) -> dict[str, Labelled]:
     """Each CSV file has a header, the features, and then the label."""
     tables = {path.stem: np.loadtxt(path, delimiter=",", skiprows=1) for path in sorted(folder.glob("*.csv"))}
     return {name: Labelled(table[:, :-1], _numbered(table[:, -1])) for name, table in tables.items()}
+
+
+def from_archives(folder: Path) -> dict[str, Labelled]:
+    """Each .npz file holds `rows` and `truth`. Rows stored as float16 come back as float32."""
+    found = {}
+    for path in sorted(folder.glob("*.npz")):
+        with np.load(path) as archive:
+            rows = archive["rows"]
+            found[path.stem] = Labelled(rows.astype(np.promote_types(rows.dtype, np.float32)), archive["truth"])
+    return found
 
 
 def built_in(name: str) -> Labelled:

@@ -15,8 +15,8 @@ from sklearn.cluster import KMeans
 
 import softedge_engine as engine
 from benchmarks.speed.harness import Case
-from softedge_engine.pool import available_cpus
-from tests.engine.centers import naive
+from softedge_engine.parallel.threads import available_cpus
+from tests.engine.cluster import naive
 
 OVERLAPPING, SEPARATED = 2.5, 12.0
 """The typical distance between two groups' centres, in deviations."""

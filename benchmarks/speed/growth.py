@@ -8,9 +8,9 @@ import numpy as np
 import softedge_engine as engine
 from benchmarks.speed.centers import OVERLAPPING, SEPARATED, groups
 from benchmarks.speed.harness import Case
-from softedge_engine.centers.nearest import nearest
-from softedge_engine.fuzzy.tuning import fuzzy_step
-from softedge_engine.pool import parallel_map
+from softedge_engine.cluster.tuning import fuzzy_step
+from softedge_engine.neighbors.nearest import nearest
+from softedge_engine.parallel.threads import parallel_map
 
 _SIDE = 1536
 

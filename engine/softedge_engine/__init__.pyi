@@ -1,19 +1,23 @@
-from .catalog import CENTER_FITS
-from .centers.assigning import predict
-from .centers.crisp import kmeans, kmedians
-from .centers.fitting import Fit, FitOptions
-from .centers.model import Assignment, Model
+from .cluster.cmeans import Kernel, dbkifcm, dofcm, fcm, ifcm, kifcm
+from .cluster.fit import Fit, FitOptions
+from .cluster.kmeans import kmeans, kmedians
+from .cluster.memberships import Fuzziness
+from .cluster.model import Assignment, Model
+from .cluster.predict import predict
+from .data.points import Points, prepare
+from .data.scaling import Space
 from .errors import InvalidInput, Notice, TooLarge
-from .fuzzy.family import Kernel, dbkifcm, dofcm, fcm, ifcm, kifcm
-from .fuzzy.memberships import Fuzziness
+from .metrics.agreement import accuracy
+from .metrics.records import Accuracy, Silhouette, SquaredError, Validity
+from .metrics.silhouette import silhouette
+from .metrics.sse import sse
+from .metrics.validity import validity
+from .neighbors.ball_search import Reference
 from .outliers.filter import DensityRule, DistanceRule, OutlierFilter
-from .outliers.neighbors import Reference
-from .points import Points, prepare
-from .pool import set_threads
+from .parallel.threads import set_threads
 from .progress import report, stage, watching
-from .scores import Accuracy, Silhouette, SquaredError, Validity, accuracy, silhouette, sse, validity
+from .registry import CENTER_FITS
 from .selection import Comparison, CurvePoint, Standing, Summary, Sweep, choose_cut, choose_k, compare, elbow
-from .space import Space
 from .trees import Tree, agglomerative, agglomerative_memory, cut, divisive, divisive_memory, with_cut
 
 __all__ = [

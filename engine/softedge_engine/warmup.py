@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from softedge_engine.centers.crisp import kmeans, kmedians
-from softedge_engine.compiled import cache_folder
-from softedge_engine.crew import warm_up as warm_up_crew
-from softedge_engine.fuzzy.family import dbkifcm
-from softedge_engine.scores import warm_up as warm_up_scores
+from softedge_engine.cluster.cmeans import dbkifcm
+from softedge_engine.cluster.kmeans import kmeans, kmedians
+from softedge_engine.metrics.warmup import warm_up as warm_up_scores
+from softedge_engine.parallel.crew import warm_up as warm_up_crew
+from softedge_engine.simd.jit import cache_folder
 from softedge_engine.trees.warmup import warm_up as warm_up_trees
 
 

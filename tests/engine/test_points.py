@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 
 from softedge_engine import InvalidInput, prepare
-from softedge_engine.distinct import distinct
+from softedge_engine.data.unique import distinct
 
 ROWS = np.random.default_rng(0).lognormal(size=(50_001, 3)) + 1e6
 

@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from softedge_engine.arrays import frozen
-from softedge_engine.compiled import kernel
-from softedge_engine.elementary import exp2, exp2m1, log2
-from softedge_engine.products import PATCH, add_products
-from softedge_engine.simd import lanes, load, read, store, write
-from softedge_engine.space import Space
-from softedge_engine.tiles import View, load_strip, measure, new_tile
+from softedge_engine.data.scaling import Space
+from softedge_engine.simd.jit import kernel
+from softedge_engine.simd.math import exp2, exp2m1, log2
+from softedge_engine.simd.matmul import PATCH, add_products
+from softedge_engine.simd.tiles import View, load_strip, measure, new_tile
+from softedge_engine.simd.vector import lanes, load, read, store, write
 
 PRECISIONS = pytest.mark.parametrize("dtype", [np.float64, np.float32])
 

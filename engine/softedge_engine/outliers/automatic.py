@@ -9,16 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from softedge_engine.arrays import Flags, Floats
-from softedge_engine.centers.nearest import gaps, nearest, nearest_in_block
-from softedge_engine.distinct import distinct
+from softedge_engine.data.points import Points, already_scaled
+from softedge_engine.data.robust import typical_distance
+from softedge_engine.data.sampling import Sample, joined
+from softedge_engine.data.unique import distinct
+from softedge_engine.init.breathing import Search
+from softedge_engine.neighbors.ball_search import Reference
+from softedge_engine.neighbors.nearest import gaps, nearest, nearest_in_block
 from softedge_engine.outliers.groups import coherent_groups, spare_centers
-from softedge_engine.outliers.neighbors import Reference
 from softedge_engine.outliers.radii import cluster_radii, fence, fences, spacing_of_repeats
-from softedge_engine.points import Points, already_scaled
-from softedge_engine.sampling import Sample, joined
-from softedge_engine.start.search import Search
-from softedge_engine.tiles import View
-from softedge_engine.typical import typical_distance
+from softedge_engine.simd.tiles import View
 
 _LEAST_PILOT = 2048
 _PILOT_PER_CLUSTER = 40

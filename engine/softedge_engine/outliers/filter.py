@@ -6,12 +6,12 @@ from typing import Literal
 import numpy as np
 
 from softedge_engine.arrays import Flags, Floats, Integers
-from softedge_engine.blocks import Block
-from softedge_engine.compiled import kernel
-from softedge_engine.outliers.neighbors import Reference, rounding_slack
-from softedge_engine.points import Points, view_of
-from softedge_engine.space import Space
-from softedge_engine.tiles import View, plain_view, scaled_rows
+from softedge_engine.data.points import Points, view_of
+from softedge_engine.data.scaling import Space
+from softedge_engine.neighbors.ball_search import Reference, rounding_slack
+from softedge_engine.parallel.blocks import Block
+from softedge_engine.simd.jit import kernel
+from softedge_engine.simd.tiles import View, plain_view, scaled_rows
 
 Automatic = Literal["auto"] | None
 

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from softedge_engine.arrays import Flags, Floats, Integers
-from softedge_engine.centers.nearest import distances_between, nearest
-from softedge_engine.points import already_scaled
-from softedge_engine.sampling import Sample
+from softedge_engine.data.points import already_scaled
+from softedge_engine.data.sampling import Sample
+from softedge_engine.neighbors.nearest import distances_between, nearest
 
 _LARGE_GROUP_SHARE = 0.1
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from softedge_engine.arrays import Flags, Floats, Integers
-from softedge_engine.centers.nearest import gaps, nearest
-from softedge_engine.distinct import distinct
-from softedge_engine.outliers.neighbors import Reference
-from softedge_engine.points import already_scaled
-from softedge_engine.typical import typical_distance
+from softedge_engine.data.points import already_scaled
+from softedge_engine.data.robust import typical_distance
+from softedge_engine.data.unique import distinct
+from softedge_engine.neighbors.ball_search import Reference
+from softedge_engine.neighbors.nearest import gaps, nearest
 
 _MAD_TO_DEVIATION = 1.4826
 

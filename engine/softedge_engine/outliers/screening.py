@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from softedge_engine import checks
 from softedge_engine.arrays import Floats
+from softedge_engine.data import checks
+from softedge_engine.data.points import Points, already_scaled
+from softedge_engine.data.sampling import draw
+from softedge_engine.data.scaling import Space
 from softedge_engine.errors import InvalidInput, TooLarge
+from softedge_engine.neighbors.ball_search import Reference
 from softedge_engine.outliers.automatic import automatic_layout, automatic_min_neighbors, counted_rows, pilot_size
 from softedge_engine.outliers.filter import DensityRule, DistanceRule, OutlierFilter
-from softedge_engine.outliers.neighbors import Reference
-from softedge_engine.points import Points, already_scaled
-from softedge_engine.sampling import draw
-from softedge_engine.space import Space
 
 Rule = DistanceRule | DensityRule
 

@@ -10,14 +10,14 @@ from weakref import WeakValueDictionary
 
 from numpy.typing import ArrayLike
 
-from softedge_engine import checks
 from softedge_engine.arrays import Floats
-from softedge_engine.blocks import Arrays, Block, Blocks, Each, arguments_for
-from softedge_engine.pool import parallel_map
+from softedge_engine.data import checks
+from softedge_engine.parallel.blocks import Arrays, Block, Blocks, Each, arguments_for
+from softedge_engine.parallel.threads import parallel_map
 from softedge_engine.progress import report
 from softedge_engine.remote.files import Spool, Stored, let_go, reporting_write_errors
+from softedge_engine.remote.serialize import checked, narrowed, packed
 from softedge_engine.remote.share import gathered
-from softedge_engine.remote.wire import checked, narrowed, packed
 from softedge_engine.remote.workers import Host, Workers, roomy, surviving
 
 Result = TypeVar("Result")

@@ -18,12 +18,12 @@ import psutil
 from distributed import Worker, get_worker
 
 from softedge_engine.arrays import Floats
-from softedge_engine.blocks import UNIT_WEIGHTS, Block, LocalBlocks, block_edges
-from softedge_engine.pool import parallel_map, set_threads
+from softedge_engine.parallel.blocks import UNIT_WEIGHTS, Block, LocalBlocks, block_edges
+from softedge_engine.parallel.threads import parallel_map, set_threads
 from softedge_engine.progress import watching
 from softedge_engine.remote.errors import WorkersUnavailable
 from softedge_engine.remote.files import Spool, Stored, let_go, reporting_write_errors
-from softedge_engine.remote.wire import Failure, engine_version, packed
+from softedge_engine.remote.serialize import Failure, engine_version, packed
 from softedge_engine.warmup import warm_up
 
 Work = Mapping[int, Sequence[Any]]

@@ -21,8 +21,8 @@ from distributed.protocol.serialize import to_serialize
 from softedge_engine.errors import TooLarge
 from softedge_engine.progress import report
 from softedge_engine.remote.errors import WorkersUnavailable
+from softedge_engine.remote.serialize import checked, engine_version, packed
 from softedge_engine.remote.share import Share
-from softedge_engine.remote.wire import checked, engine_version, packed
 
 Result = TypeVar("Result")
 

@@ -9,15 +9,16 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from softedge_engine import checks
 from softedge_engine.arrays import Integers
-from softedge_engine.catalog import CENTER_FITS
+from softedge_engine.data import checks
+from softedge_engine.data.points import Points, Rows, SpaceOptions, prepare
 from softedge_engine.errors import InvalidInput
-from softedge_engine.points import Points, Rows, SpaceOptions, prepare
+from softedge_engine.init.coreset import require_distinct
+from softedge_engine.metrics.agreement import accuracy
+from softedge_engine.metrics.grouping import LEFT_OUT, checked_labels, weights_of
+from softedge_engine.metrics.sse import sse
 from softedge_engine.progress import stage
-from softedge_engine.scores.agreement import accuracy
-from softedge_engine.scores.centers import sse
-from softedge_engine.scores.grouping import LEFT_OUT, checked_labels, weights_of
+from softedge_engine.registry import CENTER_FITS
 from softedge_engine.selection.partitions import (
     ALGORITHMS,
     TREES,
@@ -27,7 +28,6 @@ from softedge_engine.selection.partitions import (
     sampling_notices,
 )
 from softedge_engine.selection.records import Comparison, Standing, Summary
-from softedge_engine.start.coreset import require_distinct
 
 _LOWER_IS_BETTER = ("sse", "flagged", "seconds")
 

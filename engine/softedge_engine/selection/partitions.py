@@ -6,14 +6,14 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from softedge_engine import checks
 from softedge_engine.arrays import Floats, Integers
-from softedge_engine.catalog import CENTER_FITS
+from softedge_engine.data import checks
+from softedge_engine.data.points import Points
+from softedge_engine.data.precomputed import Source
 from softedge_engine.errors import Notice
-from softedge_engine.points import Points
-from softedge_engine.precomputed import Source
-from softedge_engine.scores.records import Silhouette
-from softedge_engine.scores.silhouettes import grouped_source, silhouette_of
+from softedge_engine.metrics.records import Silhouette
+from softedge_engine.metrics.silhouette import grouped_source, silhouette_of
+from softedge_engine.registry import CENTER_FITS
 from softedge_engine.selection.structure import ROWS_PER_CLUSTER
 from softedge_engine.trees.dendrogram import labels_at
 from softedge_engine.trees.fits import agglomerative, divisive

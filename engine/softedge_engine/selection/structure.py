@@ -11,13 +11,13 @@ from functools import cached_property
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
-from softedge_engine.centers.crisp import kmeans
-from softedge_engine.centers.nearest import distances_between
-from softedge_engine.points import Points, already_scaled, prepare
+from softedge_engine.cluster.kmeans import kmeans
+from softedge_engine.data.points import Points, already_scaled, prepare
+from softedge_engine.metrics.grouping import Grouping, group, weights_of
+from softedge_engine.metrics.silhouette import silhouette, silhouette_of
+from softedge_engine.metrics.sse import cluster_means
+from softedge_engine.neighbors.nearest import distances_between
 from softedge_engine.progress import report
-from softedge_engine.scores.centers import cluster_means
-from softedge_engine.scores.grouping import Grouping, group, weights_of
-from softedge_engine.scores.silhouettes import silhouette, silhouette_of
 
 _SAMPLE_ROWS = 2000
 ROWS_PER_CLUSTER = 20

@@ -9,21 +9,21 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from softedge_engine import checks
 from softedge_engine.arrays import Flags
-from softedge_engine.catalog import CENTER_FITS
+from softedge_engine.data import checks
+from softedge_engine.data.points import Points, Rows, SpaceOptions, already_scaled, prepare
+from softedge_engine.data.precomputed import DistanceOptions, Source, source_of
+from softedge_engine.data.sampling import draw
 from softedge_engine.errors import InvalidInput, Notice
-from softedge_engine.points import Points, Rows, SpaceOptions, already_scaled, prepare
-from softedge_engine.precomputed import DistanceOptions, Source, source_of
+from softedge_engine.init.coreset import require_distinct
+from softedge_engine.metrics.grouping import checked_labels
+from softedge_engine.metrics.sse import sse
 from softedge_engine.progress import stage
-from softedge_engine.sampling import draw
-from softedge_engine.scores.centers import sse
-from softedge_engine.scores.grouping import checked_labels
+from softedge_engine.registry import CENTER_FITS
 from softedge_engine.selection.partitions import Partition, partitioner, quick_silhouette, sampling_notices
 from softedge_engine.selection.recommend import VALUES_PER_CLUSTER, recommend
 from softedge_engine.selection.records import CurvePoint, Sweep
 from softedge_engine.selection.structure import Structure
-from softedge_engine.start.coreset import require_distinct
 
 FIT_ROWS = 30_000
 """Above this, `choose_k` fits a sample."""

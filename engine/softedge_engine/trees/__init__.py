@@ -1,6 +1,6 @@
 """Hierarchical clustering: build a tree, and cut it."""
 
-from softedge_engine.precomputed import TreeMetric
+from softedge_engine.data.precomputed import TreeMetric
 from softedge_engine.trees.dendrogram import cut
 from softedge_engine.trees.fits import agglomerative, divisive, with_cut
 from softedge_engine.trees.memory import agglomerative_memory, divisive_memory

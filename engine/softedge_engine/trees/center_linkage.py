@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
-from softedge_engine.compiled import inlined, kernel, routine
+from softedge_engine.neighbors.kdtree import KdTree, build
+from softedge_engine.neighbors.kdtree_search import Search, new_scratch, search_all, search_pack
 from softedge_engine.progress import report, stage
-from softedge_engine.simd import bits, load, lowest_bit, smallest
-from softedge_engine.trees.distances import LANES
-from softedge_engine.trees.kdtree import KdTree, build
+from softedge_engine.simd.jit import inlined, kernel, routine
+from softedge_engine.simd.tiles import LANES
+from softedge_engine.simd.vector import bits, load, lowest_bit, smallest
 from softedge_engine.trees.records import Linkage, Merges
-from softedge_engine.trees.search import Search, new_scratch, search_all, search_pack
 from softedge_engine.trees.ward_rounds import merge_mutual_pairs
 
 _WORK_PER_CALL = 1 << 22

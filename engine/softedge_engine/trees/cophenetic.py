@@ -3,10 +3,10 @@
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
-from softedge_engine.blocks import added
-from softedge_engine.compiled import kernel
-from softedge_engine.pool import parallel_map
+from softedge_engine.parallel.blocks import added
+from softedge_engine.parallel.threads import parallel_map
 from softedge_engine.progress import report
+from softedge_engine.simd.jit import kernel
 from softedge_engine.trees.dendrogram import leaf_order
 from softedge_engine.trees.distances import Distances, bands, pairs_before
 

@@ -5,10 +5,10 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from softedge_engine import checks
 from softedge_engine.arrays import Flags, Floats, Integers
-from softedge_engine.compiled import inlined, kernel
+from softedge_engine.data import checks
 from softedge_engine.errors import InvalidInput
+from softedge_engine.simd.jit import inlined, kernel
 
 _FIELD = "linkage_matrix"
 

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softedge_engine.arrays import Floats, Integers
-from softedge_engine.compiled import kernel, routine
 from softedge_engine.progress import report, stage
-from softedge_engine.simd import address_of, prefetch
+from softedge_engine.simd.jit import kernel, routine
+from softedge_engine.simd.vector import address_of, prefetch
 from softedge_engine.trees.distances import READ_AHEAD, Distances, condensed, row_base
 from softedge_engine.trees.records import Merges
 

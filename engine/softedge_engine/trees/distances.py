@@ -11,20 +11,18 @@ from itertools import pairwise
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
-from softedge_engine.blocks import Block
-from softedge_engine.compiled import inlined, kernel
+from softedge_engine.data.points import Metric, Points
+from softedge_engine.data.precomputed import GivenDistances
+from softedge_engine.data.scaling import Space
 from softedge_engine.errors import InvalidInput
-from softedge_engine.points import Metric, Points
-from softedge_engine.pool import parallel_map
-from softedge_engine.precomputed import GivenDistances
+from softedge_engine.parallel.blocks import Block
+from softedge_engine.parallel.threads import parallel_map
 from softedge_engine.progress import report
-from softedge_engine.simd import DOUBLE_LANES, load, sqrt, store, where
-from softedge_engine.space import Space
-from softedge_engine.tiles import measure, new_tile
-from softedge_engine.transpose import transpose
-from softedge_engine.trees.scan import places_from
+from softedge_engine.simd.argmin import places_from
+from softedge_engine.simd.jit import inlined, kernel
+from softedge_engine.simd.tiles import LANES, as_tile, measure, new_tile
+from softedge_engine.simd.vector import load, sqrt, store, where
 
-LANES = DOUBLE_LANES
 READ_AHEAD = 128
 """Each step down a column of a large matrix misses the cache, so kernels ask this many steps early."""
 _BAND_PAIRS = 1 << 20
@@ -100,14 +98,6 @@ def _scaled_block(block: Block, space: Space) -> Floats:
     if np.count_nonzero(block.weights != 1):
         raise InvalidInput("In a full tree every row counts once. Leave weights out, or use bisecting.", "weights")
     return space.apply(np.asarray(block.rows, np.float64))
-
-
-@kernel
-def as_tile(rows: Floats, order: Integers) -> Floats:
-    tile = new_tile(rows[0], -(-len(rows) // LANES), rows.shape[1])
-    for strip in range(len(tile)):
-        transpose(rows, order, strip * LANES, len(rows), tile, strip)
-    return tile
 
 
 @kernel

@@ -6,11 +6,12 @@ from math import isqrt
 import numpy as np
 
 from softedge_engine.arrays import Floats
-from softedge_engine.distinct import distinct
+from softedge_engine.data.unique import distinct
 from softedge_engine.progress import stage
+from softedge_engine.simd.tiles import as_tile
 from softedge_engine.trees import memory
 from softedge_engine.trees.center_linkage import link_centers
-from softedge_engine.trees.distances import Distances, RowDistances, as_tile, condensed
+from softedge_engine.trees.distances import Distances, RowDistances, condensed
 from softedge_engine.trees.pair_linkage import link_pairs
 from softedge_engine.trees.prim import link_prim
 from softedge_engine.trees.records import CENTER_LINKAGES, Linkage, Merges

@@ -4,9 +4,9 @@ import os
 from contextlib import suppress
 from typing import Literal
 
+from softedge_engine.data.precomputed import TreeMetric
 from softedge_engine.errors import TooLarge
-from softedge_engine.pool import thread_count
-from softedge_engine.precomputed import TreeMetric
+from softedge_engine.parallel.threads import thread_count
 from softedge_engine.trees.distances import pairs_before
 from softedge_engine.trees.records import CENTER_LINKAGES, Linkage, Method
 

@@ -12,13 +12,13 @@ from typing import get_args
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
-from softedge_engine.compiled import inlined, kernel, routine
 from softedge_engine.progress import report
-from softedge_engine.simd import Pack, address_of, bits, load, minimum, prefetch, store, where
-from softedge_engine.tiles import EUCLIDEAN, distance_to_one, new_tile
-from softedge_engine.trees.distances import LANES, READ_AHEAD, row_base
+from softedge_engine.simd.argmin import earliest, no_least, places_from, with_pack
+from softedge_engine.simd.jit import inlined, kernel, routine
+from softedge_engine.simd.tiles import EUCLIDEAN, LANES, distance_to_one, new_tile
+from softedge_engine.simd.vector import Pack, address_of, bits, load, minimum, prefetch, store, where
+from softedge_engine.trees.distances import READ_AHEAD, row_base
 from softedge_engine.trees.records import Linkage, Merges
-from softedge_engine.trees.scan import earliest, no_least, places_from, with_pack
 
 _RULES = {linkage: rule for rule, linkage in enumerate(get_args(Linkage))}
 _SINGLE, _COMPLETE, _AVERAGE, _WEIGHTED, _CENTROID, _MEDIAN, _WARD = _RULES.values()

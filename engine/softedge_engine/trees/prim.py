@@ -3,12 +3,12 @@
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
-from softedge_engine.compiled import kernel, routine
-from softedge_engine.simd import load, minimum, store, where
-from softedge_engine.tiles import distance_to_one, new_tile
-from softedge_engine.trees.distances import LANES, RowDistances, as_tile
+from softedge_engine.simd.argmin import earliest, no_least, with_pack
+from softedge_engine.simd.jit import kernel, routine
+from softedge_engine.simd.tiles import LANES, as_tile, distance_to_one, new_tile
+from softedge_engine.simd.vector import load, minimum, store, where
+from softedge_engine.trees.distances import RowDistances
 from softedge_engine.trees.records import Merges
-from softedge_engine.trees.scan import earliest, no_least, with_pack
 
 # For each row outside the tree: its number, and its cheapest edge to a row inside.
 _ROW, _COST, _SOURCE = range(3)

@@ -9,14 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
-from softedge_engine.compiled import kernel, routine
+from softedge_engine.neighbors.kdtree import build
+from softedge_engine.neighbors.kdtree_search import MIXED, Search, search_all, search_among_all
 from softedge_engine.progress import stage
-from softedge_engine.simd import load, smallest
+from softedge_engine.simd.jit import kernel, routine
+from softedge_engine.simd.tiles import LANES
+from softedge_engine.simd.vector import load, smallest
 from softedge_engine.trees.dendrogram import find_root
-from softedge_engine.trees.distances import LANES, RowDistances
-from softedge_engine.trees.kdtree import build
+from softedge_engine.trees.distances import RowDistances
 from softedge_engine.trees.records import Merges
-from softedge_engine.trees.search import MIXED, Search, search_all, search_among_all
 
 
 class _Components(NamedTuple):

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
+from softedge_engine.neighbors.kdtree import build
+from softedge_engine.neighbors.kdtree_search import search_all, search_among_all
 from softedge_engine.progress import stage
-from softedge_engine.trees.kdtree import build
 from softedge_engine.trees.records import Merges
-from softedge_engine.trees.search import search_all, search_among_all
 
 _LEAST_VALUES = 1 << 13
 _LEAST_PAIRS = 8

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import softedge_engine as engine
-from softedge_engine.centers.outputs import default_outputs
+from softedge_engine.cluster.outputs import default_outputs
 from softedge_engine.errors import Notice
 from softedge_service import tables
 from softedge_service.operations.inputs import Input

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 import softedge_engine as engine
-from softedge_engine.blocks import Blocks
+from softedge_engine.parallel.blocks import Blocks
 from softedge_service import tables
 from softedge_service.errors import InvalidInput
 from softedge_service.schemas.arrays import Array

@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import softedge_engine as engine
-from softedge_engine.blocks import block_edges
-from softedge_engine.centers.crisp import RACE_VALUES
-from softedge_engine.centers.lloyd import MOST_SKETCH_BYTES
-from softedge_engine.centers.sketch import sketch_bytes
-from softedge_engine.pool import thread_count
+from softedge_engine.cluster.kmeans import RACE_VALUES
+from softedge_engine.data.scaling import QUANTILE_VALUES
+from softedge_engine.init.coreset import ROWS_PER_CLUSTER
+from softedge_engine.lloyd.quantized import sketch_bytes
+from softedge_engine.lloyd.step import MOST_SKETCH_BYTES
+from softedge_engine.parallel.blocks import block_edges
+from softedge_engine.parallel.threads import thread_count
 from softedge_engine.selection.sweep import HIGHEST_DEFAULT_K
-from softedge_engine.space import QUANTILE_VALUES
-from softedge_engine.start.coreset import ROWS_PER_CLUSTER
 from softedge_service.capacity import SMALL_WORK, memory_budget
 from softedge_service.errors import TooLarge
 from softedge_service.operations.assignments import Wanted

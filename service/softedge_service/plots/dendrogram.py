@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from softedge_engine import checks
 from softedge_engine.arrays import Floats, Integers
+from softedge_engine.data import checks
 from softedge_engine.errors import InvalidInput
 from softedge_engine.trees.dendrogram import check_cut, checked_linkage, labels_at, leaf_order
 from softedge_service.plots.canvas import COLORS, GREY, INK, Look, color_of, counted, page, plain, render

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from softedge_engine.arrays import Flags, Floats
-from softedge_engine.space import Space
+from softedge_engine.data.scaling import Space
 from softedge_service.plots.canvas import plain
 
 _SEARCHED_AXES = 12

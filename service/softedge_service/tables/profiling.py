@@ -14,7 +14,7 @@ from .readers.columns import Values
 from .table import Matrix, row_blocks
 
 if TYPE_CHECKING:  # It loads Numba, which the client must not.
-    from softedge_engine.blocks import Block, Blocks
+    from softedge_engine.parallel.blocks import Block, Blocks
 
 Labels = NDArray[np.integer[Any]]
 
@@ -64,7 +64,7 @@ def profiles(
 
     If the features are `placed` in blocks, they are read there.
     """
-    from softedge_engine.blocks import Blocks, LocalBlocks
+    from softedge_engine.parallel.blocks import Blocks, LocalBlocks
 
     blocks = placed if isinstance(placed, Blocks) else LocalBlocks.of(encoded.matrix)
     encoding = encoded.encoding
@@ -98,7 +98,7 @@ def profiles(
 
 def _moments(matrix: Matrix, blocks: Blocks, labels: Labels, k: int, weights: Matrix | None) -> _Moments:
     """One pass over the clustered rows, measured from one of them so that no digits are lost."""
-    from softedge_engine.blocks import added
+    from softedge_engine.parallel.blocks import added
 
     counted = labels >= 0 if weights is None else (labels >= 0) * (weights / weights.max())
     origin = matrix[counted.argmax()].astype(np.float64)

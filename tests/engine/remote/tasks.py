@@ -6,9 +6,9 @@ import time
 from pathlib import Path
 
 from softedge_engine import report
-from softedge_engine.centers.nearest import nearest_in_block
-from softedge_engine.fuzzy.memberships import fuzzy_pass
-from softedge_engine.tiles import scaled_rows
+from softedge_engine.cluster.memberships import fuzzy_pass
+from softedge_engine.neighbors.nearest import nearest_in_block
+from softedge_engine.simd.tiles import scaled_rows
 
 
 def count_visit(block):

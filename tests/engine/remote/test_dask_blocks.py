@@ -12,7 +12,7 @@ import pytest
 
 import softedge_engine as engine
 from benchmarks.service.live import eventually
-from softedge_engine.blocks import Each
+from softedge_engine.parallel.blocks import Each
 from softedge_engine.remote import workers as connection
 from softedge_engine.remote.blocks import DaskBlocks
 from softedge_engine.remote.errors import WorkersUnavailable

@@ -1,1 +1,0 @@
-"""What all centre-based fits share, and the two crisp ones."""

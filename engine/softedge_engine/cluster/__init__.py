@@ -1,0 +1,1 @@
+"""The centre-based algorithms: k-means, k-medians and the fuzzy c-means family."""

@@ -1,0 +1,1 @@
+"""Rows as the algorithms take them: checked, scaled, weighted and sampled."""

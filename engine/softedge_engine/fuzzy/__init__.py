@@ -1,1 +1,0 @@
-"""FCM, IFCM, KIFCM, DOFCM and DBKIFCM: five choices of the parts of one loop."""

@@ -1,0 +1,1 @@
+"""Nearest centres and nearest rows."""

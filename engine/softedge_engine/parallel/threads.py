@@ -1,0 +1,95 @@
+"""The one thread pool on which all kernels run."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from softedge_engine.errors import InvalidInput
+from softedge_engine.parallel.crew import Crew
+from softedge_engine.progress import report, watching
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_CGROUP = Path("/sys/fs/cgroup")
+_QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
+
+
+def available_cpus() -> int:
+    """The cores this process may use, within its container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for names in _QUOTA_FILES:
+        with suppress(OSError, ValueError):
+            quota, period = map(int, " ".join((_CGROUP / name).read_text() for name in names).split())
+            if quota > 0:
+                cores = min(cores, math.ceil(quota / period))
+    return cores
+
+
+def set_threads(count: int | None = None) -> None:
+    """Use `count` threads per call from now on; by default one per available core. No result depends on it."""
+    global _threads
+    _threads = count or available_cpus()
+
+
+def thread_count() -> int:
+    return _threads
+
+
+def parallel_map(task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`task` of each item, in order. The caller works too, so it never waits behind another caller's items."""
+    if len(items) == 1:
+        report()
+        return [task(items[0])]
+    results: dict[int, Result] = {}
+    faults: dict[int, InvalidInput] = {}
+    waiting = iter(range(len(items)))
+    abandoned = False
+
+    def work() -> None:
+        for position in waiting:
+            report()
+            try:
+                results[position] = task(items[position])
+            except InvalidInput as fault:
+                faults[position] = fault
+            if faults:
+                return
+
+    def stop_if_abandoned(_stage: str, _fraction: float) -> None:
+        if abandoned:
+            raise CancelledError
+
+    def help_out() -> None:
+        with suppress(CancelledError), watching(stop_if_abandoned):
+            work()
+
+    offers = _crew.offer(help_out, min(_threads, len(items)) - 1)
+    try:
+        work()
+    except BaseException:
+        abandoned = True
+        raise
+    finally:
+        for offer in offers:
+            offer.close()
+    if faults:  # The first, whichever thread met it, so that the same input gets the same message.
+        raise faults[min(faults)]
+    return [results[position] for position in range(len(items))]
+
+
+def _new_crew() -> None:
+    global _crew
+    _crew = Crew()
+
+
+_threads: int
+_crew: Crew
+set_threads()
+_new_crew()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_new_crew)

@@ -1,0 +1,109 @@
+"""The one way to compile a kernel, and the cache that makes that happen once per machine.
+
+Numba's own cache lives beside the source and misses changes to callees in other files. Ours lives in
+`NUMBA_CACHE_DIR` or the user's cache folder, keyed by the text of a module and all the engine it imports.
+"""
+
+import hashlib
+import inspect
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import caching
+from numba.core.runtime import rtsys
+from platformdirs import user_cache_path
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Not `fastmath=True`, which also assumes that NaN and infinity never occur.
+_FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+_PACKAGE = Path(__file__).parents[1]
+_IMPORT = re.compile(r"^from softedge_engine\.([\w.]+) import", re.MULTILINE)
+
+
+def cache_folder() -> Path:
+    return Path(numba.config.CACHE_DIR or user_cache_path("softedge")) / "kernels"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+@cache
+def _fingerprint(source: Path) -> str:
+    text = source.read_text(encoding="utf-8")
+    imported = (_PACKAGE / f"{name.replace('.', '/')}.py" for name in _IMPORT.findall(text))
+    parts = [numba.__version__, text, *(_fingerprint(path) for path in imported if path.exists())]
+    return _digest("".join(parts))
+
+
+class _Locator(caching.UserProvidedCacheLocator):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any], source: str) -> None:
+        super().__init__(function, source)
+        self._cache_path = str(cache_folder() / _fingerprint(Path(inspect.getfile(function))))
+
+    def get_source_stamp(self) -> None:
+        """The folder's name already stands for the source."""
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], source: str) -> "_Locator":
+        return cls(function, source)
+
+
+class _Store(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (_Locator,)
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """An unusable folder costs a compile at each start, and nothing more."""
+
+    _impl_class = _Store
+
+    def _index_key(self, signature: object, codegen: Any) -> object:
+        """Each signature and processor gets its own index, so that processes compiling at once cannot mix them up."""
+        name = f"{self._impl.filename_base}-{_digest(repr((signature, codegen.magic_tuple())))}"
+        self._cache_file = caching.IndexDataCacheFile(self._cache_path, name, None)
+        return super()._index_key(signature, codegen)
+
+    def load_overload(self, signature: object, context: object) -> object:
+        with suppress(OSError):
+            # Numba's own would first import its whole compiler, which a start with every kernel cached never needs.
+            rtsys.initialize(context)
+            return self._load_overload(signature, context)
+        return None
+
+    def save_overload(self, signature: object, result: object) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, result)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a serial function that Python calls, and that runs without the interpreter lock."""
+    dispatcher = numba.njit(function, nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True)
+    dispatcher._cache = _Cache(function)
+    return cast(Function, dispatcher)
+
+
+def routine(function: Function) -> Function:
+    """Compile a function that only kernels call. It allocates nothing, so its calls count no references."""
+    dispatcher = numba.njit(
+        function,
+        fastmath=_FAST_MATH,
+        error_model="numpy",
+        no_cpython_wrapper=True,
+        no_cfunc_wrapper=True,
+        _nrt=False,
+    )
+    return cast(Function, dispatcher)
+
+
+def inlined(function: Function) -> Function:
+    """A small `routine` that becomes part of its caller."""
+    dispatcher: Any = routine(function)
+    dispatcher.targetoptions["forceinline"] = True
+    return cast(Function, dispatcher)

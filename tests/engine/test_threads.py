@@ -1,0 +1,52 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import softedge_engine as engine
+from softedge_engine.cluster import cmeans_step as step
+from softedge_engine.parallel.threads import parallel_map
+
+
+@pytest.fixture(autouse=True)
+def three_threads():
+    engine.set_threads(3)
+    yield
+    engine.set_threads()
+
+
+def test_every_thread_takes_part():
+    together = threading.Barrier(3, timeout=30)
+    assert sorted(parallel_map(lambda _: together.wait(), range(3))) == [0, 1, 2]
+
+
+def test_a_helpers_error_reaches_the_caller():
+    together, caller = threading.Barrier(2, timeout=30), threading.get_ident()
+
+    def fail_elsewhere(_):
+        together.wait()
+        if threading.get_ident() != caller:
+            raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        parallel_map(fail_elsewhere, range(2))
+    assert parallel_map(abs, [-1, -2]) == [1, 2]
+
+
+def test_many_callers_and_nested_calls_get_their_own_results():
+    def call(number):
+        return parallel_map(lambda item: sum(parallel_map(abs, [number, item])), range(number % 5))
+
+    with ThreadPoolExecutor(6) as callers:
+        results = list(callers.map(call, range(2000)))
+    assert results == [[number + item for item in range(number % 5)] for number in range(2000)]
+
+
+def test_a_fuzzy_pass_in_halves_equals_a_whole_one(monkeypatch):
+    random = np.random.default_rng(0)
+    rows, weights = random.normal(size=(3001, 5)), random.random(3001)
+    options = {"init": rows[:30], "weights": weights, "fuzzifier": 2, "max_iterations": 3, "scale": "standard"}
+    halved = engine.fcm(rows, 30, **options)
+    monkeypatch.setattr(step, "_WORTH_TWO_THREADS", np.inf)
+    np.testing.assert_allclose(halved.centers, engine.fcm(rows, 30, **options).centers, rtol=1e-10)

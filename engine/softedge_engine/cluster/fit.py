@@ -16,7 +16,7 @@ from softedge_engine.data.points import Points, Rows, SpaceOptions, prepare, une
 from softedge_engine.data.robust import typical_distance
 from softedge_engine.data.sampling import Sample
 from softedge_engine.errors import InvalidInput, Notice
-from softedge_engine.init.breathing import Search
+from softedge_engine.init.breathing import StartSearch
 from softedge_engine.init.coreset import coreset, require_distinct
 from softedge_engine.lloyd.loop import Run, Step, iterate, without_twins
 from softedge_engine.neighbors.nearest import distances_between
@@ -102,8 +102,8 @@ class Plan:
             return coreset(self.points, self.k, self.seed)
 
     @cached_property
-    def search(self) -> Search:
-        return Search(self.sample.rows, self.sample.weights, np.random.default_rng(self.seed))
+    def search(self) -> StartSearch:
+        return StartSearch(self.sample.rows, self.sample.weights, np.random.default_rng(self.seed))
 
     @cached_property
     def automatic_start(self) -> Floats:
@@ -133,12 +133,12 @@ class Plan:
         return min(runs, key=lambda run: objective(replace(model, centers=run[1].centers), self.points))
 
     def finish(
-        self, model: Model, run: Run, scores: Floats | None = None, with_ledgers: Points | None = None, **used: Any
+        self, model: Model, run: Run, scores: Floats | None = None, with_bounds: Points | None = None, **used: Any
     ) -> Fit:
         order = self._numbering(run.centers)
         model = Model(model.algorithm, model.space, run.centers[order], model.fuzziness, model.outlier_filter)
         with stage("assigning rows", 0.9, 1):
-            arrays, warnings, totals = assign(model, with_ledgers or self.points, scores, self.outputs, order)
+            arrays, warnings, totals = assign(model, with_bounds or self.points, scores, self.outputs, order)
         return Fit(
             **arrays,
             warnings=(*self._warnings(run), *warnings),

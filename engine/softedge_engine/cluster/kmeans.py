@@ -9,7 +9,7 @@ from softedge_engine.arrays import Floats
 from softedge_engine.cluster.fit import Fit, FitOptions, Plan, objective
 from softedge_engine.cluster.model import Model
 from softedge_engine.data.points import Rows, already_scaled, undivided
-from softedge_engine.init.breathing import Search
+from softedge_engine.init.breathing import StartSearch
 from softedge_engine.init.coreset import coreset
 from softedge_engine.lloyd.loop import iterate
 from softedge_engine.lloyd.medians import medians_step
@@ -29,7 +29,7 @@ def kmeans(rows: Rows, k: int, **options: Unpack[FitOptions]) -> Fit:
     model = Model("kmeans", plan.points.space, np.empty(0))
     starts = [_means_start(plan)] if plan.is_automatic else list(plan.starts())
     points = plan.points.with_own_memos()
-    return plan.finish(model, plan.run(lloyd_step(points), model, starts)[1], with_ledgers=points)
+    return plan.finish(model, plan.run(lloyd_step(points), model, starts)[1], with_bounds=points)
 
 
 @undivided
@@ -53,7 +53,7 @@ def _means_start(plan: Plan) -> Floats:
         search, rivals = plan.search, plan.search.rivals(k, tries, kept=tries // 3)
         if not whole:
             rows, weights, _ = coreset(points, k, plan.seed, min(_RACE_ROWS, RACE_VALUES // points.features))
-            search = Search(rows, weights, np.random.default_rng(plan.seed))
+            search = StartSearch(rows, weights, np.random.default_rng(plan.seed))
         return search.best_of([start, *rivals])
 
 

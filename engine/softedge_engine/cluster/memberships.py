@@ -58,8 +58,9 @@ def fuzzy_pass(view: View, centers: Floats, parts: Fuzziness, moving: bool, memb
         if moving:
             add_products(pulls, tile, used, sums)
             _add_masses(pulls, used, masses)
-    for center in range(k if moving else 0):
-        sums[center, features] = masses[center]
+    if moving:
+        for center in range(k):
+            sums[center, features] = masses[center]
     return sums[:k]
 
 

@@ -130,9 +130,10 @@ def _odd_pair(square: Floats, first: int, slack: float) -> tuple[int, int]:
             cells, odd = square[row, left:right], False
             for place in range(len(cells)):
                 odd |= _is_odd(cells[place], mirror[place, np.uint64(row - first)], slack)
-            for place in range(len(cells) if odd else 0):
-                if _is_odd(cells[place], mirror[place, row - first], slack):
-                    return row, left + place
+            if odd:
+                for place in range(len(cells)):
+                    if _is_odd(cells[place], mirror[place, row - first], slack):
+                        return row, left + place
     return -1, -1
 
 

@@ -15,7 +15,7 @@ from softedge_engine.arrays import Floats, Integers
 from softedge_engine.data.robust import typical_distance
 from softedge_engine.data.unique import distinct
 from softedge_engine.init.kmeans_pp import Seeder, chances_for
-from softedge_engine.init.refine import Outcome, Settler
+from softedge_engine.init.refine import Outcome, Refiner
 from softedge_engine.init.split import halves
 from softedge_engine.neighbors.nearest import distances_between
 from softedge_engine.parallel.threads import parallel_map
@@ -36,7 +36,7 @@ _WORTHWHILE = 0.03
 """The least gain, as a share of an average cluster's cost, that earns another breath as deep."""
 
 
-class Search:
+class StartSearch:
     """Finds starts on scaled rows that fit in memory, of which at least k are distinct."""
 
     def __init__(self, rows: Floats, weights: Floats, random: np.random.Generator) -> None:
@@ -47,7 +47,7 @@ class Search:
             1e-30
         )
         self._total_weight = float(self._weights.sum())
-        self._settler = Settler(self._rows, self._weights)
+        self._refiner = Refiner(self._rows, self._weights)
         self._costs: list[float] = []
         self._seeder = Seeder(self._rows, self._weights)
 
@@ -65,15 +65,15 @@ class Search:
     def rough(self, k: int) -> Floats:
         """One seeding, settled."""
         centers, cost = self._seeder.seed(chances_for(k, self._random, 1)[0])
-        return self._scaled(self._settler.settle(centers, 10 * self._threshold(cost)).centers)
+        return self._scaled(self._refiner.lloyd(centers, 10 * self._threshold(cost)).centers)
 
     def restarts(self, k: int) -> int:
         """Small samples have shallow optima that only more tries find, and there tries are cheap."""
-        return 1 if k == 1 else min(_RESTART_WORK // self._settler.work(k) + 1, _MOST_RESTARTS)
+        return 1 if k == 1 else min(_RESTART_WORK // self._refiner.work(k) + 1, _MOST_RESTARTS)
 
     def best(self, k: int, restarts: int | None = None) -> Floats:
         tries = self._tries(k, restarts or self.restarts(k))
-        best = min((self._settler.polish(outcome, _SWEEPS) for outcome in tries[:_POLISHED]), key=_cost)
+        best = min((self._refiner.hartigan(outcome, _SWEEPS) for outcome in tries[:_POLISHED]), key=_cost)
         # On so few rows seeding overlooks no group, so an optimum that many tries reach is as good as it gets.
         if len(self._rows) > _FEW_ROWS or sum(cost <= best.cost * 1.001 for cost in self._costs) < _AGREEING_TRIES:
             best = self._breathe(best, math.ceil(math.sqrt(k)))
@@ -94,48 +94,48 @@ class Search:
         """Race starts from a smaller sample, dropping the worse half after each lap."""
 
         def lap(outcome: Outcome) -> Outcome:
-            return self._settler.settle(outcome.centers, self._threshold(outcome.cost) / 8)
+            return self._refiner.lloyd(outcome.centers, self._threshold(outcome.cost) / 8)
 
-        field = [self._settler.outcome((start / np.float64(self._unit)).astype(self._rows.dtype)) for start in starts]
+        field = [self._refiner.outcome((start / np.float64(self._unit)).astype(self._rows.dtype)) for start in starts]
         while len(field) > 1:
             laps = self._each(lap, field, len(starts[0]))
             field = sorted(laps, key=_cost)[: len(field) // 2]
-        return self._scaled(self._settler.polish(self._breathe(field[0], 2), 10 * _SWEEPS).centers)
+        return self._scaled(self._refiner.hartigan(self._breathe(field[0], 2), 10 * _SWEEPS).centers)
 
     def _tries(self, k: int, count: int) -> list[Outcome]:
         """The different optima reached, best first."""
 
         def attempt(chances: Floats) -> Outcome:
             centers, cost = self._seeder.seed(chances)
-            return self._settler.settle(centers, self._threshold(cost))
+            return self._refiner.lloyd(centers, self._threshold(cost))
 
         outcomes = sorted(self._each(attempt, list(chances_for(k, self._random, max(count, 0))), k), key=_cost)
         self._costs += [outcome.cost for outcome in outcomes]
         return list({f"{outcome.cost:.5e}": outcome for outcome in outcomes}.values())
 
     def _breathe(self, best: Outcome, depth: int) -> Outcome:
-        k, first, settler = len(best.centers), best, self._settler
+        k, first, refiner = len(best.centers), best, self._refiner
         deepest = depth = min(depth, k - 1, len(self._rows) - k)
         for breath in range(_MOST_BREATHS):
             if not deepest or not best.cost or depth < 0:
                 break
             report(1 - depth / deepest)
             count, threshold = max(depth, 1), self._threshold(best.cost)
-            crowded = settler.settle(
+            crowded = refiner.lloyd(
                 (self._with_far_rows if breath % 3 == 1 else self._with_halves)(best, count), threshold
             )
-            outcome = settler.settle(self._with_fewer(crowded, count), threshold)
+            outcome = refiner.lloyd(self._with_fewer(crowded, count), threshold)
             self._costs.append(outcome.cost)
             if outcome.cost > best.cost * (1 - _WORTHWHILE / max(k, 30)):
                 depth -= math.ceil(count / 4)
             best = min(best, outcome, key=_cost)
-        return best if best is first else settler.polish(best, _SWEEPS)
+        return best if best is first else refiner.hartigan(best, _SWEEPS)
 
     def _with_halves(self, outcome: Outcome, count: int) -> Floats:
         """Cut in two the clusters that gain most by it."""
         _, centers, found = outcome
         axes = self._far_rows(outcome) - centers
-        pairs, gains = halves(self._settler.view, found.labels, centers, axes)
+        pairs, gains = halves(self._refiner.view, found.labels, centers, axes)
         order = np.argsort(-gains, kind="stable")
         return np.concatenate([centers[order[count:]], *pairs[order[:count]]])
 
@@ -176,7 +176,7 @@ class Search:
 
     def _each(self, task: Callable[[Item], Outcome], items: list[Item], k: int) -> list[Outcome]:
         """Side by side where each is one thread's work, and long enough to be worth handing over."""
-        if self._settler.is_small(k) and self._settler.work(k) > _WORTH_A_THREAD:
+        if self._refiner.is_small(k) and self._refiner.work(k) > _WORTH_A_THREAD:
             return parallel_map(task, items)
         return [task(item) for item in items]
 

@@ -13,7 +13,7 @@ from softedge_engine.data.points import Points, already_scaled
 from softedge_engine.data.sampling import Sample, glance, joined
 from softedge_engine.data.unique import distinct
 from softedge_engine.errors import InvalidInput
-from softedge_engine.init.breathing import Search
+from softedge_engine.init.breathing import StartSearch
 from softedge_engine.neighbors.nearest import nearest, nearest_in_block
 from softedge_engine.parallel.blocks import Block, Each
 from softedge_engine.simd.tiles import View, scaled_rows
@@ -28,7 +28,7 @@ def coreset(points: Points, k: int, seed: int, size: int = _LEAST_ROWS) -> Sampl
     if points.weighted_count <= 2 * size:
         return points.sample(2 * size)
     rows, weights, _ = points.sample(size // 2, seed)
-    search = Search(rows, weights, np.random.default_rng(seed))
+    search = StartSearch(rows, weights, np.random.default_rng(seed))
     rough = search.rough(min(k, search.distinct_count))
     found = nearest(already_scaled(rows), rough)
     weights = weights * (sum(points.blocks.map(_total_weight)) / weights.sum())

@@ -14,7 +14,7 @@ _WORK_PER_CALL = 1 << 29
 
 
 def chances_for(k: int, random: np.random.Generator, seedings: int) -> Floats:
-    """All the luck of each seeding: a number for each candidate for each centre."""
+    """The random numbers of each seeding, one per candidate row per centre. Drawn first, so threads change nothing."""
     return random.random((seedings, k, 4 if k < 20 else 8))
 
 

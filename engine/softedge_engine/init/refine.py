@@ -7,7 +7,7 @@ import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.data.points import Points, already_scaled
-from softedge_engine.lloyd.hamerly import new_ledger, reassign
+from softedge_engine.lloyd.hamerly import new_bounds, reassign
 from softedge_engine.lloyd.loop import advance, iterate
 from softedge_engine.lloyd.step import lloyd_step
 from softedge_engine.neighbors.nearest import Nearest, nearest, nearest_in_block
@@ -23,7 +23,7 @@ class Outcome(NamedTuple):
     found: Nearest
 
 
-class Settler:
+class Refiner:
     """A small sample is handled whole, in one kernel call; a large one block by block on the thread pool."""
 
     def __init__(self, rows: Floats, weights: Floats) -> None:
@@ -42,18 +42,18 @@ class Settler:
         return self._work_per_center * k <= _SMALL_WORK
 
     def outcome(self, centers: Floats) -> Outcome:
-        return self.settle(centers, 0.0, 0)
+        return self.lloyd(centers, 0.0, 0)
 
-    def settle(self, centers: Floats, threshold: float, steps: int = 25) -> Outcome:
+    def lloyd(self, centers: Floats, threshold: float, steps: int = 25) -> Outcome:
         if self.is_small(len(centers)):
-            cost, centers, found = _settle_whole(self.view, centers, threshold, steps)
+            cost, centers, found = _lloyd_whole(self.view, centers, threshold, steps)
             return Outcome(cost, centers, Nearest(*found))
         points = self._points.with_own_memos()
         centers = iterate(points, lloyd_step(points), centers, steps, threshold).centers
         found = nearest(points, centers)
         return Outcome(float(np.einsum("i,i->", found.best, self.view.weights)), centers, found)
 
-    def polish(self, outcome: Outcome, sweeps: int) -> Outcome:
+    def hartigan(self, outcome: Outcome, sweeps: int) -> Outcome:
         """Hartigan's method: move single rows whenever that lowers the sum, counting how the means then shift.
 
         It leaves the shallow optima in which Lloyd's steps stick when clusters have few rows for their width.
@@ -69,13 +69,13 @@ class Settler:
 
 
 @kernel
-def _settle_whole(
+def _lloyd_whole(
     view: View, centers: Floats, threshold: float, steps: int
 ) -> tuple[float, Floats, tuple[Integers, Floats, Floats]]:
-    ledger = new_ledger(len(view.rows), centers)
+    bounds = new_bounds(len(view.rows), centers)
     for _ in range(steps):
-        reassign(view, centers, EUCLIDEAN, ledger)
-        centers, shift, _empty = advance(ledger.tally.sums, centers, view.cosine, threshold > 0)
+        reassign(view, centers, EUCLIDEAN, bounds)
+        centers, shift, _empty = advance(bounds.totals.sums, centers, view.cosine, threshold > 0)
         if shift <= threshold:
             break
     found, cost = nearest_in_block(view, centers, EUCLIDEAN), 0.0

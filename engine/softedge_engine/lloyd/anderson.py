@@ -10,7 +10,7 @@ _LONGEST_LEAP = 30
 """In lengths of the last step."""
 
 
-class Extrapolation:
+class AndersonAcceleration:
     def __init__(self, size: int) -> None:
         self._ends, self._steps = np.empty((_REMEMBERED, size)), np.empty((_REMEMBERED, size))
         self._known = 0

@@ -12,7 +12,7 @@ from softedge_engine.simd.vector import address_of, bits, lanes, lowest_bit, pre
 _LABELS_AHEAD = 4096
 
 
-class Tally(NamedTuple):
+class ClusterSums(NamedTuple):
     sums: Floats
     """Per cluster: the weighted sum of its rows, their weight, and their number."""
     labels: Integers
@@ -22,29 +22,29 @@ class Tally(NamedTuple):
 
 
 @routine
-def forget_if_spoilt(centers: Floats, tally: Tally) -> None:
+def forget_if_spoilt(centers: Floats, totals: ClusterSums) -> None:
     """A centre that shrinks greatly has lost a huge row, whose rounding error is still in the sum."""
     spoilt = False
     for center in range(len(centers)):
         size = 0.0
         for feature in range(centers.shape[1]):
             size += abs(centers[center, feature])
-        spoilt |= tally.sizes[center] > 1e4 * size
-        tally.sizes[center] = size
+        spoilt |= totals.sizes[center] > 1e4 * size
+        totals.sizes[center] = size
     if spoilt:
-        for row in range(len(tally.labels)):
-            tally.labels[row] = -1
+        for row in range(len(totals.labels)):
+            totals.labels[row] = -1
         for center in range(len(centers)):
-            _clear(tally.sums, center)
+            _clear(totals.sums, center)
 
 
 @routine
-def count_switches(view: View, labels: Integers, start: int, stop: int, tally: Tally, rows: Integers) -> None:
+def count_switches(view: View, labels: Integers, start: int, stop: int, totals: ClusterSums, rows: Integers) -> None:
     """Bring the rows from `start` to `stop`, which ends a strip, into the sums of their `labels`. `rows` is scratch."""
     like, found = view.offset, 0
     for first in range(start, stop, lanes(like)):
-        fetch_rows(tally.labels, first + _LABELS_AHEAD, lanes(like))
-        switched = bits(abs(read(like, labels, first) - read(like, tally.labels, first)) > 0)
+        fetch_rows(totals.labels, first + _LABELS_AHEAD, lanes(like))
+        switched = bits(abs(read(like, labels, first) - read(like, totals.labels, first)) > 0)
         while switched:
             rows[np.uint64(found)] = first + lowest_bit(switched)
             prefetch(address_of(view.weights, first + lowest_bit(switched)))
@@ -54,10 +54,10 @@ def count_switches(view: View, labels: Integers, start: int, stop: int, tally: T
         row = np.uint64(rows[place])
         fetch_rows(view.rows, rows[min(place + 2, found - 1)], 1)
         if view.weights[row] > 0:
-            _count_in(view, row, 1, labels[row], tally.sums)
-            if tally.labels[row] >= 0:
-                _count_in(view, row, -1, tally.labels[row], tally.sums)
-        tally.labels[row] = labels[row]
+            _count_in(view, row, 1, labels[row], totals.sums)
+            if totals.labels[row] >= 0:
+                _count_in(view, row, -1, totals.labels[row], totals.sums)
+        totals.labels[row] = labels[row]
 
 
 @inlined

@@ -1,7 +1,8 @@
-"""Each row's nearest centre, kept up to date without measuring the rows that cannot change (after Hamerly, 2010).
+"""Hamerly's bounds: each row's nearest centre, without measuring the rows that cannot have changed.
 
-Each row keeps a margin: how much nearer its centre is than any other. Moving centres use the margin up, and
-only rows with none left are measured again.
+G. Hamerly, "Making k-means even faster", 2010. His upper and lower bound are kept as their difference, the row's
+margin: how much nearer its centre is than any other. Moving centres use the margin up, and only rows
+with none left are measured again.
 """
 
 import math
@@ -10,21 +11,24 @@ from typing import NamedTuple
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
-from softedge_engine.lloyd.cluster_sums import Tally, count_switches, forget_if_spoilt
+from softedge_engine.lloyd.cluster_sums import ClusterSums, count_switches, forget_if_spoilt
 from softedge_engine.neighbors.nearest import BEST, CHUNK, LABEL, SECOND, two_nearest
 from softedge_engine.simd.jit import inlined, kernel, routine
 from softedge_engine.simd.tiles import EUCLIDEAN, View, load_strip, measure, new_tile
 from softedge_engine.simd.transpose import transpose
 from softedge_engine.simd.vector import lanes, load, maximum, read, splat, sqrt, store, where, write
 
-_BATCH, _RUN_VALUES = 4096, 1 << 15
+_BATCH = 4096
+"""Rows whose margins are checked at a time, so that the list of those to measure stays in the cache."""
+_RUN_VALUES = 1 << 15
+"""Values measured before their rows are added to the sums, few enough to be in the cache still."""
 # Telling near centres from far ones repays its k^2 distances on narrow rows, with enough centres and rows for each.
 _LOCAL_CENTERS, _LOCAL_ROWS_PER_CENTER = 24, 8
 MOST_LOCAL_FEATURES = 8
-"""Such rows must get no sketch, which would leave the horizons behind."""
+"""Such rows are never quantized, which would leave the horizons behind."""
 
 
-class Ledger(NamedTuple):
+class HamerlyBounds(NamedTuple):
     """One block's assignment, kept between steps."""
 
     centers: Floats
@@ -32,26 +36,26 @@ class Ledger(NamedTuple):
     margins: Floats
     horizons: Floats
     """Per cluster: a centre further than this from its own takes nothing from the margins of its rows."""
-    tally: Tally
+    totals: ClusterSums
     """Not kept under Manhattan distance, which has no use for sums."""
 
 
 @kernel
-def new_ledger(count: int, centers: Floats) -> Ledger:
+def new_bounds(count: int, centers: Floats) -> HamerlyBounds:
     k, features = centers.shape
     local = features <= MOST_LOCAL_FEATURES and _LOCAL_CENTERS <= k <= count // _LOCAL_ROWS_PER_CENTER
     horizons = np.zeros(k if local else 0)
-    tally = Tally(np.zeros((k, features + 2)), np.full(count, -1, np.int32), np.zeros(k))
-    return Ledger(centers.copy(), np.zeros(count, np.int32), np.zeros(count, centers.dtype), horizons, tally)
+    totals = ClusterSums(np.zeros((k, features + 2)), np.full(count, -1, np.int32), np.zeros(k))
+    return HamerlyBounds(centers.copy(), np.zeros(count, np.int32), np.zeros(count, centers.dtype), horizons, totals)
 
 
 @kernel
-def reassign(view: View, centers: Floats, manhattan: bool, ledger: Ledger) -> None:
-    """Bring the ledger up to date with `centers`."""
+def reassign(view: View, centers: Floats, manhattan: bool, bounds: HamerlyBounds) -> None:
+    """Bring the bounds up to date with `centers`."""
     tile, scratch = new_tile(centers, 1, centers.shape[1]), new_tile(centers, 1, 3)
-    losses, picks = _losses_by(centers, manhattan, ledger), np.empty((2, _BATCH), np.int64)
-    forget_if_spoilt(centers, ledger.tally)
-    _reassign_batches(view, centers, manhattan, ledger, losses, picks, (tile, scratch))
+    losses, picks = _losses_by(centers, manhattan, bounds), np.empty((2, _BATCH), np.int64)
+    forget_if_spoilt(centers, bounds.totals)
+    _reassign_batches(view, centers, manhattan, bounds, losses, picks, (tile, scratch))
 
 
 @routine
@@ -59,7 +63,7 @@ def _reassign_batches(
     view: View,
     centers: Floats,
     manhattan: bool,
-    ledger: Ledger,
+    bounds: HamerlyBounds,
     losses: Floats,
     lists: Integers,
     tiles: tuple[Floats, Floats],
@@ -69,20 +73,20 @@ def _reassign_batches(
     run = max(_RUN_VALUES // (centers.shape[1] * size), 1) * size
     for start in range(0, len(view.rows), _BATCH):
         stop = min(start + _BATCH, len(view.rows))
-        picked, counted = _spend_margins(ledger, losses, start, stop, picks), start
+        picked, counted = _spend_margins(bounds, losses, start, stop, picks), start
         for first in range(0, max(picked, 1), run):
-            _measure_again(view, picks[:picked], first, min(first + run, picked), centers, manhattan, ledger, tiles)
+            _measure_again(view, picks[:picked], first, min(first + run, picked), centers, manhattan, bounds, tiles)
             settled = picks[first + run] // size * size if first + run < picked else stop
             if not manhattan:
-                count_switches(view, ledger.labels, counted, settled, ledger.tally, lists[1])
+                count_switches(view, bounds.labels, counted, settled, bounds.totals, lists[1])
             counted = settled
 
 
 @kernel
-def spent_share(centers: Floats, ledger: Ledger) -> float:
+def spent_share(centers: Floats, bounds: HamerlyBounds) -> float:
     """Charge the centres' moves to the margins, and say what share of the rows then has none."""
-    count, losses = len(ledger.labels), _losses_by(centers, EUCLIDEAN, ledger)
-    return _spend_margins(ledger, losses, 0, count, np.empty(count, np.int64)) / count
+    count, losses = len(bounds.labels), _losses_by(centers, EUCLIDEAN, bounds)
+    return _spend_margins(bounds, losses, 0, count, np.empty(count, np.int64)) / count
 
 
 @inlined
@@ -92,9 +96,9 @@ def safety_of(centers: Floats) -> float:
 
 
 @routine
-def _spend_margins(ledger: Ledger, losses: Floats, start: int, stop: int, picks: Integers) -> int:
+def _spend_margins(bounds: HamerlyBounds, losses: Floats, start: int, stop: int, picks: Integers) -> int:
     """Put the rows that have no margin left in `picks`, and return their number."""
-    labels, margins = ledger.labels, ledger.margins
+    labels, margins = bounds.labels, bounds.margins
     picked, shrink = 0, margins.dtype.type(1 - 2 * np.finfo(margins.dtype).eps)
     for row in range(np.uint64(start), np.uint64(stop)):
         margin = margins[row] = margins[row] * shrink - losses[np.uint32(labels[row])]
@@ -111,7 +115,7 @@ def _measure_again(
     stop: int,
     centers: Floats,
     manhattan: bool,
-    ledger: Ledger,
+    bounds: HamerlyBounds,
     tiles: tuple[Floats, Floats],
 ) -> None:
     (tile, scratch), safety, picked = tiles, safety_of(centers), len(picks)
@@ -126,31 +130,33 @@ def _measure_again(
         present = min(lanes(tile), picked - first)
         for lane in range(present):
             row = np.uint64(picks[np.uint64(first + lane)])
-            ledger.margins[row], ledger.labels[row] = scratch[0, BEST, lane], scratch[0, LABEL, lane]
-        for lane in range(present if len(ledger.horizons) else 0):
-            label = np.uint32(scratch[0, LABEL, lane])
-            ledger.horizons[label] = max(ledger.horizons[label], scratch[0, SECOND, lane])
+            bounds.margins[row], bounds.labels[row] = scratch[0, BEST, lane], scratch[0, LABEL, lane]
+        if len(bounds.horizons):
+            for lane in range(present):
+                label = np.uint32(scratch[0, LABEL, lane])
+                bounds.horizons[label] = max(bounds.horizons[label], scratch[0, SECOND, lane])
 
 
 @kernel
-def _losses_by(centers: Floats, manhattan: bool, ledger: Ledger) -> Floats:
+def _losses_by(centers: Floats, manhattan: bool, bounds: HamerlyBounds) -> Floats:
     """Note the new centres. Returns the most that their moves can have taken from each cluster's margins."""
     moves = np.empty(len(centers), centers.dtype)
     longest = runner_up = 0.0
     for center in range(len(centers)):
         move = 0.0
         for feature in range(centers.shape[1]):
-            step = np.float64(centers[center, feature]) - ledger.centers[center, feature]
+            step = np.float64(centers[center, feature]) - bounds.centers[center, feature]
             move += abs(step) if manhattan else step * step
-        for feature in range(centers.shape[1] if move else 0):
-            ledger.centers[center, feature] = centers[center, feature]
+        if move:
+            for feature in range(centers.shape[1]):
+                bounds.centers[center, feature] = centers[center, feature]
         moves[center] = (move if manhattan else math.sqrt(move)) / safety_of(centers)
         runner_up = max(runner_up, min(longest, moves[center]))
         longest = max(longest, moves[center])
     losses = np.empty_like(moves)
-    if len(ledger.horizons):
+    if len(bounds.horizons):
         tile, scratch = new_tile(centers, 1, centers.shape[1]), new_tile(centers, 1, CHUNK)
-        _charge_neighbors(centers, manhattan, moves, ledger.horizons, tile, scratch, losses)
+        _charge_neighbors(centers, manhattan, moves, bounds.horizons, tile, scratch, losses)
     else:
         for center in range(len(centers)):
             losses[center] = moves[center] + (runner_up if moves[center] == longest else longest)

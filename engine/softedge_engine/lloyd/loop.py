@@ -9,7 +9,7 @@ import numpy as np
 from softedge_engine.arrays import Floats
 from softedge_engine.data.points import Points
 from softedge_engine.data.unique import distinct
-from softedge_engine.lloyd.anderson import Extrapolation
+from softedge_engine.lloyd.anderson import AndersonAcceleration
 from softedge_engine.neighbors.nearest import nearest_in_block
 from softedge_engine.progress import report
 from softedge_engine.simd.jit import kernel
@@ -29,7 +29,7 @@ def iterate(
     points: Points, step: Step, centers: Floats, max_iterations: int, threshold: float, extrapolate: bool = False
 ) -> Run:
     """Stop once a step moves no centre further than `threshold`. A cluster left empty restarts on a far row."""
-    first_shift, extrapolation = 0.0, Extrapolation(centers.size) if extrapolate else None
+    first_shift, extrapolation = 0.0, AndersonAcceleration(centers.size) if extrapolate else None
     for iteration in range(1, max_iterations + 1):
         sums = step(centers)
         moved, shift, empty = advance(sums, centers, points.space.cosine, threshold > 0)

@@ -9,7 +9,7 @@ import numpy as np
 from softedge_engine.arrays import Flags, Floats, Integers
 from softedge_engine.data.points import Points, already_scaled
 from softedge_engine.lloyd.loop import Step
-from softedge_engine.lloyd.step import updated_ledger
+from softedge_engine.lloyd.step import updated_bounds
 from softedge_engine.parallel.threads import parallel_map
 from softedge_engine.simd.jit import kernel, routine
 from softedge_engine.simd.tiles import View, load_strip, new_tile
@@ -36,7 +36,7 @@ def medians_step(points: Points, k: int) -> Step:
     width = max(_VALUES_PER_TASK // count, 1)
 
     def step(centers: Floats) -> Floats:
-        labels = np.concatenate([own.labels for own in local.blocks.map(updated_ledger, local.frame, centers, True)])
+        labels = np.concatenate([own.labels for own in local.blocks.map(updated_bounds, local.frame, centers, True)])
         medians = np.zeros((k, features + 1))
         parallel_map(
             lambda first: _fill_medians(rows, weights, labels, bins[first : first + width], bin_count, first, medians),
@@ -142,10 +142,11 @@ def _pick(labels: Integers, bins: Integers, wanted: Flags, picks: Integers, star
 @routine
 def _middle(pairs: Floats, start: int, stop: int, lower_target: float, upper_target: float) -> float:
     """Hoare's selection among the pairs of a value and its weight: the mean of the values that pass the targets."""
-    above, luck = np.inf, 1
+    above, state = np.inf, 1
     while True:
-        luck = (luck * 48271 + 11) & 0x7FFFFFFF
-        pivot = pairs[start + (luck * (stop - start) >> 31), 0]
+        # A small random generator, so that no order of the rows makes the pivots bad.
+        state = (state * 48271 + 11) & 0x7FFFFFFF
+        pivot = pairs[start + (state * (stop - start) >> 31), 0]
         less = equal = 0.0
         following = above
         for place in range(np.uint64(start), np.uint64(stop)):

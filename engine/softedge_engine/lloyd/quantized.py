@@ -1,8 +1,8 @@
-"""Assign rows to their nearest centres by a 16-bit sketch of them.
+"""Assign rows to their nearest centres from a copy of them quantized to 16 bits.
 
 In wide data the centres' moves use up nearly every margin. Products of short integers take a half to a quarter
 of the time of exact distances, and their error has a strict bound. A row whose nearest centre is clear beyond
-that error needs no exact distances. The others still get them, so the sketch changes no result.
+that error needs no exact distances. The others still get them, so quantizing changes no result.
 """
 
 import math
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from softedge_engine.arrays import Flags, Floats, Integers
-from softedge_engine.lloyd.hamerly import Ledger, safety_of, spent_share
+from softedge_engine.lloyd.hamerly import HamerlyBounds, safety_of, spent_share
 from softedge_engine.neighbors.nearest import BEST, LABEL, SECOND, Ranking
 from softedge_engine.simd.int16 import add_pair_products, as_floats, store_pair
 from softedge_engine.simd.jit import inlined, kernel, routine
@@ -34,21 +34,21 @@ from softedge_engine.simd.vector import (
 )
 
 _RADIUS = 32_000
-"""The length of a sketched vector: its parts fit 16 bits, and its products 32."""
+"""The length of a quantized vector: its parts fit 16 bits, and its products 32."""
 _ROUNDING = 2e-6
 """More than the relative error of the float32 steps."""
 _LONGEST, _UNRANKED = 1e15, 1e35
 _NUMBER, _SQUARE, _PER_PRODUCT, _SLIP = range(4)
 
 
-class Sketch(NamedTuple):
+class QuantizedRows(NamedTuple):
     directions: Floats
     """A tile, in which each float32 holds the bits of two features."""
     lengths: Floats
     """Of the rows, as multiples of `unit`."""
     unit: float
     slip: float
-    """The most by which the cosine of two sketched directions is off."""
+    """The most by which the cosine of two quantized directions is off."""
     centers: Floats
     """As they were last time."""
     sizes: Floats
@@ -59,32 +59,32 @@ class Sketch(NamedTuple):
     """A tile of each row's ranking of the resting centres, by the least that d^2 - |x|^2 can be."""
 
 
-def sketch_bytes(count: int, features: int) -> int:
+def quantized_bytes(count: int, features: int) -> int:
     return count * (2 * features + 18)
 
 
 @kernel
 def times_per_row(centers: Floats) -> tuple[float, float, float]:
-    """Roughly, in one unit: of exact distances, of a pass over the sketch, and of making it. Loading is included."""
+    """Roughly, in one unit: of exact distances, of a pass over quantized rows, and of quantizing."""
     k, features = centers.shape
     exact = (k * (2 * features + 5) + 40 * features + 500) * centers.itemsize / 4
     return exact, k * (features + 12.0) + 16 * features + 400, 90.0 * features
 
 
-def sketch_of(view: View, centers: Floats) -> Sketch:
+def quantize(view: View, centers: Floats) -> QuantizedRows:
     count, features = view.rows.shape
     # NumPy asks the system for huge pages, which are much quicker to touch.
-    return _sketch_in(
+    return _quantize_into(
         np.empty((-(-count // SINGLE_LANES) * ((features + 1) // 2) + 1) * SINGLE_LANES, np.float32), view, centers
     )
 
 
 @kernel
-def _sketch_in(memory: Floats, view: View, centers: Floats) -> Sketch:
+def _quantize_into(memory: Floats, view: View, centers: Floats) -> QuantizedRows:
     count, features = view.rows.shape
     lengths, multiples, strips = np.empty(count), np.empty(count, np.float32), -(-count // SINGLE_LANES)
     directions = tile_in(memory, strips, (features + 1) // 2)
-    _sketch_rows(view, new_tile(view.offset, 1, features), lengths, directions.view(np.int32).reshape(-1))
+    _quantize_rows(view, new_tile(view.offset, 1, features), lengths, directions.view(np.int32).reshape(-1))
     unit = 1e-300
     for row in range(count):
         unit = max(unit, lengths[row])
@@ -94,11 +94,13 @@ def _sketch_in(memory: Floats, view: View, centers: Floats) -> Sketch:
     slip = 1.01 * math.sqrt(features) / _RADIUS / safety_of(centers) + _ROUNDING
     k = len(centers)
     unseen, sizes = np.full(centers.shape, np.inf, centers.dtype), np.zeros(k, np.float32)
-    return Sketch(directions, multiples, unit, slip, unseen, sizes, np.zeros(k, np.bool_), new_tile(sizes, strips, 3))
+    return QuantizedRows(
+        directions, multiples, unit, slip, unseen, sizes, np.zeros(k, np.bool_), new_tile(sizes, strips, 3)
+    )
 
 
 @routine
-def _sketch_rows(view: View, tile: Floats, lengths: Floats, words: Integers) -> None:
+def _quantize_rows(view: View, tile: Floats, lengths: Floats, words: Integers) -> None:
     count, features = view.rows.shape
     pairs = (features + 1) // 2
     for first in range(0, count, lanes(tile)):
@@ -115,11 +117,11 @@ def _sketch_rows(view: View, tile: Floats, lengths: Floats, words: Integers) -> 
 
 
 @kernel
-def assign_by_sketch(sketch: Sketch, centers: Floats, ledger: Ledger) -> None:
-    """If many rows have no margin left, give each the label and margin that the sketch proves, if that is more."""
-    exact, sketched, _ = times_per_row(centers)
+def assign_quantized(quantized: QuantizedRows, centers: Floats, bounds: HamerlyBounds) -> None:
+    """If many rows have no margin left, give each the label and margin that the quantized row proves, if that is more."""
+    exact, coarse, _ = times_per_row(centers)
     # Half, since some centres are likely to be at rest.
-    if spent_share(centers, ledger) * exact < sketched / 2:
+    if spent_share(centers, bounds) * exact < coarse / 2:
         return
     k, features = centers.shape
     # Of the centres that have come to rest, and of those that move.
@@ -128,37 +130,37 @@ def assign_by_sketch(sketch: Sketch, centers: Floats, ledger: Ledger) -> None:
     for center in range(k):
         moved = 0
         for feature in range(features):
-            moved |= centers[center, feature] != sketch.centers[center, feature]
-        if moved or not sketch.resting[center]:
-            _describe(sketch, centers, center, shorts[moved, counts[moved]], terms[moved, counts[moved]])
+            moved |= centers[center, feature] != quantized.centers[center, feature]
+        if moved or not quantized.resting[center]:
+            _describe(quantized, centers, center, shorts[moved, counts[moved]], terms[moved, counts[moved]])
             counts[moved] += 1
         else:
             any_kept = True
-        sketch.resting[center] = not moved
+        quantized.resting[center] = not moved
     for moved in range(2):
         for spare in range(counts[moved], counts[moved] + 3):
             terms[moved, spare, _SQUARE] = _UNRANKED
     work = shorts.view(np.float32), terms, counts, new_tile(terms, 1, 2)
-    _assign(sketch, work, any_kept, safety_of(centers), ledger.labels, ledger.margins)
+    _assign(quantized, work, any_kept, safety_of(centers), bounds.labels, bounds.margins)
 
 
 @routine
-def _describe(sketch: Sketch, centers: Floats, center: int, shorts: Integers, terms: Floats) -> None:
+def _describe(quantized: QuantizedRows, centers: Floats, center: int, shorts: Integers, terms: Floats) -> None:
     squares = 0.0
     for feature in range(centers.shape[1]):
         squares += np.float64(centers[center, feature]) ** 2
     factor = _RADIUS / math.sqrt(squares) if squares else 0.0
     for feature in range(centers.shape[1]):
         shorts[feature] = np.int32(np.rint(centers[center, feature] * factor))
-        sketch.centers[center, feature] = centers[center, feature]
-    size = sketch.sizes[center] = min(math.sqrt(squares) / sketch.unit, _LONGEST)
+        quantized.centers[center, feature] = centers[center, feature]
+    size = quantized.sizes[center] = min(math.sqrt(squares) / quantized.unit, _LONGEST)
     terms[_NUMBER], terms[_SQUARE] = center, size * size * (1 - _ROUNDING)
-    terms[_PER_PRODUCT], terms[_SLIP] = 2 * size / _RADIUS**2, 2 * size * sketch.slip
+    terms[_PER_PRODUCT], terms[_SLIP] = 2 * size / _RADIUS**2, 2 * size * quantized.slip
 
 
 @routine
 def _assign(
-    sketch: Sketch,
+    quantized: QuantizedRows,
     work: tuple[Floats, Floats, Integers, Floats],
     any_kept: bool,
     safety: float,
@@ -166,33 +168,35 @@ def _assign(
     margins: Floats,
 ) -> None:
     centers, terms, counts, scratch = work
-    tile = sketch.directions
+    tile = quantized.directions
     for strip in range(len(tile)):
         start = strip * SINGLE_LANES
-        length = read(tile, sketch.lengths, start)
+        length = read(tile, quantized.lengths, start)
         found = splat(tile, 0), splat(tile, _UNRANKED), splat(tile, _UNRANKED)
         if any_kept:
             # If a row's first choice has moved, its second is still a bound on the others.
-            label = load(sketch.ranking, strip, LABEL)
-            best = where(_looked_up(sketch.resting, label, scratch) > 0, load(sketch.ranking, strip, BEST), _UNRANKED)
-            found = label, best, load(sketch.ranking, strip, SECOND)
+            label = load(quantized.ranking, strip, LABEL)
+            best = where(
+                _looked_up(quantized.resting, label, scratch) > 0, load(quantized.ranking, strip, BEST), _UNRANKED
+            )
+            found = label, best, load(quantized.ranking, strip, SECOND)
         for moved in range(2):
             found = _extended(found, tile, strip, centers[moved], terms[moved], counts[moved], length)
             if not moved:
-                store(found[LABEL], sketch.ranking, strip, LABEL)
-                store(found[BEST], sketch.ranking, strip, BEST)
-                store(found[SECOND], sketch.ranking, strip, SECOND)
+                store(found[LABEL], quantized.ranking, strip, LABEL)
+                store(found[BEST], quantized.ranking, strip, BEST)
+                store(found[SECOND], quantized.ranking, strip, SECOND)
         label, own, other = found
-        size = _looked_up(sketch.sizes, label, scratch)
+        size = _looked_up(quantized.sizes, label, scratch)
         # The larger |x|^2, the less the margin. Its bounds are on true distances, so they need half the safety.
         square = length * length * (2 - safety)
         noise = square * _ROUNDING + 1e-30
-        most = own + square + noise + size * (length * (4 * sketch.slip) + size * (2 * _ROUNDING))
+        most = own + square + noise + size * (length * (4 * quantized.slip) + size * (2 * _ROUNDING))
         margin = sqrt(maximum(other + square - noise, 0)) * ((1 + safety) / 2 - _ROUNDING) - sqrt(maximum(most, 0))
         write(where(margin > 0, label, read(tile, labels, start)), labels, start)
         store(margin, scratch)
         for lane in range(0, SINGLE_LANES, lanes(margins)):
-            proven = read(margins, scratch[0, 0], lane) * sketch.unit
+            proven = read(margins, scratch[0, 0], lane) * quantized.unit
             write(maximum(read(margins, margins, start + lane), proven), margins, start + lane)
 
 

@@ -17,7 +17,7 @@ from softedge_engine.simd.vector import Pack, lanes, load, maximum, minimum, sma
 
 CONTINUES, ENDS, ENDS_EARLIER_CLUSTER = range(3)
 
-# What a tally holds for each row: its mean distance to its own cluster and to the nearest other, over the
+# What a tile of sums holds for each row: its mean distance to its own cluster and to the nearest other, over the
 # clusters wholly in the other run; its part of the means of the clusters that the run's two ends cut; its code.
 OWN, NEAREST, TAIL, _HEAD, _CODE = range(5)
 
@@ -34,38 +34,38 @@ class Run(NamedTuple):
 
 
 @routine
-def _begin(tally: Floats, run: Run) -> None:
-    for strip in range(len(tally)):
-        store(splat(tally, np.inf), tally, strip, NEAREST)
-        for lane in range(lanes(tally)):
-            tally[strip, _CODE, lane] = run.codes[min(strip * lanes(tally) + lane, len(run.codes) - 1)]
+def _begin(sums: Floats, run: Run) -> None:
+    for strip in range(len(sums)):
+        store(splat(sums, np.inf), sums, strip, NEAREST)
+        for lane in range(lanes(sums)):
+            sums[strip, _CODE, lane] = run.codes[min(strip * lanes(sums) + lane, len(run.codes) - 1)]
 
 
 @inlined
-def _add(mean: Pack, distances: Pack, run: Run, row: int, tally: Floats, strip: int) -> Pack:
-    """A strip's running mean after one more row of the run. A finished mean goes into the tally."""
+def _add(mean: Pack, distances: Pack, run: Run, row: int, sums: Floats, strip: int) -> Pack:
+    """A strip's running mean after one more row of the run. A finished mean goes into the sums."""
     mean += distances * run.shares[row]
     if run.endings[row] == CONTINUES:
         return mean
     if run.endings[row] == ENDS:
-        is_own = load(tally, strip, _CODE) == run.codes[row]
-        store(where(is_own, mean, load(tally, strip, OWN)), tally, strip, OWN)
-        store(minimum(where(is_own, np.inf, mean), load(tally, strip, NEAREST)), tally, strip, NEAREST)
+        is_own = load(sums, strip, _CODE) == run.codes[row]
+        store(where(is_own, mean, load(sums, strip, OWN)), sums, strip, OWN)
+        store(minimum(where(is_own, np.inf, mean), load(sums, strip, NEAREST)), sums, strip, NEAREST)
     else:
-        store(mean, tally, strip, _HEAD)
-    return splat(tally, 0)
+        store(mean, sums, strip, _HEAD)
+    return splat(sums, 0)
 
 
 @routine
-def _settle(pending: Floats, tally: Floats, strip: int) -> None:
-    for lane in range(lanes(tally)):
-        tally[strip, TAIL, lane] += total(load(pending, 0, lane))
-        store(splat(tally, 0), pending, 0, lane)
+def _flush(pending: Floats, sums: Floats, strip: int) -> None:
+    for lane in range(lanes(sums)):
+        sums[strip, TAIL, lane] += total(load(pending, 0, lane))
+        store(splat(sums, 0), pending, 0, lane)
 
 
 @routine
-def _widen(square: Floats, run: Run, first: int, stop: int, tally: Floats, strip: int, extremes: Floats) -> None:
-    codes, gap, width = load(tally, strip, _CODE), splat(tally, np.inf), splat(tally, 0)
+def _widen(square: Floats, run: Run, first: int, stop: int, sums: Floats, strip: int, extremes: Floats) -> None:
+    codes, gap, width = load(sums, strip, _CODE), splat(sums, np.inf), splat(sums, 0)
     for row in range(first, stop):
         is_own, distance = codes == run.codes[row], load(square, 0, row - first)
         gap, width = minimum(gap, where(is_own, np.inf, distance)), maximum(width, where(is_own, distance, 0))
@@ -73,25 +73,25 @@ def _widen(square: Floats, run: Run, first: int, stop: int, tally: Floats, strip
 
 
 @kernel
-def tally_runs(
+def sum_distances(
     rows: Floats, run: Run, others: Floats, other_run: Run, manhattan: bool, extremes: Floats
 ) -> tuple[Floats, Floats]:
-    """Each run's tally of the other; for a run paired with itself, the same one twice.
+    """Each run's sums of the other; for a run paired with itself, the same one twice.
 
     Unless `extremes` is empty, it keeps the least distance between clusters and the largest within one.
     """
     side, is_same = lanes(rows), run.start == other_run.start
     like = run.shares
-    tally = new_tile(like, -(-len(rows) // side), _CODE + 1)
-    other_tally = tally if is_same else new_tile(like, -(-len(others) // side), _CODE + 1)
-    _begin(tally, run)
-    _begin(other_tally, other_run)
-    tile, square = new_tile(like, len(tally), rows.shape[1]), new_tile(like, 1, side)
+    sums = new_tile(like, -(-len(rows) // side), _CODE + 1)
+    other_sums = sums if is_same else new_tile(like, -(-len(others) // side), _CODE + 1)
+    _begin(sums, run)
+    _begin(other_sums, other_run)
+    tile, square = new_tile(like, len(sums), rows.shape[1]), new_tile(like, 1, side)
     turned, pending, square_rows = new_tile(like, 1, side), new_tile(like, 1, side), square[0]
     for strip in range(len(tile)):
         transpose(rows, None, strip * side, len(rows), tile, strip)
     piled = False
-    for other_strip in range(len(other_tally)):
+    for other_strip in range(len(other_sums)):
         top, bottom = other_strip * side, min((other_strip + 1) * side, len(others))
         for strip in range(other_strip + 1 if is_same else len(tile)):
             first, stop = strip * side, min((strip + 1) * side, len(rows))
@@ -99,46 +99,46 @@ def tally_runs(
             # Strips of one cluster pile up lane by lane, and their lanes are added only when the cluster ends.
             piles = not on_diagonal and strip + 1 < len(tile) and run.codes[first] == run.codes[stop]
             if piled and not piles:
-                _settle(pending, other_tally, other_strip)
+                _flush(pending, other_sums, other_strip)
             piled = piles
             measure(tile, strip, others, top, bottom, manhattan, square)
-            mean, shares = load(tally, strip, TAIL), load(run.shares, first) if piles else splat(like, 0)
+            mean, shares = load(sums, strip, TAIL), load(run.shares, first) if piles else splat(like, 0)
             for row in range(bottom - top):
                 distances = load(square, 0, row) if manhattan else quick_sqrt(load(square, 0, row))
-                mean = _add(mean, distances, other_run, top + row, tally, strip)
+                mean = _add(mean, distances, other_run, top + row, sums, strip)
                 if piles:
                     store(load(pending, 0, row) + distances * shares, pending, 0, row)
                 if not piles or len(extremes):
                     store(distances, square, 0, row)
-            store(mean, tally, strip, TAIL)
+            store(mean, sums, strip, TAIL)
             if len(extremes):
-                _widen(square, other_run, top, bottom, tally, strip, extremes)
+                _widen(square, other_run, top, bottom, sums, strip, extremes)
             if not piles and not on_diagonal:
                 transpose(square_rows, None, 0, bottom - top, turned, 0)
-                mean = load(other_tally, other_strip, TAIL)
+                mean = load(other_sums, other_strip, TAIL)
                 for row in range(first, stop):
-                    mean = _add(mean, load(turned, 0, row - first), run, row, other_tally, other_strip)
-                store(mean, other_tally, other_strip, TAIL)
-    return tally, other_tally
+                    mean = _add(mean, load(turned, 0, row - first), run, row, other_sums, other_strip)
+                store(mean, other_sums, other_strip, TAIL)
+    return sums, other_sums
 
 
 @kernel
-def merge_tally(tally: Floats, run: Run, head_code: int, means: Floats) -> None:
-    """Add a run's tally to `means`, which has the fields up to `TAIL` for all rows. Tallies must come in order.
+def merge_sums(sums: Floats, run: Run, head_code: int, means: Floats) -> None:
+    """Add a run's sums to `means`, which has the fields up to `TAIL` for all rows. Sums must come in order.
 
     `head_code` is the cluster that began before the tallied run and ends in it, or -1.
     """
-    # The tally may come from a machine whose packs have another width.
-    side = tally.shape[2]
+    # The sums may come from a machine whose packs have another width.
+    side = sums.shape[2]
     for place in range(len(run.codes)):
         strip, lane, row = place // side, place % side, run.start + place
         if head_code >= 0:
-            mean = means[TAIL, row] + tally[strip, _HEAD, lane]
+            mean = means[TAIL, row] + sums[strip, _HEAD, lane]
             if run.codes[place] == head_code:
                 means[OWN, row] = mean
             else:
                 means[NEAREST, row] = min(means[NEAREST, row], mean)
             means[TAIL, row] = 0
-        means[TAIL, row] += tally[strip, TAIL, lane]
-        means[OWN, row] += tally[strip, OWN, lane]
-        means[NEAREST, row] = min(means[NEAREST, row], tally[strip, NEAREST, lane])
+        means[TAIL, row] += sums[strip, TAIL, lane]
+        means[OWN, row] += sums[strip, OWN, lane]
+        means[NEAREST, row] = min(means[NEAREST, row], sums[strip, NEAREST, lane])

@@ -16,12 +16,12 @@ from softedge_engine.data.points import Points
 from softedge_engine.data.sampling import take
 from softedge_engine.data.scaling import Space
 from softedge_engine.metrics.grouping import Grouping
-from softedge_engine.metrics.pair_sums import ENDS_EARLIER_CLUSTER, NEAREST, OWN, TAIL, Run, merge_tally, tally_runs
+from softedge_engine.metrics.pair_sums import ENDS_EARLIER_CLUSTER, NEAREST, OWN, TAIL, Run, merge_sums, sum_distances
 from softedge_engine.parallel.blocks import Block, Blocks, Each
 from softedge_engine.parallel.threads import parallel_map
 from softedge_engine.progress import report
 
-# The square root and the tallies cost about as much as this many features.
+# The square root and the sums cost about as much as this many features.
 _FEATURES_PER_PAIR = 16
 # A pair of runs is worth handing to a thread, yet ends soon enough for a cancellation.
 _TASK_WORK = (2**24, 2**31)
@@ -74,9 +74,9 @@ def all_pairs(points: Points, grouping: Grouping, with_extremes: bool = False) -
         rows = np.concatenate(blocks.map(_between, visitors[0].start, visitors[-1].start + len(visitors[-1].codes)))
         parts = blocks.map(_receive, Each(by_block), visitors, rows, points.metric == "manhattan", with_extremes)
         for host, visitor, by_host, by_visitor, extremes in chain.from_iterable(parts):
-            merge_tally(by_visitor, visitor, heads[host.start], means)
+            merge_sums(by_visitor, visitor, heads[host.start], means)
             if host.start < visitor.start:
-                merge_tally(by_host, host, heads[visitor.start], means)
+                merge_sums(by_host, host, heads[visitor.start], means)
             if with_extremes:
                 gap, width = min(gap, extremes[0]), max(width, extremes[1])
     result = MeanDistances(np.zeros(points.count), np.zeros(points.count))
@@ -134,7 +134,7 @@ def _receive(
         rows = block.rows[host.start - block.start :][: len(host.codes)]
         others = frozen(visiting[visitor.start - visitors[0].start :][: len(visitor.codes)])
         extremes = np.array([np.inf, 0.0] if with_extremes else [])
-        return _Meeting(*pair, *tally_runs(rows, host, others, visitor, manhattan, extremes), extremes)
+        return _Meeting(*pair, *sum_distances(rows, host, others, visitor, manhattan, extremes), extremes)
 
     # Blocks are sized for linear work, and are too few here to keep the threads busy.
     return parallel_map(meet, [pair for pair in product(hosts, visitors) if pair[0].start <= pair[1].start])

@@ -94,7 +94,7 @@ def rounding_slack(like: Floats) -> float:
     return 1 + (1e-9 if like.itemsize == 8 else 2e-6)
 
 
-class _Search(NamedTuple):
+class _BallQuery(NamedTuple):
     """One strip's question, and its working space."""
 
     rank: int
@@ -123,7 +123,7 @@ def _survey(
     like = layout.rows
     tile, closest = _scratch(like, like.shape[1]), _scratch(like, max(rank, 1))
     to_cells = _scratch(like, len(layout.cells.anchors))
-    search = _Search(rank, radius, tile, closest, _scratch(like, CHUNK), _scratch(like, CHUNK), to_cells)
+    search = _BallQuery(rank, radius, tile, closest, _scratch(like, CHUNK), _scratch(like, CHUNK), to_cells)
     _survey_strips(view, places[2, first:stop], places[0], places[1], layout, exhaustive, search, results)
 
 
@@ -141,7 +141,7 @@ def _survey_strips(
     patches: Integers,
     layout: Layout,
     exhaustive: bool,
-    search: _Search,
+    search: _BallQuery,
     results: Floats,
 ) -> None:
     rank, tile, closest = search.rank, search.tile, search.closest
@@ -174,7 +174,7 @@ def _survey_strips(
 
 
 @inlined
-def _limit(search: _Search) -> Pack:
+def _limit(search: _BallQuery) -> Pack:
     """Rows further than this no longer matter."""
     return sqrt(load(search.closest, 0, search.rank - 1)) if search.rank else splat(search.tile, search.radius)
 
@@ -185,7 +185,7 @@ def _reaches(limit: Pack, squared_distance: Pack, reach: float) -> bool:
 
 
 @routine
-def _visit_patches(search: _Search, layout: Layout, first: int, stop: int) -> Pack:
+def _visit_patches(search: _BallQuery, layout: Layout, first: int, stop: int) -> Pack:
     anchors, edges, reach = layout.patches
     count, limit = splat(search.tile, 0), _limit(search)
     for start in range(first, stop, CHUNK):
@@ -198,7 +198,7 @@ def _visit_patches(search: _Search, layout: Layout, first: int, stop: int) -> Pa
 
 
 @routine
-def _visit(search: _Search, rows: Floats, first: int, stop: int) -> Pack:
+def _visit(search: _BallQuery, rows: Floats, first: int, stop: int) -> Pack:
     """Add `rows[first:stop]` to the closest. With rank 0, also count those within the radius."""
     rank, radius, tile, closest, scratch = search[:5]
     count = splat(tile, 0)

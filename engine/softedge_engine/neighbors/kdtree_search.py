@@ -26,7 +26,7 @@ _TASKS_WANTED = 8
 _BOUND, _TAG, _SCALE, _FOUND, _FOUND_COST = range(5)
 
 
-class Search(NamedTuple):
+class NearestSearch(NamedTuple):
     """Joining two points costs their distance (squared, unless `manhattan`) over the sum of their scales.
 
     Scales of 1/2 give the distance itself, and scales of 1 / (2 * size) give Ward's cost.
@@ -59,16 +59,16 @@ class Scratch(NamedTuple):
     """Nodes to visit, each with the lanes that will."""
 
 
-def search_among_all(tree: KdTree, scales: Floats, manhattan: bool) -> Search:
+def search_among_all(tree: KdTree, scales: Floats, manhattan: bool) -> NearestSearch:
     """Every point has a tag of its own, and may join any other."""
     count, nodes, slots = len(scales), len(tree.low), len(tree.tile) * LANES
     tags, slot_scales = np.arange(slots, dtype=np.float64), np.empty(slots)
     tags[count:], slot_scales[:count], slot_scales[count:] = count - 1, scales, scales[-1]
     node_tags, node_scales, costs = np.full(nodes, MIXED), np.full(nodes, scales.max()), np.full(count, np.inf)
-    return Search(tree, manhattan, False, tags, slot_scales, node_tags, node_scales, costs, np.arange(count))
+    return NearestSearch(tree, manhattan, False, tags, slot_scales, node_tags, node_scales, costs, np.arange(count))
 
 
-def search_all(search: Search, queries: Integers) -> None:
+def search_all(search: NearestSearch, queries: Integers) -> None:
     """Update `costs` and `nearest` for these slots, which are in order."""
     work = search.tree.tile.size
     size = min(max(len(queries) // _TASKS_WANTED, _LEAST_TASK_WORK // work), _MOST_TASK_WORK // work)
@@ -89,7 +89,7 @@ def new_scratch(tile: Floats) -> Scratch:
 
 
 @kernel
-def _search_packs(search: Search, queries: Integers) -> None:
+def _search_packs(search: NearestSearch, queries: Integers) -> None:
     scratch = new_scratch(search.tree.tile)
     for first in range(0, len(queries), LANES):
         pack, previous = queries[first : first + LANES], queries[max(first - 1, 0)]
@@ -101,8 +101,8 @@ def _search_packs(search: Search, queries: Integers) -> None:
 
 
 @routine
-def search_pack(search: Search, queries: Integers, scratch: Scratch) -> int:
-    """Search for at most a pack of slots, and return how many leaves that took."""
+def search_pack(search: NearestSearch, queries: Integers, scratch: Scratch) -> int:
+    """NearestSearch for at most a pack of slots, and return how many leaves that took."""
     tree, packs, stack = search.tree, scratch.packs, scratch.stack
     alone = len(queries) == 1 and search.lower_tags_only
     for lane in range(len(queries)):
@@ -139,7 +139,7 @@ def search_pack(search: Search, queries: Integers, scratch: Scratch) -> int:
 
 
 @inlined
-def _one_needs(search: Search, node: int, scratch: Scratch) -> int:
+def _one_needs(search: NearestSearch, node: int, scratch: Scratch) -> int:
     """`_pack_needs` without the idle lanes, for the lone queries that follow each merge of two centres."""
     tree, packs, total = search.tree, scratch.packs, 0.0
     for feature in range(tree.tile.shape[1]):
@@ -151,7 +151,7 @@ def _one_needs(search: Search, node: int, scratch: Scratch) -> int:
 
 
 @inlined
-def _pack_needs(search: Search, node: int, scratch: Scratch) -> int:
+def _pack_needs(search: NearestSearch, node: int, scratch: Scratch) -> int:
     """The lanes whose query could find a cheaper point below the node."""
     tree, packs = search.tree, scratch.packs
     total = splat(packs, 0)
@@ -165,7 +165,7 @@ def _pack_needs(search: Search, node: int, scratch: Scratch) -> int:
 
 
 @inlined
-def _scan(search: Search, strip: int, lanes: int, scratch: Scratch) -> None:
+def _scan(search: NearestSearch, strip: int, lanes: int, scratch: Scratch) -> None:
     """Measure a leaf against the queries in `lanes`, a run of neighbouring lanes at a time."""
     packs = scratch.packs
     while lanes:

@@ -13,7 +13,7 @@ from softedge_engine.data.points import Points, already_scaled
 from softedge_engine.data.robust import typical_distance
 from softedge_engine.data.sampling import Sample, joined
 from softedge_engine.data.unique import distinct
-from softedge_engine.init.breathing import Search
+from softedge_engine.init.breathing import StartSearch
 from softedge_engine.neighbors.ball_search import Reference
 from softedge_engine.neighbors.nearest import gaps, nearest, nearest_in_block
 from softedge_engine.outliers.groups import coherent_groups, spare_centers
@@ -90,7 +90,7 @@ def _dense(rows: Floats, k: int, min_neighbors: int) -> tuple[Flags, bool]:
 
 
 def _anchors(rows: Floats, k: int, seed: int) -> Floats:
-    search = Search(rows, np.ones(len(rows)), np.random.default_rng(seed))
+    search = StartSearch(rows, np.ones(len(rows)), np.random.default_rng(seed))
     return search.best(min(k, search.distinct_count), restarts=2)
 
 

@@ -97,8 +97,9 @@ def scaled_value(view: View, row: Index, feature: int) -> Any:
 def scaled_length(view: View, row: Index) -> Any:
     """What the cosine metric divides a row's `scaled_value`s by. Under other metrics, 1."""
     squares = view.offset.dtype.type(0)
-    for feature in range(view.rows.shape[1] if view.cosine else 0):
-        squares += scaled_value(view, row, feature) * scaled_value(view, row, feature)
+    if view.cosine:
+        for feature in range(view.rows.shape[1]):
+            squares += scaled_value(view, row, feature) * scaled_value(view, row, feature)
     return np.sqrt(squares) if squares else view.offset.dtype.type(1)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.neighbors.kdtree import KdTree, build
-from softedge_engine.neighbors.kdtree_search import Search, new_scratch, search_all, search_pack
+from softedge_engine.neighbors.kdtree_search import NearestSearch, new_scratch, search_all, search_pack
 from softedge_engine.progress import report, stage
 from softedge_engine.simd.jit import inlined, kernel, routine
 from softedge_engine.simd.tiles import LANES
@@ -26,7 +26,7 @@ _FEW_CLUSTERS = 400
 class _Clusters(NamedTuple):
     """By slot. A cluster's tag is its time of birth, and infinity once it is gone."""
 
-    search: Search
+    search: NearestSearch
     sizes: Floats
     members: Integers
     """One row of each cluster."""
@@ -72,7 +72,7 @@ def _arrange(centers: Floats, sizes: Floats, members: Integers, linkage: Linkage
     if linkage == "ward":
         scales[: len(sizes)] /= sizes
     node_tags, node_scales, node_costs = np.empty((3, len(tree.low)))
-    search = Search(tree, False, True, tags, scales, node_tags, node_scales, costs, np.arange(slots))
+    search = NearestSearch(tree, False, True, tags, scales, node_tags, node_scales, costs, np.arange(slots))
     return _Clusters(search, sizes, members[order], node_costs), order
 
 

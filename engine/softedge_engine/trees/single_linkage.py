@@ -10,7 +10,7 @@ import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.neighbors.kdtree import build
-from softedge_engine.neighbors.kdtree_search import MIXED, Search, search_all, search_among_all
+from softedge_engine.neighbors.kdtree_search import MIXED, NearestSearch, search_all, search_among_all
 from softedge_engine.progress import stage
 from softedge_engine.simd.jit import kernel, routine
 from softedge_engine.simd.tiles import LANES
@@ -46,7 +46,7 @@ def link_single(distances: RowDistances) -> Merges:
 
 
 @routine
-def _offer_edges(search: Search, slots: Integers, components: _Components) -> None:
+def _offer_edges(search: NearestSearch, slots: Integers, components: _Components) -> None:
     for slot in slots:
         at = np.uint64(slot)
         component, cost = np.uint64(search.tags[at]), search.costs[at]
@@ -57,7 +57,7 @@ def _offer_edges(search: Search, slots: Integers, components: _Components) -> No
 
 @kernel
 def _join(
-    search: Search, order: Integers, queries: Integers, components: _Components, left: int, merges: Merges
+    search: NearestSearch, order: Integers, queries: Integers, components: _Components, left: int, merges: Merges
 ) -> int:
     """Add each component's best edge, number the new components, and return how many there are."""
     tags, done, parents = search.tags, len(search.nearest) - left, np.arange(left)
@@ -84,7 +84,7 @@ def _join(
 
 
 @kernel
-def _next_queries(search: Search, components: _Components, left: int) -> Integers:
+def _next_queries(search: NearestSearch, components: _Components, left: int) -> Integers:
     """The slots that must search, each with its component's best edge as the cost to beat."""
     tree, tags, node_tags, nearest = search.tree, search.tags, search.node_tags, search.nearest
     for node in range(len(node_tags) - 1, 0, -1):

@@ -7,8 +7,8 @@ import softedge_engine as engine
 from softedge_engine.cluster.kmeans import RACE_VALUES
 from softedge_engine.data.scaling import QUANTILE_VALUES
 from softedge_engine.init.coreset import ROWS_PER_CLUSTER
-from softedge_engine.lloyd.quantized import sketch_bytes
-from softedge_engine.lloyd.step import MOST_SKETCH_BYTES
+from softedge_engine.lloyd.quantized import quantized_bytes
+from softedge_engine.lloyd.step import MOST_QUANTIZED_BYTES
 from softedge_engine.parallel.blocks import block_edges
 from softedge_engine.parallel.threads import thread_count
 from softedge_engine.selection.sweep import HIGHEST_DEFAULT_K
@@ -103,7 +103,7 @@ def _fitting(shape: Shape, k: int, algorithm: str, init: object = "auto") -> int
         values = shape.rows * shape.features
         races = isinstance(init, str) and init == "auto" and shape.rows > _SAMPLE_ROWS
         total += 40 * min(values, 2 * RACE_VALUES) * races
-        total += min(sketch_bytes(shape.rows, shape.features), MOST_SKETCH_BYTES) * (not shape.remote)
+        total += min(quantized_bytes(shape.rows, shape.features), MOST_QUANTIZED_BYTES) * (not shape.remote)
     return total + 2 * shape.copy * (algorithm == "kmedians")
 
 

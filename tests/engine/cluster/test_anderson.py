@@ -6,11 +6,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_blobs
 
 import softedge_engine as engine
-from softedge_engine.lloyd.anderson import Extrapolation
+from softedge_engine.lloyd.anderson import AndersonAcceleration
 
 
 def follow(step, start, count):
-    extrapolation, place = Extrapolation(start.size), start
+    extrapolation, place = AndersonAcceleration(start.size), start
     for _ in range(count):
         place = extrapolation.after(place, step(place))
     return place

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 import softedge_engine as engine
-from softedge_engine.lloyd.hamerly import new_ledger, reassign
+from softedge_engine.lloyd.hamerly import new_bounds, reassign
 from softedge_engine.neighbors.nearest import nearest_in_block
 from softedge_engine.simd.tiles import plain_view
 
@@ -25,16 +25,16 @@ def test_labels_margins_and_sums_follow_any_moves(dtype, count, features, k, man
     random = np.random.default_rng(seed)
     rows, centers = (random.normal(size=(size, features)).astype(dtype) for size in (count, k))
     view = plain_view(rows, random.integers(3, size=count).astype(float))
-    ledger = new_ledger(count, centers)
+    bounds = new_bounds(count, centers)
     for _ in range(6):
-        reassign(view, centers, manhattan, ledger)
-        assert_array_equal(ledger.labels, nearest_in_block(view, centers, manhattan)[0])
+        reassign(view, centers, manhattan, bounds)
+        assert_array_equal(bounds.labels, nearest_in_block(view, centers, manhattan)[0])
         ranked = np.sort(cdist(rows, centers, "cityblock" if manhattan else "euclidean"))
-        assert (ledger.margins <= ranked[:, 1] - ranked[:, 0]).all()
+        assert (bounds.margins <= ranked[:, 1] - ranked[:, 0]).all()
         if not manhattan:
-            shares = (ledger.labels == np.arange(k)[:, None]) * view.weights
-            assert_allclose(ledger.tally.sums[:, :features], shares @ rows, atol=1e-9)
-            assert_array_equal(ledger.tally.sums[:, features], shares.sum(axis=1))
+            shares = (bounds.labels == np.arange(k)[:, None]) * view.weights
+            assert_allclose(bounds.totals.sums[:, :features], shares @ rows, atol=1e-9)
+            assert_array_equal(bounds.totals.sums[:, features], shares.sum(axis=1))
         # Mostly small moves, and a few across the whole of the data.
         centers += random.normal(size=centers.shape) * random.choice(
             [0, 0.003, 0.05, 2], (k, 1), p=[0.3, 0.4, 0.28, 0.02]
@@ -44,17 +44,17 @@ def test_labels_margins_and_sums_follow_any_moves(dtype, count, features, k, man
 def test_a_far_centre_takes_nothing_from_a_margin():
     rows = np.repeat(np.arange(40.0), 10)[:, None]
     centers = np.arange(40.0)[:, None]
-    ledger = new_ledger(len(rows), centers)
-    reassign(plain_view(rows, np.ones(400)), centers, False, ledger)
+    bounds = new_bounds(len(rows), centers)
+    reassign(plain_view(rows, np.ones(400)), centers, False, bounds)
     centers[-1] += 0.5
-    reassign(plain_view(rows, np.ones(400)), centers, False, ledger)
-    assert_allclose(ledger.margins[:350], 1)
+    reassign(plain_view(rows, np.ones(400)), centers, False, bounds)
+    assert_allclose(bounds.margins[:350], 1)
 
 
 @PRECISIONS
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("init", ["auto", "random"])
-def test_labels_recalled_from_the_ledger_are_those_of_a_prediction(dtype, metric, init):
+def test_labels_recalled_from_the_bounds_are_those_of_a_prediction(dtype, metric, init):
     """Rows of weight 0, halfway between two centres, tie."""
     random = np.random.default_rng(1)
     corners = np.eye(64)[random.permutation(20)] * 4

@@ -7,18 +7,18 @@ from scipy.spatial.distance import cdist
 
 import softedge_engine as engine
 from softedge_engine.lloyd import step as lloyd
-from softedge_engine.lloyd.hamerly import new_ledger
-from softedge_engine.lloyd.quantized import assign_by_sketch, sketch_of
+from softedge_engine.lloyd.hamerly import new_bounds
+from softedge_engine.lloyd.quantized import assign_quantized, quantize
 from softedge_engine.simd.tiles import plain_view
 
 PRECISIONS = pytest.mark.parametrize("dtype", [np.float64, np.float32])
 
 
-def margins_of(rows, centers, sketch=None):
-    """Those that the sketch proves, and the true ones of the labels that it gives."""
-    ledger = new_ledger(len(rows), centers)
-    assign_by_sketch(sketch or sketch_of(plain_view(rows), centers), centers, ledger)
-    labels, proven = ledger.labels, ledger.margins
+def margins_of(rows, centers, quantized=None):
+    """Those that the quantized rows prove, and the true ones of the labels that it gives."""
+    bounds = new_bounds(len(rows), centers)
+    assign_quantized(quantized or quantize(plain_view(rows), centers), centers, bounds)
+    labels, proven = bounds.labels, bounds.margins
     distances = cdist(rows, centers)
     own = distances[np.arange(len(rows)), labels]
     distances[np.arange(len(rows)), labels] = np.inf
@@ -34,7 +34,7 @@ def margins_of(rows, centers, sketch=None):
     spread=st.sampled_from([0, 1, 6]),
     whole=st.booleans(),
 )
-def test_a_sketch_never_proves_too_much(dtype, count, features, k, unit, spread, whole):
+def test_quantized_rows_never_prove_too_much(dtype, count, features, k, unit, spread, whole):
     random = np.random.default_rng([count, features])
     points = random.normal(size=(count + k, features)) * 10 ** random.uniform(-spread, spread / 2, (count + k, 1))
     points = ((points.round() if whole else points) * unit).astype(dtype)
@@ -43,7 +43,7 @@ def test_a_sketch_never_proves_too_much(dtype, count, features, k, unit, spread,
 
 
 @PRECISIONS
-def test_a_sketch_proves_most_of_each_margin(dtype):
+def test_quantized_rows_prove_most_of_each_margin(dtype):
     rows = np.random.default_rng(0).normal(size=(1000, 100)).astype(dtype)
     proven, _ = margins_of(rows, rows[:7] / 5)
     true = np.ptp(np.sort(cdist(rows, rows[:7] / 5))[:, :2], axis=1)
@@ -55,11 +55,11 @@ def test_a_sketch_proves_most_of_each_margin(dtype):
 def test_centres_may_rest_and_move_again_in_any_order(dtype, seed, k, moving):
     random = np.random.default_rng(seed)
     rows, centers = random.normal(size=(150, 9)).astype(dtype), random.normal(size=(k, 9)).astype(dtype)
-    sketch = sketch_of(plain_view(rows), centers)
+    quantized = quantize(plain_view(rows), centers)
     for _ in range(8):
         moved = random.random(k) < moving
         centers[moved] += random.normal(size=(moved.sum(), 9)) * random.choice([0.01, 1])
-        proven, true = margins_of(rows, centers, sketch)
+        proven, true = margins_of(rows, centers, quantized)
         assert (proven <= true).all()
         assert proven.any()
 
@@ -71,10 +71,10 @@ def test_a_fit_is_the_same_without_it(dtype, metric, k, monkeypatch):
     rows = np.random.default_rng(0).normal(size=(5003, 41)).astype(dtype)
     rows[17] *= 1e12
     made = []
-    monkeypatch.setattr(lloyd, "sketch_of", lambda view, centers: made.append(view) or sketch_of(view, centers))
-    sketched = engine.kmeans(rows, k, init=rows[:k], metric=metric, tolerance=0)
+    monkeypatch.setattr(lloyd, "quantize", lambda view, centers: made.append(view) or quantize(view, centers))
+    coarse = engine.kmeans(rows, k, init=rows[:k], metric=metric, tolerance=0)
     assert made
-    monkeypatch.setattr(lloyd, "MOST_SKETCH_BYTES", 0)
+    monkeypatch.setattr(lloyd, "MOST_QUANTIZED_BYTES", 0)
     plain = engine.kmeans(rows, k, init=rows[:k], metric=metric, tolerance=0)
-    assert_array_equal(sketched.centers, plain.centers)
-    assert sketched.iterations == plain.iterations
+    assert_array_equal(coarse.centers, plain.centers)
+    assert coarse.iterations == plain.iterations

@@ -217,7 +217,7 @@ def with_stand_ins():
 
 
 def wide_and_overlapping():
-    """Rows on which k-means keeps a sketch."""
+    """Rows on which k-means quantizes."""
     return np.random.default_rng(2).normal(size=(40_003, 32)), None
 
 

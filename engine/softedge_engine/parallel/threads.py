@@ -3,13 +3,12 @@
 import math
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from softedge_engine.errors import InvalidInput
-from softedge_engine.parallel.crew import Crew
 from softedge_engine.progress import report, watching
 
 Item = TypeVar("Item")
@@ -32,8 +31,10 @@ def available_cpus() -> int:
 
 def set_threads(count: int | None = None) -> None:
     """Use `count` threads per call from now on; by default one per available core. No result depends on it."""
-    global _threads
+    global _threads, _pool
     _threads = count or available_cpus()
+    # The caller is one of the threads. The pool starts its own only as they are needed.
+    _pool = ThreadPoolExecutor(max(_threads - 1, 1), "softedge-kernel")
 
 
 def thread_count() -> int:
@@ -68,28 +69,27 @@ def parallel_map(task: Callable[[Item], Result], items: Sequence[Item]) -> list[
         with suppress(CancelledError), watching(stop_if_abandoned):
             work()
 
-    offers = _crew.offer(help_out, min(_threads, len(items)) - 1)
+    helpers: list[Future[None]] = []
+    # Once the main thread has ended, pools take no work, and the caller does it all.
+    with suppress(RuntimeError):
+        helpers.extend(_pool.submit(help_out) for _ in range(min(_threads, len(items)) - 1))
     try:
         work()
     except BaseException:
         abandoned = True
         raise
     finally:
-        for offer in offers:
-            offer.close()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
     if faults:  # The first, whichever thread met it, so that the same input gets the same message.
         raise faults[min(faults)]
     return [results[position] for position in range(len(items))]
 
 
-def _new_crew() -> None:
-    global _crew
-    _crew = Crew()
-
-
 _threads: int
-_crew: Crew
+_pool: ThreadPoolExecutor
 set_threads()
-_new_crew()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_new_crew)
+    # A child has none of its parent's threads.
+    os.register_at_fork(after_in_child=lambda: set_threads(_threads))

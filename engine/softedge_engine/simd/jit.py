@@ -4,12 +4,9 @@ Numba's own cache lives beside the source and misses changes to callees in other
 `NUMBA_CACHE_DIR` or the user's cache folder, keyed by the text of a module and all the engine it imports.
 """
 
-import hashlib
 import inspect
-import re
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -18,34 +15,23 @@ from numba.core import caching
 from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
 
+from softedge_engine.simd.fingerprint import digest, fingerprint
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Not `fastmath=True`, which also assumes that NaN and infinity never occur.
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 _PACKAGE = Path(__file__).parents[1]
-_IMPORT = re.compile(r"^from softedge_engine\.([\w.]+) import", re.MULTILINE)
 
 
 def cache_folder() -> Path:
     return Path(numba.config.CACHE_DIR or user_cache_path("softedge")) / "kernels"
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
-
-
-@cache
-def _fingerprint(source: Path) -> str:
-    text = source.read_text(encoding="utf-8")
-    imported = (_PACKAGE / f"{name.replace('.', '/')}.py" for name in _IMPORT.findall(text))
-    parts = [numba.__version__, text, *(_fingerprint(path) for path in imported if path.exists())]
-    return _digest("".join(parts))
-
-
 class _Locator(caching.UserProvidedCacheLocator):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any], source: str) -> None:
         super().__init__(function, source)
-        self._cache_path = str(cache_folder() / _fingerprint(Path(inspect.getfile(function))))
+        self._cache_path = str(cache_folder() / fingerprint(Path(inspect.getfile(function)), _PACKAGE))
 
     def get_source_stamp(self) -> None:
         """The folder's name already stands for the source."""
@@ -60,22 +46,25 @@ class _Store(caching.CompileResultCacheImpl):  # type: ignore[misc]
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    """An unusable folder costs a compile at each start, and nothing more."""
+    """An unusable folder or a damaged file costs a compile, and nothing more."""
 
     _impl_class = _Store
 
     def _index_key(self, signature: object, codegen: Any) -> object:
         """Each signature and processor gets its own index, so that processes compiling at once cannot mix them up."""
-        name = f"{self._impl.filename_base}-{_digest(repr((signature, codegen.magic_tuple())))}"
+        name = f"{self._impl.filename_base}-{digest(repr((signature, codegen.magic_tuple(), numba.__version__)))}"
         self._cache_file = caching.IndexDataCacheFile(self._cache_path, name, None)
         return super()._index_key(signature, codegen)
 
     def load_overload(self, signature: object, context: object) -> object:
-        with suppress(OSError):
+        try:
             # Numba's own would first import its whole compiler, which a start with every kernel cached never needs.
             rtsys.initialize(context)
             return self._load_overload(signature, context)
-        return None
+        except Exception:  # A damaged pickle can raise anything. With an empty index, the kernel is saved anew.
+            with suppress(OSError):
+                self._cache_file.flush()
+            return None
 
     def save_overload(self, signature: object, result: object) -> None:
         with suppress(OSError):

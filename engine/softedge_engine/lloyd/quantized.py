@@ -118,7 +118,7 @@ def _quantize_rows(view: View, tile: Floats, lengths: Floats, words: Integers) -
 
 @kernel
 def assign_quantized(quantized: QuantizedRows, centers: Floats, bounds: HamerlyBounds) -> None:
-    """If many rows have no margin left, give each the label and margin that the quantized row proves, if that is more."""
+    """If many rows have no margin left, give each the label and margin that its quantized copy proves."""
     exact, coarse, _ = times_per_row(centers)
     # Half, since some centres are likely to be at rest.
     if spent_share(centers, bounds) * exact < coarse / 2:

@@ -4,7 +4,7 @@ COPY pyproject.toml constraints.txt ./
 COPY engine engine
 COPY service service
 RUN python -m venv /opt/softedge \
-    && /opt/softedge/bin/pip install --no-cache-dir --constraint constraints.txt ".[dask,postgres]"
+    && /opt/softedge/bin/pip install --no-cache-dir --constraint constraints.txt ".[dask,otel,postgres]"
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /data softedge \
@@ -21,4 +21,5 @@ VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --interval=15s --timeout=5s --start-period=5m \
     CMD ["python", "-c", "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/ready', timeout=4)"]
+# It refuses to start without SOFTEDGE_API_KEYS, SOFTEDGE_KEYS_FILE or SOFTEDGE_OPEN=true.
 CMD ["softedge", "serve", "--host", "0.0.0.0"]

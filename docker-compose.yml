@@ -6,6 +6,8 @@ services:
       - "127.0.0.1:${SOFTEDGE_PORT:-8000}:8000"
     environment:
       SOFTEDGE_API_KEYS: ${SOFTEDGE_API_KEYS:-}
+      # Inside the container it listens on every interface. Keys, once set, are still required.
+      SOFTEDGE_OPEN: "true"
     volumes:
       - data:/data
     read_only: true

@@ -8,6 +8,7 @@ __all__ = [
     "Forbidden",
     "InvalidInput",
     "NotFound",
+    "PreconditionFailed",
     "StorageFull",
     "TooLarge",
     "TryLater",
@@ -24,12 +25,16 @@ class Conflict(Exception):
     """The request is valid, but not for the thing it names in its present state."""
 
 
+class PreconditionFailed(Exception):
+    """The thing is not in the state that the request's `If-Match` or `If-None-Match` demands."""
+
+
 class Unauthorized(Exception):
     """The API key is missing or wrong."""
 
 
 class Forbidden(Exception):
-    """The request comes from somewhere the service does not serve."""
+    """The key has too little access, or the request comes from somewhere the service does not serve."""
 
 
 class StorageFull(Exception):

@@ -8,13 +8,14 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 
 import orjson
+from opentelemetry import trace
 
 log = logging.getLogger("softedge")
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 """The request or the job on whose behalf the code runs."""
 
 
-def log_event(message: str, level: int = logging.INFO, **fields: object) -> None:
+def log_event(message: str, level: int = logging.INFO, /, **fields: object) -> None:
     log.log(level, message, extra={"fields": fields})
 
 
@@ -32,9 +33,6 @@ def configure_logs(level: str) -> None:
     handler.setFormatter(JsonLines())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
-    # As the logging manual's "Optimization" advises: no line shows these, and every request writes a line.
-    logging._srcfile = None
-    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     log.setLevel(level.upper())
 
 
@@ -48,6 +46,8 @@ class JsonLines(logging.Formatter):
         }
         if identifier := request_id.get():
             entry["request_id"] = identifier
+        if (span := trace.get_current_span().get_span_context()).is_valid:
+            entry["trace_id"] = trace.format_trace_id(span.trace_id)
         if record.exc_info and (error := record.exc_info[1]):
             # An exception's own message may quote a cell or a column's name.
             frames = traceback.extract_tb(error.__traceback__)

@@ -1,7 +1,6 @@
 """Prometheus metrics. With several server processes, any of them reports the sum over all."""
 
 import os
-from functools import cache
 from pathlib import Path
 
 import psutil
@@ -18,11 +17,12 @@ class Metrics:
         def gauge(name: str, meaning: str) -> Gauge:
             return Gauge(f"softedge_{name}", meaning, registry=registry, multiprocess_mode="livesum")
 
-        requests = Counter("softedge_requests", "Requests answered.", ["method", "route", "status"], registry=registry)
-        latency = Histogram(
+        self._requests = Counter(
+            "softedge_requests", "Requests answered.", ["method", "route", "status"], registry=registry
+        )
+        self._latency = Histogram(
             "softedge_request_seconds", "Time to answer.", ["method", "route"], registry=registry, buckets=_SECONDS
         )
-        self._requests, self._latency = cache(requests.labels), cache(latency.labels)
         self.jobs_finished = Counter("softedge_jobs_finished", "Jobs run to an end.", ["status"], registry=registry)
         self.workers_lost = Counter("softedge_workers_lost", "Worker processes that died.", registry=registry)
         self.waiting = gauge("queue_length", "Large requests and jobs that wait for a worker or for memory.")
@@ -38,8 +38,8 @@ class Metrics:
         )
 
     def count_request(self, method: str, route: str, status: int, seconds: float) -> None:
-        self._requests(method, route, status).inc()
-        self._latency(method, route).observe(seconds)
+        self._requests.labels(method, route, status).inc()
+        self._latency.labels(method, route).observe(seconds)
 
     def exposition(self) -> bytes:
         if not (folder := os.environ.get(SHARED_FOLDER)):

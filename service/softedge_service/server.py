@@ -1,8 +1,10 @@
 """Serving the application with uvicorn."""
 
+import ipaddress
 import logging
 import os
 import signal
+import socket
 import sys
 from contextlib import ExitStack, closing
 from tempfile import TemporaryDirectory
@@ -10,7 +12,9 @@ from typing import TYPE_CHECKING
 
 import uvicorn
 
+from softedge_service.errors import InvalidInput
 from softedge_service.execution.processes import die_with_parent, start_fork_server
+from softedge_service.keys import Keys
 from softedge_service.loading import begin_loading
 from softedge_service.logs import configure_logs, log_event
 from softedge_service.settings import Settings
@@ -26,11 +30,11 @@ def serve(host: str = "127.0.0.1", port: int = 8000, workers: int | None = None)
         os.environ["SOFTEDGE_WORKERS"] = str(workers)  # Each process takes its share of the memory.
     settings = Settings()
     configure_logs(settings.log_level)
+    # Here a bad keys file, folder or database is a short error. Inside uvicorn it would be a traceback.
+    _check_exposure(host, settings)
     with closing(Database(settings)) as database:
-        database.ping()  # Here a bad folder or database is a short error. Inside uvicorn it would be a traceback.
+        database.ping()
     log_event("starting", docs=f"http://{f'[{host}]' if ':' in host else host}:{port}{settings.root_path}/docs")
-    if not settings.api_keys and host not in ("127.0.0.1", "localhost", "::1"):
-        log_event("SOFTEDGE_API_KEYS is not set: whoever can reach this port can use the service", logging.WARNING)
     # uvicorn sends itself the signal again once it has drained, and a clean stop should exit with 0.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with ExitStack() as stack:
@@ -42,16 +46,38 @@ def serve(host: str = "127.0.0.1", port: int = 8000, workers: int | None = None)
             host=host,
             port=port,
             workers=settings.workers,
+            http="h11",  # httptools drops the body of a request that offers an upgrade, as Java's HttpClient does.
             ws="none",
             lifespan="on",
             log_config=None,
             access_log=False,
             server_header=False,
-            # Longer than clients and proxies keep a connection, so that none reuses one just as it closes.
-            timeout_keep_alive=75,
+            timeout_keep_alive=settings.keep_alive_seconds,
             timeout_graceful_shutdown=settings.drain_seconds,
             timeout_worker_healthcheck=60,
         )
+
+
+def _check_exposure(host: str, settings: Settings) -> None:
+    if Keys(settings):
+        return
+    if "*" in settings.cors_origins:
+        raise InvalidInput("With no API keys, SOFTEDGE_CORS_ORIGINS=* would let any web page call. List the origins.")
+    if not (settings.open or _is_loopback(host)):
+        raise InvalidInput(
+            "With no API keys, whoever reaches this port from the network could read and delete everything stored. "
+            "Set SOFTEDGE_API_KEYS or SOFTEDGE_KEYS_FILE, or SOFTEDGE_OPEN=true if only trusted callers can reach it."
+        )
+
+
+def _is_loopback(host: str) -> bool:
+    addresses = socket.getaddrinfo(host or None, 0, flags=socket.AI_PASSIVE)
+    return all(ipaddress.ip_address(address[0]).is_loopback for *_, address in addresses)
+
+
+def _is_not_about_upgrades(record: logging.LogRecord) -> bool:
+    """An offer to upgrade may be ignored, but uvicorn would warn twice for each."""
+    return not record.getMessage().startswith(("Unsupported upgrade request", "No supported WebSocket library"))
 
 
 def application() -> "FastAPI":
@@ -63,4 +89,5 @@ def application() -> "FastAPI":
 
     settings = Settings()
     configure_logs(settings.log_level)
+    logging.getLogger("uvicorn.error").addFilter(_is_not_about_upgrades)
     return create_app(settings)

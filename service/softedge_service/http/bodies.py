@@ -1,90 +1,138 @@
 """Reading requests and writing replies of any size, without holding a large one in memory."""
 
 import asyncio
+import gzip
+import io
 import os
-from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+import zlib
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, asynccontextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from fastapi import HTTPException, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from softedge_service.errors import TooLarge
+from softedge_service.errors import Busy, InvalidInput, TooLarge
 from softedge_service.execution.runner import Abandoned
 from softedge_service.execution.workers import Result, Task
 from softedge_service.http.context import Service
 from softedge_service.storage.files import reporting_full_disk
 from softedge_service.storage.scratch import IN_MEMORY, Payload
 
+Chunks = AsyncGenerator[bytes, None]
+
+# Large enough that handing each one to a thread costs little.
 _CHUNK = 1024 * 1024
 _STALL_SECONDS = 120
-_BODY_LIMIT = "(SOFTEDGE_MAX_BODY_BYTES). Upload the rows with PUT /datasets/{name}, and send `dataset`."
-_UPLOAD_LIMIT = (
-    "(SOFTEDGE_MAX_UPLOAD_BYTES). Send fewer rows, or a more compact format such as Parquet or float32 .npy."
-)
 
 
-class _Incoming:
-    """A request's body, up to a limit."""
+class _Limit(NamedTuple):
+    size: int
+    setting: str
+    advice: str
 
-    def __init__(self, request: Request, limit: int, advice: str) -> None:
-        self._receive, self._limit, self._advice = request.receive, limit, advice
-        self._size = 0
-        self.ended = False
-        headers = dict(request.scope["headers"])
-        if headers.get(b"content-encoding", b"identity").lower() != b"identity":
-            raise HTTPException(415, "Compressed request bodies are not read. Send it without Content-Encoding.")
-        self._check(int(headers.get(b"content-length", 0)))
-
-    async def read(self, enough: int) -> bytes:
-        """The next bytes: more than `enough`, unless the body ends first."""
-        parts, goal = [], self._size + enough
-        while not self.ended and self._size <= goal:
-            message = await self._receive()
-            if message["type"] == "http.disconnect":
-                raise Abandoned
-            parts.append(message.get("body", b""))
-            self._size += len(parts[-1])
-            self._check(self._size)
-            self.ended = not message.get("more_body")
-        return b"".join(parts)
-
-    @asynccontextmanager
-    async def in_file(self, context: Service, start: bytes = b"") -> AsyncIterator[Path]:
-        with context.large_bodies.taken(), context.scratch.file() as path:
-            with reporting_full_disk(), path.open("wb") as file:
-                file.write(start)
-                while not self.ended:
-                    await asyncio.to_thread(file.write, await self._next_chunk())
-            yield path
-
-    async def _next_chunk(self) -> bytes:
-        """A caller that stalls must not keep its place in the queue."""
-        try:
-            async with asyncio.timeout(_STALL_SECONDS):
-                return await self.read(_CHUNK)
-        except TimeoutError:
-            raise HTTPException(408, f"Less than 1 MB of the body came in {_STALL_SECONDS} s. Send it again.") from None
-
-    def _check(self, size: int) -> None:
-        if size > self._limit:
-            raise TooLarge(f"The body is over the limit of {self._limit:,} bytes {self._advice}")
+    def check(self, size: int) -> None:
+        if size > self.size:
+            raise TooLarge(f"The body is over the limit of {self.size:,} bytes ({self.setting}). {self.advice}")
 
 
-async def received(request: Request, context: Service) -> AbstractAsyncContextManager[Payload]:
-    """A JSON body. If it is in a file, the file is deleted after the block."""
-    incoming = _Incoming(request, context.settings.max_body_bytes, _BODY_LIMIT)
-    start = await incoming.read(IN_MEMORY)
-    return nullcontext(start) if incoming.ended and len(start) <= IN_MEMORY else incoming.in_file(context, start)
+def received(request: Request, service: Service) -> AbstractAsyncContextManager[Payload]:
+    """A request's body. If it is in a file, the file is deleted after the block."""
+    advice = "Upload the rows with PUT /datasets/{name}, and send `dataset`."
+    limit = _Limit(service.settings.max_body_bytes, "SOFTEDGE_MAX_BODY_BYTES", advice)
+    return _decoded(request, service, limit, limit)
 
 
 @asynccontextmanager
-async def received_file(request: Request, context: Service) -> AsyncIterator[Path]:
+async def received_file(request: Request, service: Service) -> AsyncIterator[Path]:
     """An upload, in a file that is deleted after the block."""
-    async with _Incoming(request, context.settings.max_upload_bytes, _UPLOAD_LIMIT).in_file(context) as path:
-        yield path
+    advice = "Send fewer rows, or a more compact format such as Parquet or float32 .npy."
+    sent = _Limit(service.settings.max_upload_bytes, "SOFTEDGE_MAX_UPLOAD_BYTES", advice)
+    unpacked = _Limit(service.settings.max_decompressed_bytes, "SOFTEDGE_MAX_DECOMPRESSED_BYTES", advice)
+    async with _decoded(request, service, sent, min(sent, unpacked)) as body:
+        if isinstance(body, Path):
+            yield body
+        else:
+            with service.scratch.file() as path:
+                await asyncio.to_thread(_append, path, body)
+                yield path
+
+
+async def refuse_partial_writes(request: Request) -> None:
+    """Every route depends on this. A resumed upload holds only the file's tail, and must not replace the whole."""
+    if "content-range" in request.headers:
+        raise HTTPException(400, "A body cannot be sent in parts. Send all of it, without Content-Range.")
+
+
+@asynccontextmanager
+async def _decoded(request: Request, service: Service, sent: _Limit, unpacked: _Limit) -> AsyncIterator[Payload]:
+    coding = ",".join(request.headers.getlist("content-encoding")).lower() or "identity"
+    if coding not in ("identity", "gzip", "x-gzip"):
+        raise HTTPException(415, "The only Content-Encoding that is read is gzip.", {"Accept-Encoding": "gzip"})
+    sent.check(int(request.headers.get("content-length", 0)))
+    async with AsyncExitStack() as files:
+        body = await _spooled(_arriving(request), sent, service, files)
+        yield body if coding == "identity" else await _spooled(_gunzipped(body), unpacked, service, files)
+
+
+async def _arriving(request: Request) -> Chunks:
+    ended = False
+    while not ended:
+        chunk = bytearray()
+        try:
+            async with asyncio.timeout(_STALL_SECONDS):
+                while not ended and len(chunk) < _CHUNK:
+                    message = await request.receive()
+                    if message["type"] == "http.disconnect":
+                        raise Abandoned
+                    chunk += message.get("body", b"")
+                    ended = not message.get("more_body")
+        except TimeoutError:
+            raise HTTPException(408, f"Less than 1 MB of the body came in {_STALL_SECONDS} s. Send it again.") from None
+        yield bytes(chunk)
+
+
+async def _gunzipped(body: Payload) -> Chunks:
+    try:
+        with gzip.open(io.BytesIO(body) if isinstance(body, bytes) else body) as file:
+            while chunk := await asyncio.to_thread(file.read, _CHUNK):
+                yield chunk
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InvalidInput("Content-Encoding says gzip, but the body is not gzip, or is damaged.") from None
+
+
+async def _spooled(chunks: Chunks, limit: _Limit, service: Service, files: AsyncExitStack) -> Payload:
+    """A short body as bytes, and a long one in a file that lasts as long as `files`."""
+    async with aclosing(chunks):
+        chunk, size = await anext(chunks, b""), 0
+        if len(chunk) <= IN_MEMORY:  # Only the last chunk is this short.
+            limit.check(len(chunk))
+            return chunk
+        path = files.enter_context(service.scratch.file())
+        files.callback(service.body_sizes.pop, path, None)
+        while chunk:
+            limit.check(size := size + len(chunk))
+            _claim_room(service, path, size)
+            await asyncio.to_thread(_append, path, chunk)
+            chunk = await anext(chunks, b"")
+        return path
+
+
+def _claim_room(service: Service, path: Path, size: int) -> None:
+    """Bytes are counted, not requests, so a caller that stalls holds only what it has sent."""
+    settings = service.settings
+    # Any one body fits, both packed and unpacked.
+    room = max(settings.max_stored_bytes, 2 * settings.max_upload_bytes, 2 * settings.max_body_bytes)
+    service.body_sizes[path] = size
+    if sum(service.body_sizes.values()) > room:
+        raise Busy("The bodies that are arriving or waiting take up SOFTEDGE_MAX_STORED_BYTES. Try again shortly.")
+
+
+def _append(path: Path, chunk: bytes) -> None:
+    with reporting_full_disk(), path.open("ab") as file:
+        file.write(chunk)
 
 
 async def run_for(request: Request, context: Service, task: Task[Result], memory: int) -> Result:

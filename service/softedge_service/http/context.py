@@ -3,14 +3,15 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import Annotated
 
 from fastapi import Depends, Request
 
-from softedge_service.execution.admission import Places
 from softedge_service.execution.runner import Runner
 from softedge_service.jobs.dispatcher import Dispatcher
 from softedge_service.jobs.store import JobStore
+from softedge_service.keys import Caller
 from softedge_service.logs import logging_failure
 from softedge_service.metrics import Metrics
 from softedge_service.settings import Settings
@@ -28,7 +29,8 @@ class Service:
         self.metrics = Metrics()
         self.workspace = Workspace(settings)
         self.scratch = Scratch(settings)
-        self.large_bodies = Places(settings.max_running + settings.max_queued)
+        self.body_sizes: dict[Path, int] = {}
+        """The scratch files that hold the bodies of requests."""
         self.runner = Runner(self.workspace, self.metrics)
         self.jobs = JobStore(self.workspace)
         self.dispatcher = Dispatcher(self.jobs, self.runner, settings, self.metrics)
@@ -63,6 +65,12 @@ class Service:
 async def _service_of(request: Request) -> Service:
     service: Service = request.app.state.service
     return service
+
+
+def caller_of(request: Request) -> Caller:
+    """Whom the guard let in."""
+    caller: Caller = request.user
+    return caller
 
 
 Context = Annotated[Service, Depends(_service_of)]

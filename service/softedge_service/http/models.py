@@ -46,7 +46,7 @@ def list_models(context: Context) -> ModelList:
 )
 async def put_model(name: OtherModelName, request: Request, response: Response, context: Context) -> ModelInfo:
     """The body is what GET returned, from this service or from another."""
-    async with await received(request, context) as body:
+    async with received(request, context) as body:
         info, created = await run_for(request, context, partial(_store, name, body), parsing_memory(body))
     response.status_code = 201 if created else 200
     return info

@@ -35,7 +35,7 @@ _ERRORS = {
     "413": "Over a limit of size, memory or time. `detail` names the limit and the alternative.",
     "422": "Invalid or impossible. `field`, `row` and `column` say where.",
     "429": "The queue is full. Try again after `Retry-After` seconds.",
-    "4XX": "No or a wrong key (401), a foreign web page (403), an unknown name (404) or a conflict (409).",
+    "4XX": "No valid key (401), too little access (403), an unknown name (404) or a conflict (409, 412).",
     "503": "Not available just now. Try again after `Retry-After` seconds.",
     "507": "No room in the data folder. What was stored before is whole.",
 }
@@ -96,13 +96,13 @@ def build_document(app: FastAPI, settings: Settings) -> Json:
                 status: {"$ref": f"#/components/responses/{status}"} for status in _statuses(path, method)
             }
             if not is_public(path):
-                route["security"] = [{"key": []}] if settings.api_keys else [{"key": []}, {}]
+                route["security"] = [{"key": []}] if settings.has_keys else [{"key": []}, {}]
     schemas = document["components"]["schemas"] | _body_schemas()
     problem = {PROBLEM_JSON: {"schema": reference(Problem)}}
     document["components"] = {
         "schemas": {name: schemas[name] for name in sorted(schemas) if not name.endswith("ValidationError")},
         "responses": {status: {"description": meaning, "content": problem} for status, meaning in _ERRORS.items()},
-        "securitySchemes": {"key": {"type": "http", "scheme": "bearer", "description": "One of SOFTEDGE_API_KEYS."}},
+        "securitySchemes": {"key": {"type": "http", "scheme": "bearer", "description": "An API key's secret."}},
     }
     return document
 

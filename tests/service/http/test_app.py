@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.service.live import AS_JOB, metric
 from benchmarks.service.workload import body, groups
-from softedge_service.http.operations import preferred
+from softedge_service.http.accept import preferred
 from softedge_service.logs import JsonLines
 from softedge_service.operations.operation import Operation
 from softedge_service.schemas.npz_body import NPZ
@@ -30,7 +30,7 @@ def test_every_kind_of_error_is_a_short_problem(make_client):
         (405, client.get("/cluster/kmeans")),
         (413, client.post("/cluster/kmeans", content=b" " * 1_000_001)),
         (413, client.post("/cluster/kmeans", content=iter([b" " * 600_000] * 2))),
-        (415, client.post("/cluster/kmeans", json=FIT, headers={"Content-Encoding": "gzip"})),
+        (415, client.post("/cluster/kmeans", json=FIT, headers={"Content-Encoding": "br"})),
         (422, client.get("/jobs?limit=" + "x" * 10_000)),
         (422, client.post("/cluster/kmeans")),
         (422, client.post("/cluster/kmeans", json={"data": [["x"]] * 20_000, "k": 2})),

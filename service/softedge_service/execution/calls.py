@@ -31,11 +31,6 @@ class Call:
         workspace = workspace.as_pinned_for(self.job) if self.job else workspace
         return self._answer(self._parse(workspace), workspace, reserve)
 
-    def answer_unless_waiting(self, workspace: Workspace, reserve: Reserve) -> Payload | None:
-        """None if the request could wait for the database or the import of a library, or runs many fits."""
-        request = self._parse(workspace)
-        return self._answer(request, workspace, reserve) if _is_at_hand(vars(request), workspace) else None
-
     def needs(self, workspace: Workspace, _: Reserve) -> Needs:
         """Check the request without running it."""
         request = self._parse(workspace)
@@ -50,13 +45,3 @@ class Call:
         operation = _BY_PATH[self.operation]
         reserve(operation.memory(request, workspace))
         return spilled(operation.answer(request, workspace, self.media_type), workspace.settings)
-
-
-def _is_at_hand(fields: dict[str, Any], workspace: Workspace) -> bool:
-    if any(map(fields.get, ("dataset", "model", "match_model", "save_as"))) or fields.get("k") == "auto":
-        return False
-    if "profiles" in (fields.get("outputs") or ()):
-        return False
-    if name := fields.get("name"):
-        return workspace.models.cached(name) is not None
-    return not isinstance(fields.get("data"), list)

@@ -1,7 +1,7 @@
 """Runs each task in the cheapest place that keeps the server prompt.
 
 A task starts where its first estimate points, and moves up when it turns out larger or slower:
-from the event loop to a thread, and from a thread to a worker process.
+from a thread to a worker process.
 """
 
 import asyncio
@@ -22,15 +22,11 @@ from softedge_service.execution.workers import Result, Task, Worker, WorkerLost
 from softedge_service.loading import end_loading
 from softedge_service.logs import log_event
 from softedge_service.metrics import Metrics
-from softedge_service.settings import MB
 from softedge_service.storage.workspace import Workspace
 
 _THREADS = 3
 _QUICK_CPU_SECONDS = 0.1
 _MOST_CPU_SECONDS = 1.0
-_INSTANT_WORK = 1 * MB
-_INSTANT_SECONDS = 0.005
-"""For all the work in one turn of the event loop, however many callers there are."""
 
 
 class Outgrown(BaseException):
@@ -53,7 +49,6 @@ class Runner:
         self._small_queue = Places(max(4 * settings.max_queued, 256))
         self._large_queue = Places(settings.max_running + settings.max_queued)
         self._idle: list[Worker] = []
-        self._turn_ends: float | None = None
         self.admission = Admission(memory_budget(settings), settings.max_running, metrics)
         self.warm = asyncio.Event()
 
@@ -74,20 +69,6 @@ class Runner:
         self._threads.shutdown()
         while self._idle:
             self._idle.pop().kill()
-
-    def run_instantly(self, task: Task[Result]) -> Result:
-        """Run a task on the event loop, or raise `Outgrown`. A tiny one takes less than a hand-over to a thread."""
-        if self._turn_ends is None:
-            self._turn_ends = time.monotonic() + _INSTANT_SECONDS
-            asyncio.get_running_loop().call_soon(setattr, self, "_turn_ends", None)
-        deadline = self._turn_ends
-
-        def stop_if_late(_stage: str, _fraction: float) -> None:
-            if time.monotonic() > deadline:
-                raise Outgrown(_INSTANT_WORK)
-
-        with watching(stop_if_late):
-            return task(self._workspace, partial(_stay_within, _INSTANT_WORK))
 
     async def run(
         self, task: Task[Result], memory: int, abandoned: Callable[[], Coroutine[None, None, None]]

@@ -1,6 +1,5 @@
 import asyncio
 import os
-import threading
 import time
 from unittest.mock import patch
 
@@ -11,9 +10,7 @@ import pytest
 from benchmarks.service.live import eventually
 from softedge_engine import InvalidInput, TooLarge, report
 from softedge_service.execution.processes import Process
-from softedge_service.execution.runner import Outgrown
 from softedge_service.execution.workers import WorkerLost
-from softedge_service.operations.operation import Operation
 from softedge_service.problems import Refused
 from softedge_service.settings import GB, MB
 from softedge_service.storage.scratch import Scratch
@@ -124,64 +121,6 @@ def test_a_sweep_deletes_only_old_scratch_files_that_nobody_uses(settings):
         scratch.sweep()
         assert set(used.parent.iterdir()) == {used, recent}
     assert not used.exists()
-
-
-def test_instant_work_shares_one_short_turn_of_the_event_loop(client):
-    run = client.app.state.service.runner.run_instantly
-
-    async def two_turns():
-        for task in (grows, is_slow, where):
-            with pytest.raises(Outgrown):
-                run(task)
-        await asyncio.sleep(0)
-        return run(where)
-
-    assert client.portal.call(two_turns) == os.getpid()
-
-
-@pytest.mark.parametrize(
-    ("fields", "instant"),
-    [
-        ({}, True),
-        ({"save_as": "m"}, False),
-        ({"k": "auto"}, False),
-        ({"match_model": "m"}, False),
-        ({"outputs": ["profiles"]}, False),
-        ({"data": [{"x": 0.5}, {"x": 9.5}]}, False),
-        ({"data": None, "dataset": "iris"}, False),
-        ({"data": list(range(5000))}, False),
-    ],
-)
-def test_only_a_short_plain_matrix_is_fitted_on_the_event_loop(client, monkeypatch, fields, instant):
-    fit = {"data": [0, 1, 10, 11], "k": 2}
-    client.post("/cluster/kmeans", json=fit | {"save_as": "m"})
-    assert starts_on_the_event_loop(client, monkeypatch, "/cluster/kmeans", fit | fields) == instant
-
-
-@pytest.mark.parametrize(
-    ("path", "fields", "instant"),
-    [
-        ("/cluster/agglomerative", {"k": 2}, True),
-        ("/evaluate/sse", {"labels": [0, 0, 1, 1]}, True),
-        ("/evaluate/validity", {"model": "m"}, False),
-        ("/evaluate/elbow", {}, False),
-        ("/models/m/predict", {}, True),
-        ("/models/unread/predict", {}, False),
-    ],
-)
-def test_other_work_runs_on_the_event_loop_if_all_it_needs_is_at_hand(client, monkeypatch, path, fields, instant):
-    rows = {"data": [0, 1, 10, 11]}
-    for name in ("m", "unread"):
-        client.post("/cluster/kmeans", json=rows | {"k": 2, "save_as": name})
-    client.post("/models/m/predict", json=rows)
-    assert starts_on_the_event_loop(client, monkeypatch, path, rows | fields) == instant
-
-
-def starts_on_the_event_loop(client, monkeypatch, path, fields):
-    threads, answer = [], Operation.answer
-    monkeypatch.setattr(Operation, "answer", lambda *given: threads.append(threading.get_ident()) or answer(*given))
-    assert client.post(path, json=fields).status_code == 200
-    return threads[0] == client.portal.call(threading.get_ident)
 
 
 @pytest.mark.parametrize("error", [BlockingIOError, EOFError], ids=["fork refused", "fork server killed"])

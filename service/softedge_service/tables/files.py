@@ -11,11 +11,12 @@ from numpy.lib.format import MAGIC_PREFIX
 from softedge_engine.errors import InvalidInput, Notice
 
 from .description import Description, describe
+from .readers.arrow import arrow_extents, read_arrow
 from .readers.delimited import read_delimited
 from .readers.npy import map_npy, working_type, write_npy
-from .readers.parquet import load_table, parquet_memory, read_parquet, write_table
 from .readers.records import read_json, read_json_lines
 from .readers.workbooks import read_xlsx, unpacked_bytes
+from .stored import load_table, write_table
 from .table import Source, Table, check_size
 
 Format = Literal["csv", "xlsx", "parquet", "json", "jsonl", "npy"]
@@ -76,7 +77,7 @@ def read_file(path: Path, format: Format, *, max_bytes: int) -> Source:
         case "xlsx":
             return read_xlsx(path, max_bytes)
         case "parquet":
-            return read_parquet(path, max_bytes)
+            return read_arrow(path, "parquet", max_bytes)
         case "npy":
             array = map_npy(path)
             return np.ascontiguousarray(array, dtype=working_type(array))
@@ -91,7 +92,8 @@ def reading_memory(upload: Path, format: Format) -> int:
         case "xlsx":
             return 8 * unpacked_bytes(upload, _QUICKLY_READ_BYTES)
         case "parquet":
-            return 8 * size + parquet_memory(upload)
+            cells, unpacked = max(arrow_extents(upload, "parquet"))
+            return 8 * size + 48 * cells + 3 * unpacked
         case _:
             with upload.open("rb") as file:
                 start = file.read(1 << 16)

@@ -27,6 +27,10 @@ class Table:
     semicolons: bool = False
     """Semicolons separated the cells, which hints at decimal commas."""
     notices: tuple[Notice, ...] = ()
+    index: tuple[str, ...] = ()
+    """The columns that the file marks as the names of its rows, such as pandas' index. They are never features."""
+    decimal_comma: bool | None = None
+    """What the user said of the decimal mark, if anything."""
 
     def __post_init__(self) -> None:
         if self.frame.is_empty():
@@ -59,7 +63,7 @@ Source = Table | Matrix
 
 
 def quoted(name: str) -> str:
-    """A column's name, short enough for a message."""
+    """A name or a cell, short enough for a message."""
     return f"'{name[:60]}'"
 
 

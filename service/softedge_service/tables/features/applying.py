@@ -83,7 +83,7 @@ def _read_columns(table: Table, plans: Sequence[EncodedColumn], columns: Sequenc
             types[position] = "boolean"  # What was 0 and 1 in training may come as false and true.
     readings = map_columns(lambda position: read_column(columns[position], types[position]), list(types), table.count)
     known = [plans[position].european for position in types]
-    return dict(zip(types, settle(readings, known, table.semicolons), strict=True))
+    return dict(zip(types, settle(readings, known, table), strict=True))
 
 
 def _id_name(table: Table, given: str | None, encoding: Encoding) -> str | None:

@@ -52,7 +52,7 @@ def assign_roles(table: Table, names: Sequence[str], chosen: Container[str]) -> 
     """Examine the named columns. Those the user has `chosen` become features unless they are constant."""
     columns = map_columns(lambda name: _examine(table.frame.get_column(name), name in chosen), names, table.count)
     readings = [column.reading for column in columns if column.reading]
-    settled = iter(settle(readings, [None] * len(readings), table.semicolons))
+    settled = iter(settle(readings, [None] * len(readings), table))
     return [replace(column, reading=next(settled)) if column.reading else column for column in columns]
 
 

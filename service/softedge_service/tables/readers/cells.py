@@ -13,8 +13,9 @@ BLANKS = frozenset(
 )
 """Missing in any column. In lower case, as are all the words here."""
 
-NO_VALUE = BLANKS | {"none", "nil", "unknown", "n.a.", "nat", ".", "0000-00-00", "0000-00-00 00:00:00"}
-NO_VALUE |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+NO_VALUE = BLANKS | {"none", "nil", "unknown", "n.a.", "nat", ".", "..", "...", "\u2026", ":"}
+NO_VALUE |= {"0000-00-00", "0000-00-00 00:00:00"}
+NO_VALUE |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#spill!", "#calc!", "#field!", "#error!"}
 """Missing among numbers, booleans and dates. Among categories, "none" is an answer."""
 
 BOOLEANS = {
@@ -28,6 +29,8 @@ NEGATIVE = "(?:^|[^-.,])[-\u2212(]"
 NUMERIC_DATE = r"([0-9]{1,2})[-/.] ?([0-9]{1,2})[-/.] ?([0-9]{4}|[0-9]{2})"
 CLOCK = r"(?:T|,? +)([01]?[0-9]|2[0-4]):([0-5][0-9])(?::([0-9]{2}(?:\.[0-9]+)?))? ?([AaPp][Mm])? ?(?:Z|[A-Z]{3,4})?"
 CLOCK += r"(?:([-+][0-9]{1,2}):?([0-9]{2})?)?$"
+LONGEST_VALUE = 100
+"""No amount or date is longer. Longer cells never meet the patterns, some of which take quadratic time."""
 SECONDS_PER_DAY = 86_400
 EPOCH = date(1970, 1, 1).toordinal()
 REAL_DAYS = (date(2, 1, 1).toordinal() - EPOCH, date(9999, 1, 1).toordinal() - EPOCH)
@@ -51,7 +54,9 @@ _PLAIN = {
     for comma, mark in ((False, "."), (True, ","))
 }
 _ACCOUNTING_ZERO = re.compile(rf"(?:{CURRENCY})\s*-|-\s*(?:{CURRENCY})")
-_DURATION = re.compile(r"(?:([0-9]+) days?,? )?([0-9]+):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?")
+_DURATION = re.compile(r"(?:(-?[0-9]+) days?,? \+?)?([0-9]+):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?")
+# Statistical offices put letters after a figure, in this order: b for a break, e for an estimate, p for provisional.
+_FLAGGED = re.compile(r"(:|-?[0-9.,]+) (?=.)b?c?d?e?f?n?p?r?u?z?")
 _WHOLE = re.compile(r"([0-9]+)(?:[.,]0)?")
 _MONTHS = ["january", "february", "march", "april", "may", "june", "july", "august", "september", "october"]
 _MONTHS += ["november", "december"]
@@ -97,6 +102,8 @@ def read_number(text: str, decimal_comma: bool) -> float:
     text = text.strip()
     if _PLAIN[decimal_comma].fullmatch(text):
         return float(text.replace(",", "."))
+    if len(text) > LONGEST_VALUE:
+        return inf
     if re.match(AMOUNT[decimal_comma], text):
         size = float(re.sub(NOT_DIGIT[decimal_comma], "", text).replace(",", "."))
         return (-size if re.search(NEGATIVE, text) else size) / (100 if "%" in text else 1)
@@ -105,19 +112,23 @@ def read_number(text: str, decimal_comma: bool) -> float:
         return days * SECONDS_PER_DAY + 60 * (60 * hours + minutes) + seconds
     if _ACCOUNTING_ZERO.fullmatch(text):
         return 0.0
+    if flagged := _FLAGGED.fullmatch(text):
+        return read_number(flagged[1], decimal_comma)
     return nan if text.lower() in NO_VALUE else inf
 
 
 def read_date(text: str, day_first: bool) -> float:
     """Days since 1970-01-01 UTC."""
     text = text.strip()
-    clock = re.search(CLOCK, text)
+    clock = len(text) <= LONGEST_VALUE and re.search(CLOCK, text)
     if not clock:
         return read_day(text, day_first)
     return read_day(text[: clock.start()], day_first) + read_clock(clock[0]) / SECONDS_PER_DAY
 
 
 def read_day(text: str, day_first: bool) -> float:
+    if len(text) > LONGEST_VALUE:
+        return inf
     text = text.lower()
     month: str | int
     if match := _YEAR_FIRST.fullmatch(text):

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from softedge_engine.errors import InvalidInput, Notice
 
 from ..lazy import pl
-from ..table import cell_error, quoted
+from ..table import Table, cell_error, quoted
 from . import cells as one
 
 ValueType = Literal["number", "boolean", "date"]
@@ -48,6 +48,8 @@ class Reading:
     percent: NDArray[np.bool_] | None = None
     """Which cells have a percent sign, if any has."""
     assumed: bool = False
+    texts: pl.Series | None = None
+    """The cells, if they were read from text."""
 
     def settled(self, european: bool, assumed: bool = False) -> Reading:
         values = self.alternative if european and self.alternative is not None else self.values
@@ -60,18 +62,20 @@ class Reading:
         message = (
             f"Column {quoted(name)} has numbers such as 1,234 or 1.234, and the {mark} was taken as the decimal mark."
         )
-        return [Notice("notation_assumed", f"{message} If that is wrong, save them ungrouped with a decimal point.")]
+        return [Notice("notation_assumed", f"{message} If that is wrong, upload the file with `decimal`.")]
 
     def checked(self, name: str) -> Values:
         """The values, or an error that names the first cell in doubt."""
         advice = "or leave the column out with `columns`."
         if (unreadable := np.isinf(self.values)).any():
             noun = "finite number" if self.type == "number" else self.type
-            raise cell_error(int(unreadable.argmax()), name, f"is not a {noun}. Correct or empty the cell, {advice}")
+            row = int(unreadable.argmax())
+            cell = str(self.values[row]) if self.texts is None else self.texts[row]
+            raise cell_error(row, name, f"is not a {noun}: {quoted(cell)}. Correct or empty the cell, {advice}")
         if self.alternative is not None:
             row = int((np.abs(self.values - self.alternative) > 0).argmax())
             doubt = {
-                "number": "its mark may be a decimal mark or group thousands. Save the numbers ungrouped",
+                "number": "its mark may be a decimal mark or group thousands. Upload the file with `decimal`",
                 "date": "the day or the month may come first. Write the dates as YYYY-MM-DD",
             }[self.type]
             raise cell_error(row, name, f"is ambiguous: {doubt}, {advice}")
@@ -85,6 +89,8 @@ class Reading:
 
 def as_texts(cells: pl.Series) -> pl.Series:
     """Any column as text, with whole numbers written without a fraction."""
+    if cells.dtype == pl.Duration:
+        cells = _seconds(cells)
     if cells.dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     return cells.cast(pl.String)
@@ -129,20 +135,23 @@ def read_column(cells: pl.Series, value_type: ValueType) -> Reading:
         days, rest = np.divmod(cells.dt.epoch("us").fill_null(0).to_numpy(), one.SECONDS_PER_DAY * 10**6)
         real = cells.is_not_null().to_numpy() & (days >= one.REAL_DAYS[0]) & (days < one.REAL_DAYS[1])
         return Reading("date", np.where(real, days + rest / 1e6 / one.SECONDS_PER_DAY, np.nan))
+    if cells.dtype in (pl.Duration, pl.Time):
+        cells = _seconds(cells)
     if native == value_type:
         return Reading(value_type, cells.cast(pl.Float64).to_numpy())
     texts = filled_texts(cells)
     if value_type == "boolean":
-        return Reading("boolean", map_distinct(texts, one.read_boolean))
+        return Reading("boolean", map_distinct(texts, one.read_boolean), texts=texts)
     sample = sample_of(texts)
     if value_type == "date":
-        return _read_text(texts, value_type, sample)
+        return replace(_read_text(texts, value_type, sample), texts=texts)
     marks = texts.str.extract(one.CURRENCY, 0).unique().drop_nulls() if one.currencies(" ".join(sample)) else ()
     percent = texts.str.contains("%", literal=True)
     return replace(
         _read_text(texts, value_type, sample),
         currencies=one.currencies(" ".join(marks)),
         percent=percent.to_numpy() if percent.any() else None,
+        texts=texts,
     )
 
 
@@ -163,15 +172,17 @@ def _read_text(texts: pl.Series, value_type: ValueType, sample: list[str]) -> Re
     return Reading(value_type, values, alternative=None if same else other, sample=sample)
 
 
-def settle(readings: Sequence[Reading], known: Sequence[bool | None], semicolons: bool) -> list[Reading]:
-    """Decide the notation of columns such as 1.234 or 01/02/2024: by the other columns, then by what is `known`."""
+def settle(readings: Sequence[Reading], known: Sequence[bool | None], table: Table) -> list[Reading]:
+    """Decide how 1.234 or 01/02/2024 is read: by the user's word, then the other columns, then what is `known`."""
     shown = {kind: {reading.european for reading in readings if reading.type == kind} - {None} for kind in READERS}
     settled = []
     for reading, before in zip(readings, known, strict=True):
         european = reading.european
+        if european is None and reading.type == "number":
+            european = table.decimal_comma
         if european is None:
             european = next(iter(shown[reading.type])) if len(shown[reading.type]) == 1 else before
-        settled.append(_by_custom(reading, semicolons) if european is None else reading.settled(european))
+        settled.append(_by_custom(reading, table.semicolons) if european is None else reading.settled(european))
     return settled
 
 
@@ -182,8 +193,13 @@ def map_distinct(texts: pl.Series, read: Callable[[str], float]) -> Values:
     return texts.replace_strict(distinct, values, return_dtype=pl.Float64).to_numpy()
 
 
+def _seconds(cells: pl.Series) -> pl.Series:
+    """A duration's length, or the time since midnight."""
+    return (cells.cast(pl.Duration("ns")) if cells.dtype == pl.Time else cells).dt.total_seconds(fractional=True)
+
+
 def _native_type(cells: pl.Series) -> ValueType | None:
-    if cells.dtype.is_numeric():
+    if cells.dtype.is_numeric() or cells.dtype in (pl.Duration, pl.Time):
         return "number"
     return "boolean" if cells.dtype == pl.Boolean else "date" if cells.dtype in (pl.Date, pl.Datetime) else None
 
@@ -230,7 +246,7 @@ def _amounts(texts: pl.Series, decimal_comma: bool) -> Values:
     sizes = digits.cast(pl.Float64, strict=False).to_numpy()
     values = np.where(texts.str.contains(one.NEGATIVE).to_numpy(), -sizes, sizes)
     values[texts.str.contains("%", literal=True).to_numpy()] /= 100
-    others = ~texts.str.contains(one.AMOUNT[decimal_comma])
+    others = ~texts.str.contains(one.AMOUNT[decimal_comma]) | (texts.str.len_chars() > one.LONGEST_VALUE)
     if others.any():
         read = partial(one.read_number, decimal_comma=decimal_comma)
         values[others.to_numpy()] = map_distinct(texts.filter(others), read)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from softedge_service.storage.workspace import Workspace
 
 PerRow = TypeVar("PerRow", Array, Array | None)
+Given = TypeVar("Given", bound=Array | str | None)
+
+_ROWS_FOR_MEANS = 4096
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,36 @@ class Input:
             counts = f"has {len(values):,} entries, but there are {self.encoded.count:,} rows"
             raise InvalidInput(f"`{field}` {counts}. Give one for each row.", field)
         return values if self.encoded.kept is None else values[self.encoded.kept]
+
+    def restore(self, centers: PerRow) -> PerRow:
+        """The engine's centres in the data's own units."""
+        return None if centers is None else self.encoded.encoding.restore(centers)
+
+    def locate(self, centers: Given, field: str) -> Given:
+        """A request's centres, which are in the data's own units, as the engine sees them."""
+        if not isinstance(centers, np.ndarray):
+            return centers
+        encoding = self.encoded.encoding
+        if centers.shape[1] != encoding.width:
+            counts = f"{centers.shape[1]} features, but the rows have {encoding.width}"
+            raise InvalidInput(f"The centres of {field} have {counts}.", field)
+        return cast(Given, encoding.coordinates(centers))
+
+    def locate_model(self, earlier: tables.Encoding, centers: Array) -> Array:
+        """The engine's centres of another model among these rows, whose features may have come, gone or moved."""
+        encoding, centers = self.encoded.encoding, earlier.restore(centers)
+        if "matrix" in (encoding.kind, earlier.kind):
+            if encoding.width != earlier.width:
+                counts = f"{earlier.width} features, but the rows have {encoding.width}"
+                raise InvalidInput(f"The model in `match_model` has {counts}.", "match_model")
+            return encoding.coordinates(centers)
+        known = dict(zip(earlier.features, centers.T, strict=True))
+        if known.keys().isdisjoint(encoding.features):
+            raise InvalidInput("The model in `match_model` has no feature in common with these rows.", "match_model")
+        # A feature that the model lacks is the same for all its centres, and so favours none.
+        middle = encoding.restore(self.encoded.matrix[:_ROWS_FOR_MEANS].mean(axis=0, keepdims=True))[0]
+        columns = [known.get(feature, mean) for feature, mean in zip(encoding.features, middle, strict=True)]
+        return encoding.coordinates(np.column_stack(np.broadcast_arrays(*columns)))
 
     def points(self, weights: Array | None = None) -> "engine.Points":
         return engine.prepare(

@@ -14,7 +14,7 @@ from softedge_service.operations.operation import Operation
 from softedge_service.operations.replies import PER_ROW_WRITERS, reply, rows_reply
 from softedge_service.schemas import scores
 from softedge_service.schemas.arrays import Array, Label
-from softedge_service.tables.features.features import truth_labels
+from softedge_service.tables.features.assembly import truth_labels
 
 if TYPE_CHECKING:
     from softedge_service.storage.workspace import Workspace

@@ -3,8 +3,9 @@
 from .built_in import BUILT_IN, BuiltIn
 from .description import ColumnDescription, Description, describe
 from .encoding import ColumnRole, Encoded, Encoding, Missing
-from .features.applying import encode
+from .features.assembly import truth_labels
 from .features.fitting import fit_encoding
+from .features.pipeline import encode
 from .files import MEDIA_TYPES, Format, format_of, load, normalize, read_file, reading_memory
 from .profiling import Profile, profiles
 from .readers.records import table_from_records
@@ -36,4 +37,5 @@ __all__ = [
     "reading_memory",
     "results_csv",
     "table_from_records",
+    "truth_labels",
 ]

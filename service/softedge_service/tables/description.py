@@ -8,7 +8,7 @@ from pydantic import Field
 from softedge_engine.errors import InvalidInput
 
 from .encoding import ColumnRole, Record
-from .features.features import missing_cells
+from .features.assembly import missing_cells
 from .features.fitting import examine
 from .inference.roles import FEATURE_ROLES, Column, commonest_categories
 from .parallel import map_columns

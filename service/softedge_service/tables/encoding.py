@@ -92,6 +92,19 @@ class Encoding(Record):
         return names or [f"x{position}" for position in range(self.width)]
 
     @property
+    def dimensions(self) -> int:
+        """The number of coordinates, which are what the engine clusters."""
+        return self.width
+
+    def coordinates(self, features: Matrix) -> Matrix:
+        """Points in the data's own units, as the engine sees them."""
+        return features
+
+    def restore(self, coordinates: Matrix) -> Matrix:
+        """The inverse of `coordinates`."""
+        return coordinates
+
+    @property
     def scaled_columns(self) -> NDArray[np.bool_] | None:
         """Which features `scale` applies to. None for all."""
         mask = [column.scaled for column in self.columns for _ in column.features]

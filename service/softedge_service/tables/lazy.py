@@ -1,4 +1,4 @@
-"""Polars, imported on first use, so that start-up and one-row predictions do not pay for it."""
+"""Polars, imported on first use, so that start-up and the client do not pay for it."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from softedge_engine.errors import InvalidInput, Notice
+from softedge_engine.errors import InvalidInput
 
 from ..encoding import Encoded, EncodedColumn, Encoding, Missing
 from ..inference.identifiers import id_label, named_like_index
@@ -17,8 +17,9 @@ from ..parallel import map_columns
 from ..readers.columns import Values
 from ..readers.records import Records, table_from_records
 from ..table import Source, Table, quoted
-from . import features
-from .matrices import encode_matrix, matrix_encoding, refuse_names
+from . import assembly
+from .filling import fill_value, matrix_fills
+from .pipeline import encode_numbers, refuse_names, with_row_names
 
 
 def fit_encoding(
@@ -37,7 +38,9 @@ def fit_encoding(
         return _fit_table(source, columns, id_column, truth_column, missing or "median", scaled)
     refuse_names(columns=columns, id_column=id_column, truth_column=truth_column)
     missing = missing or "reject"
-    encoded = encode_matrix(matrix_encoding(source, missing), source, missing)
+    fills = matrix_fills(source, missing) if missing in ("median", "mean") else []
+    encoding = Encoding(kind="matrix", width=source.shape[1], missing=missing, fills=fills)
+    encoded = encode_numbers(encoding, source, missing)
     _check_some_kept(encoded.kept)
     return encoded
 
@@ -55,33 +58,31 @@ def _fit_table(
     examined = examine(table, chosen, id_column, truth_column)
     used = _feature_columns(examined)
     values = [column.reading.checked(column.name) if column.reading else None for column in used]
-    kept = features.kept_rows([(column.cells, own) for column, own in zip(used, values, strict=True)], missing)
+    kept = assembly.kept_rows([(column.cells, own) for column, own in zip(used, values, strict=True)], missing)
     _check_some_kept(kept)
     fitted = map_columns(
         lambda pair: _fit_column(*pair, missing, kept), list(zip(used, values, strict=True)), table.count
     )
     plans, numbers = [plan for plan, _ in fitted], [own for _, own in fitted]
-    matrix = features.assemble(plans, numbers)
+    if id_column is None:
+        id_column = _best_id([column for column in examined if column.role == "id"])
+    matrix = assembly.assemble(plans, numbers, kept)
+    encoding = Encoding(kind="table", width=matrix.shape[1], missing=missing, columns=plans, id_column=id_column)
+    encoded = encode_numbers(encoding, matrix, missing)
     if scaled:
-        weights = relevance_weights(matrix, plans)
+        weights = relevance_weights(encoded.matrix, plans)
         plans = [plan.model_copy(update={"weight": weight}) for plan, weight in zip(plans, weights, strict=True)]
     roles = {column.name: column for column in examined}
     for column, plan, own in zip(used, plans, numbers, strict=True):
-        roles[column.name] = replace(column, reason=column.reason + _treatment(plan, own, missing))
-    if id_column is None:
-        id_column = _best_id([column for column in roles.values() if column.role == "id"])
-    notices: list[Notice] = [*table.notices, *(notice for column in examined for notice in column.notices)]
-    return Encoded(
-        matrix,
-        table.count,
-        Encoding(kind="table", width=matrix.shape[1], missing=missing, columns=plans, id_column=id_column),
-        kept,
-        features.id_texts(table, id_column),
-        features.truth_labels(table, truth_column),
-        tuple(roles[name].report() for name in table.names),
-        (*notices, *features.dropped_notice(kept)),
-        features.filled_cells(plans, numbers),
+        treatment = _treatment(plan, own if kept is None else own[kept], missing)
+        roles[column.name] = replace(column, reason=column.reason + treatment)
+    encoded = replace(
+        encoded,
+        encoding=encoding.model_copy(update={"columns": plans}),
+        roles=tuple(roles[name].report() for name in table.names),
     )
+    notices = [notice for column in examined for notice in column.notices]
+    return with_row_names(encoded, table, id_column, truth_column, notices)
 
 
 def examine(
@@ -116,24 +117,23 @@ def _feature_columns(examined: list[Column]) -> list[Column]:
     return used
 
 
-def _check_some_kept(kept: features.Mask | None) -> None:
+def _check_some_kept(kept: assembly.Mask | None) -> None:
     if kept is not None and not kept.any():
         raise InvalidInput("Every row has a missing cell, so dropping them leaves none. Use median or mean.", "missing")
 
 
 def _fit_column(
-    column: Column, values: Values | None, missing: Missing, kept: features.Mask | None
+    column: Column, values: Values | None, missing: Missing, kept: assembly.Mask | None
 ) -> tuple[EncodedColumn, Values]:
     if column.reading is None or values is None:
         cells = column.cells if kept is None else column.cells.filter(kept)
         plan = EncodedColumn(name=column.name, type="category", scaled=False, categories=commonest_categories(cells))
-        return plan, features.category_positions(cells, plan)
-    values = values if kept is None else values[kept]
+        return plan, assembly.category_positions(column.cells, plan)
     plan = EncodedColumn(
         name=column.name,
         type=column.reading.type,
         scaled=column.role != "boolean",
-        fill=features.fill_value(values, missing),
+        fill=fill_value(values if kept is None else values[kept], missing),
         european=column.reading.european,
     )
     return plan, values

@@ -1,10 +1,5 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from softedge_engine.errors import InvalidInput
@@ -17,100 +12,55 @@ def fit(records, **options):
     return fit_encoding(table_from_records(records), **options)
 
 
-@pytest.fixture(params=[list, table_from_records], ids=["few records", "table"])
-def given_as(request):
-    return request.param
-
-
-def test_training_rows_get_their_own_features_from_an_exported_encoding(customers, given_as):
+def test_training_rows_get_their_own_features_from_an_exported_encoding(customers):
     fitted = fit(customers)
-    again = encode(Encoding.model_validate_json(fitted.encoding.model_dump_json()), given_as(customers))
+    again = encode(Encoding.model_validate_json(fitted.encoding.model_dump_json()), (customers))
     np.testing.assert_array_equal(again.matrix, fitted.matrix)
     assert (again.ids, again.warnings) == (fitted.ids, ())
 
 
-def test_columns_are_matched_by_name(given_as):
+def test_columns_are_matched_by_name():
     encoding = fit([{"age": 30, "spend": 5}, {"age": 40, "spend": 9}]).encoding
-    assert encode(encoding, given_as([{"spend": 7, "age": 31, "note": "hi"}])).matrix.tolist() == [[31, 7]]
-    assert encode(encoding, given_as([{"Spend ": "7", "AGE": 31}])).matrix.tolist() == [[31, 7]]
+    assert encode(encoding, ([{"spend": 7, "age": 31, "note": "hi"}])).matrix.tolist() == [[31, 7]]
+    assert encode(encoding, ([{"Spend ": "7", "AGE": 31}])).matrix.tolist() == [[31, 7]]
     with pytest.raises(InvalidInput, match="no column 'age'"):
-        encode(encoding, given_as([{"spend": 7}]))
+        encode(encoding, ([{"spend": 7}]))
     with pytest.raises(InvalidInput, match="Row 1 of column 'age'"):
-        encode(encoding, given_as([{"spend": 7, "age": 1}, {"spend": 7, "age": "12x"}]))
+        encode(encoding, ([{"spend": 7, "age": 1}, {"spend": 7, "age": "12x"}]))
 
 
-def test_fill_values_and_the_missing_category_are_reused(given_as):
+def test_fill_values_and_the_missing_category_are_reused():
     fitted = fit(GAPS)
     assert fitted.encoding.features == ["x", "tier=gold", "tier=missing"]
     assert fitted.matrix.tolist() == [[1, 1, 0], [3, 1, 0], [5, 0, 1]]
-    assert encode(fitted.encoding, given_as([{"x": None, "tier": None}])).matrix.tolist() == [[3, 0, 1]]
+    assert encode(fitted.encoding, ([{"x": None, "tier": None}])).matrix.tolist() == [[3, 0, 1]]
 
 
-def test_an_unseen_category_matches_none(given_as):
-    encoded = encode(fit(GAPS).encoding, given_as([{"x": 2, "tier": "tin"}, {"x": 2, "tier": "GOLD"}]))
+def test_an_unseen_category_matches_none():
+    encoded = encode(fit(GAPS).encoding, ([{"x": 2, "tier": "tin"}, {"x": 2, "tier": "GOLD"}]))
     assert encoded.matrix.tolist() == [[2, 0, 0], [2, 1, 0]]
     assert [notice.code for notice in encoded.warnings] == ["unseen_category"]
 
 
-def test_drop_and_reject(given_as):
+def test_drop_and_reject():
     records = [*GAPS, {"x": 7, "tier": "tin"}]
     dropped = fit(records, missing="drop")
     assert dropped.kept.tolist() == [True, False, False, True]
     assert dropped.matrix.tolist() == [[1, 1, 0], [7, 0, 1]]
-    assert encode(dropped.encoding, given_as(GAPS[1:])).matrix.shape == (0, 3)
+    assert encode(dropped.encoding, (GAPS[1:])).matrix.shape == (0, 3)
     with pytest.raises(InvalidInput, match="Row 1 of column 'x' is missing"):
         fit(records, missing="reject")
     with pytest.raises(InvalidInput, match="Row 0 of column 'tier' is missing"):
-        encode(dropped.encoding, given_as(GAPS[2:]), missing="reject")
+        encode(dropped.encoding, (GAPS[2:]), missing="reject")
     with pytest.raises(InvalidInput, match="leaves none"):
         fit([{"x": 1}, {"x": 2}, {"y": 1}, {"y": 2}], missing="drop")
 
 
-def test_a_model_remembers_its_notation_and_yields_to_evidence(read, given_as):
+def test_a_model_remembers_its_notation_and_yields_to_evidence(read):
     encoding = fit_encoding(read("x;day\n1,5;13/01/1970\n2,5;14/01/1970\n")).encoding
-    assert encode(encoding, given_as([{"x": "1,234", "day": "02/01/1970"}])).matrix.tolist() == [[1.234, 1]]
-    assert encode(encoding, given_as([{"x": 1.234, "day": "1970-01-03"}])).matrix.tolist() == [[1.234, 2]]
-    assert encode(encoding, given_as([{"x": "1.5", "day": "01/20/1970"}])).matrix.tolist() == [[1.5, 19]]
-
-
-CELLS = st.sampled_from(
-    [
-        *(None, "", "n/a", 0, 1, 2.5, 3.0, 2**70, True, "no", "1,234", "1.234", "1,5", "$4", "12x", "Gold", " tin"),
-        *("2024-01-02", "01/02/2024", "13/02/2024 10:30", 20240102, float("nan"), float("inf")),
-    ]
-)
-
-
-@settings(derandomize=True, max_examples=400, deadline=None)
-@given(
-    st.sampled_from(
-        [[1, 2], ["1,5", "2"], [True, False], ["2024-01-02", "2024-01-03"], ["gold", "3", None, "tin"] * 2]
-    ),
-    st.lists(CELLS, min_size=1, max_size=2),
-    st.sampled_from(["median", "drop", "reject"]),
-)
-def test_few_records_are_encoded_as_a_table_of_them_is(training, cells, missing):
-    encoding = fit([{"id": row, "x": cell} for row, cell in enumerate(training)]).encoding
-    records = [{"id": cell, "x": cell} for cell in cells]
-
-    def outcome(rows):
-        try:
-            encoded = encode(encoding, rows, missing=missing)
-        except InvalidInput as error:
-            return str(error)
-        return encoded.matrix.tolist(), encoded.ids, encoded.warnings
-
-    assert outcome(records) == outcome(table_from_records(records))
-
-
-def test_one_record_needs_no_polars(customers):
-    script = f"""
-import sys
-from softedge_service.tables import Encoding, encode
-encode(Encoding.model_validate_json(sys.stdin.read()), [{customers[5]!a}])
-assert "polars" not in sys.modules
-"""
-    subprocess.run([sys.executable, "-c", script], input=fit(customers).encoding.model_dump_json().encode(), check=True)
+    assert encode(encoding, ([{"x": "1,234", "day": "02/01/1970"}])).matrix.tolist() == [[1.234, 1]]
+    assert encode(encoding, ([{"x": 1.234, "day": "1970-01-03"}])).matrix.tolist() == [[1.234, 2]]
+    assert encode(encoding, ([{"x": "1.5", "day": "01/20/1970"}])).matrix.tolist() == [[1.5, 19]]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Columns turned into the feature matrix, in the one way that fitting and predicting share."""
+"""A table's columns put side by side as numbers, with NaN where a cell is missing."""
 
 from __future__ import annotations
 
@@ -7,13 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from softedge_engine.errors import Notice, TooLarge
+from softedge_engine.errors import TooLarge
 
 from ..encoding import EncodedColumn, Missing
 from ..lazy import pl
 from ..readers.cells import BLANKS, category_key
 from ..readers.columns import Values, as_texts, filled_texts, map_distinct
-from ..table import Matrix, Table, cell_error
+from ..table import Table, cell_error
 
 Mask = NDArray[np.bool_]
 
@@ -42,29 +42,13 @@ def kept_rows(columns: Sequence[tuple[pl.Series, Values | None]], missing: Missi
     return None if kept.all() else kept
 
 
-def dropped_notice(kept: Mask | None) -> list[Notice]:
-    if kept is None:
-        return []
-    return [Notice("rows_dropped", f"Rows left out for a missing cell: {np.count_nonzero(~kept):,}.")]
-
-
-def fill_value(values: Matrix, missing: Missing) -> float:
-    """The mean or the median of the cells that are present."""
-    present = values[~np.isnan(values)].astype(np.float64, copy=False)
-    if missing == "mean":
-        return float(np.sum(present / len(present)))
-    middle = len(present) // 2
-    present.partition(middle)
-    return float(present[middle] if len(present) % 2 else present[:middle].max() / 2 + present[middle] / 2)
-
-
 def category_positions(cells: pl.Series, column: EncodedColumn) -> Values:
     """Each cell's place among the column's indicators, or -1."""
     return map_distinct(filled_texts(cells), lambda text: float(column.positions.get(category_key(text), -1)))
 
 
-def assemble(columns: Sequence[EncodedColumn], values: Sequence[Values]) -> Values:
-    """The matrix, from each column's numbers or category positions."""
+def assemble(columns: Sequence[EncodedColumn], values: Sequence[Values], kept: Mask | None) -> Values:
+    """The matrix, from each column's numbers or category positions. A row that is not `kept` is all NaN."""
     count, width = len(values[0]), sum(len(column.features) for column in columns)
     if count * width > _MAX_CELLS:
         raise TooLarge(
@@ -81,18 +65,12 @@ def assemble(columns: Sequence[EncodedColumn], values: Sequence[Values]) -> Valu
             if column.categories:
                 block[first:last] = np.arange(last - first)[:, None] == part
             else:
-                block[first] = np.where(np.isnan(part), column.fill, part)
+                block[first] = part
             first = last
         matrix[start : start + step] = block.T
+    if kept is not None:
+        matrix[~kept] = np.nan
     return matrix
-
-
-def filled_cells(columns: Sequence[EncodedColumn], values: Sequence[Values]) -> Mask | None:
-    """Where `assemble` puts a column's fill."""
-    if not any(np.isnan(cells).any() for cells in values):
-        return None
-    missing = np.column_stack([np.isnan(cells) for cells in values])
-    return missing.repeat([len(column.features) for column in columns], axis=1)
 
 
 def id_texts(table: Table, name: str | None) -> list[str | None] | None:

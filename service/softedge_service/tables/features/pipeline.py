@@ -1,0 +1,119 @@
+"""Take rows through an encoding. Training rows and new rows go the same way, so they get the same features."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from softedge_engine.errors import InvalidInput, Notice
+
+from ..encoding import Encoded, EncodedColumn, Encoding, Missing
+from ..lazy import pl
+from ..parallel import map_columns
+from ..readers.columns import Reading, guess_type, read_column, settle
+from ..readers.records import Records, table_from_records
+from ..table import Matrix, Source, Table, quoted, row_blocks
+from . import assembly
+from .filling import filled_in
+
+
+def encode(
+    encoding: Encoding,
+    rows: Source | Records,
+    *,
+    id_column: str | None = None,
+    truth_column: str | None = None,
+    missing: Missing | None = None,
+) -> Encoded:
+    """Match columns by name and ignore the others. Under `drop`, the result may hold no rows."""
+    missing = missing or encoding.missing
+    if isinstance(rows, np.ndarray):
+        refuse_names(id_column=id_column, truth_column=truth_column)
+        if any(column.categories for column in encoding.columns):
+            raise InvalidInput("The model has category columns, so it takes records with named columns, not a matrix.")
+        if rows.shape[1] != encoding.width:
+            raise InvalidInput(f"The model takes {encoding.width} features, but the rows have {rows.shape[1]}.")
+        return encode_numbers(encoding, rows, missing)
+    table = rows if isinstance(rows, Table) else table_from_records(rows)
+    if encoding.kind == "matrix":
+        raise InvalidInput(
+            "The model was fitted on a matrix, which has no column names. Send rows as arrays of numbers."
+        )
+    numbers, notices = _numbers_of(table, encoding.columns, missing)
+    truth_column = None if truth_column is None else table.find(truth_column, "truth_column")
+    encoded = encode_numbers(encoding, numbers, missing)
+    return with_row_names(encoded, table, _id_name(table, id_column, encoding), truth_column, notices)
+
+
+def encode_numbers(encoding: Encoding, numbers: Matrix, missing: Missing) -> Encoded:
+    """Drop or fill the NaN cells. A matrix with none is not copied, and under `reject` not even read."""
+    count, complete = len(numbers), np.ones(len(numbers), dtype=bool)
+    if missing != "reject":
+        for rows in row_blocks(numbers):
+            complete[rows] = ~np.isnan(numbers[rows]).any(axis=1)
+    if complete.all():
+        return Encoded(numbers, count, encoding)
+    if missing == "drop":
+        notice = Notice("rows_dropped", f"Rows left out for a missing cell: {np.count_nonzero(~complete):,}.")
+        return Encoded(numbers[complete], count, encoding, complete, warnings=(notice,))
+    return Encoded(filled_in(encoding, numbers), count, encoding, filled=np.isnan(numbers))
+
+
+def with_row_names(
+    encoded: Encoded, table: Table, id_column: str | None, truth_column: str | None, notices: Sequence[Notice]
+) -> Encoded:
+    """Add what a table holds beside its features: ids, the truth, and what was noticed in reading it."""
+    return replace(
+        encoded,
+        ids=assembly.id_texts(table, id_column),
+        truth=assembly.truth_labels(table, truth_column),
+        warnings=(*table.notices, *notices, *encoded.warnings),
+    )
+
+
+def refuse_names(**fields: object) -> None:
+    """Fields that name columns have no meaning for a matrix."""
+    for field, value in fields.items():
+        if value is not None:
+            raise InvalidInput(f"`{field}` needs a table, and a matrix has no named columns.", field)
+
+
+def _numbers_of(table: Table, plans: Sequence[EncodedColumn], missing: Missing) -> tuple[Matrix, list[Notice]]:
+    columns = [table.frame.get_column(table.find(plan.name)) for plan in plans]
+    readings = _read_columns(table, plans, columns)
+    read = {position: reading.checked(columns[position].name) for position, reading in readings.items()}
+    kept = assembly.kept_rows([(cells, read.get(position)) for position, cells in enumerate(columns)], missing)
+    notices = [notice for position, reading in readings.items() for notice in reading.notices(columns[position].name)]
+    values = []
+    for position, (plan, cells) in enumerate(zip(plans, columns, strict=True)):
+        values.append(assembly.category_positions(cells, plan) if plan.categories else read[position])
+        if plan.categories and (unseen := np.count_nonzero((values[-1] if kept is None else values[-1][kept]) < 0)):
+            notices.append(_unseen_notice(plan.name, int(unseen)))
+    return assembly.assemble(plans, values, kept), notices
+
+
+def _read_columns(table: Table, plans: Sequence[EncodedColumn], columns: Sequence[pl.Series]) -> dict[int, Reading]:
+    """The number, boolean and date columns, by position."""
+    types = {position: plan.type for position, plan in enumerate(plans) if plan.type != "category"}
+    for position in types:
+        if not plans[position].scaled and guess_type(columns[position]) == "boolean":
+            types[position] = "boolean"  # What was 0 and 1 in training may come as false and true.
+    readings = map_columns(lambda position: read_column(columns[position], types[position]), list(types), table.count)
+    known = [plans[position].european for position in types]
+    return dict(zip(types, settle(readings, known, table), strict=True))
+
+
+def _id_name(table: Table, given: str | None, encoding: Encoding) -> str | None:
+    if given is not None:
+        return table.find(given, "id_column")
+    try:
+        return None if encoding.id_column is None else table.find(encoding.id_column)
+    except InvalidInput:
+        return None  # New rows need not have ids.
+
+
+def _unseen_notice(name: str, count: int) -> Notice:
+    message = f"Column {quoted(name)} holds a category that the model has no indicator for, so it matches none."
+    return Notice("unseen_category", f"{message} Rows affected: {count:,}.")

@@ -21,13 +21,15 @@ _FRACTIONS = (
 # By the codes of simdjson's buffers.
 _NUMERIC_FIELDS = dict.fromkeys(_FRACTIONS, "d") | dict.fromkeys(("labels", "truth"), "i")
 _DTYPES = {"d": np.float64, "i": np.int64}
-# Python objects are quicker for a body this short, such as one row to predict.
-_SHORT_BODY = 512
+# simdjson counts no further: `len` stops here, and `as_list` and `as_dict`, which trust it, write past their memory.
+_LARGEST_COUNT = 2**24 - 1
+# simdjson looks up each field by a scan of all of them. No request or reply has this many.
+_MOST_FIELDS = 100
 
 
 def decode(body: bytes, max_nesting: int) -> dict[str, Any]:
     """The fields of the JSON object in `body`."""
-    if len(body) > _SHORT_BODY and (fields := _with_arrays(body, max_nesting)) is not None:
+    if (fields := _with_arrays(body, max_nesting)) is not None:
         return fields
     try:
         # This parser lets NaN and 1e999 through, so that the schema can name the cell that holds them.
@@ -47,7 +49,7 @@ def _with_arrays(body: bytes, max_nesting: int) -> dict[str, Any] | None:
         document = simdjson.Parser().parse(body)
     except (ValueError, RuntimeError):
         return None
-    if not isinstance(document, simdjson.Object):
+    if not isinstance(document, simdjson.Object) or len(document) > _MOST_FIELDS:
         return None
     names = list(document.keys())
     if len(set(names)) != len(names) or "\0" in "".join(names):
@@ -59,7 +61,10 @@ def _with_arrays(body: bytes, max_nesting: int) -> dict[str, Any] | None:
     }
     if not arrays:
         return None
-    others = {name: _python(document[name]) for name in names if name not in arrays}
+    try:
+        others = {name: _python(document[name]) for name in names if name not in arrays}
+    except ValueError:  # Nested too deeply.
+        return None
     # simdjson flattens any nesting inside a row. There is none if every bracket is accounted for.
     lists = _count_lists(others, max_nesting) + sum(1 + len(a) * (a.ndim - 1) for a in arrays.values())
     brackets = np.count_nonzero(np.frombuffer(body, np.uint8) == ord("["))  # Four times as fast as `body.count`.
@@ -75,15 +80,13 @@ def _array(value: Any, code: Any) -> np.ndarray | None:
         if not isinstance(rows[0], simdjson.Array):
             return cells
         (width,) = set(map(len, rows))
-        return cells.reshape(len(rows), width)
+        return cells.reshape(-1, width) if width < _LARGEST_COUNT else None
     except (TypeError, ValueError):
         return None
 
 
 def _python(value: Any) -> Any:
-    if isinstance(value, simdjson.Array):
-        return value.as_list()
-    return value.as_dict() if isinstance(value, simdjson.Object) else value
+    return pydantic_core.from_json(value.mini) if isinstance(value, simdjson.Array | simdjson.Object) else value
 
 
 def _count_lists(fields: dict[str, Any], max_nesting: int) -> int:

@@ -209,6 +209,30 @@ def test_after_a_broken_connection_only_harmless_calls_are_repeated(pauses):
         client.delete_job("1")
 
 
+@pytest.mark.parametrize("status", [502, 503, 504])
+def test_waiting_outlasts_a_restart_behind_a_proxy(pauses, status):
+    away = httpx.Response(status, html="<h1>The proxy's own page</h1>")
+    running, done = (httpx.Response(200, json=JOB | {"status": state}) for state in ("running", "succeeded"))
+    result = httpx.Response(200, content=b"label", headers={"Content-Type": "text/csv"})
+    assert Client(transport=Scripted(away, running, away, away, done, away, result)).wait("1") == b"label"
+
+
+def test_a_call_that_a_proxy_may_have_passed_on_is_not_repeated(pauses):
+    with pytest.raises(httpx.HTTPStatusError):
+        Client(transport=Scripted(httpx.Response(502), httpx.Response(204))).delete_job("1")
+
+
+@pytest.mark.parametrize("gzip", [False, True])
+def test_gzip_works_both_ways_and_only_when_asked_for(server, gzip):
+    replies, rows = [], np.tile(ROWS, 200)
+    with Client(server.url, gzip=gzip, trust_env=False, event_hooks={"response": [replies.append]}) as client:
+        assert client.upload(rows, "zipped").rows == len(rows)
+        assert same_partition(client.cluster("kmeans", rows, k=2).labels, GROUPS * 200)
+        client.delete_dataset("zipped")
+    upload, fit, _ = replies
+    assert ["Content-Encoding" in message.headers for message in (upload.request, fit.request, fit)] == [gzip] * 3
+
+
 def test_waiting_shows_progress_and_can_time_out(pauses, monkeypatch, capsys):
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("TERM", "xterm")

@@ -2,6 +2,8 @@
 
 import random
 import time
+import zlib
+from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 import httpx
@@ -12,6 +14,9 @@ from softedge_service.schemas.problem import Problem
 
 _ERRORS = {status: kind for kind, status in reversed(STATUSES.items())}
 _RETRIED = (httpx.codes.TOO_MANY_REQUESTS, httpx.codes.SERVICE_UNAVAILABLE)
+# A proxy's words for a broken connection: the service may or may not have acted.
+_LOST_BEHIND_PROXY = (httpx.codes.BAD_GATEWAY, httpx.codes.GATEWAY_TIMEOUT)
+_GZIP_FORMAT = 16 + zlib.MAX_WBITS
 
 
 class Connection:
@@ -21,14 +26,22 @@ class Connection:
         *,
         api_key: str | None = None,
         retry_seconds: float = 120,
+        gzip: bool = False,
         **httpx_options: Any,
     ) -> None:
-        """A call that finds the service busy is repeated for up to `retry_seconds`."""
+        """A call that finds the service busy is repeated for up to `retry_seconds`.
+
+        `gzip` compresses bodies both ways, which saves time on a slow link and costs time on a fast one.
+        """
         # A fit may take long, and the service has a time limit of its own.
-        self._http = httpx.Client(base_url=url, **{"timeout": httpx.Timeout(None, connect=10), **httpx_options})
+        httpx_options.setdefault("timeout", httpx.Timeout(None, connect=10))
+        headers = httpx.Headers(httpx_options.pop("headers", None))
+        headers.setdefault("Accept-Encoding", "gzip" if gzip else "identity")
+        self._http = httpx.Client(base_url=url, headers=headers, **httpx_options)
         if api_key:
             self._http.headers["Authorization"] = f"Bearer {api_key}"
         self._retry_seconds = retry_seconds
+        self._gzip = gzip
         self._has_answered = False
 
     def __enter__(self) -> Self:
@@ -43,18 +56,35 @@ class Connection:
     def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
         # After a broken connection, only what does no harm when done twice is sent again.
         repeatable = method == "GET" or "Idempotency-Key" in options.get("headers", ())
+        retried = _RETRIED + _LOST_BEHIND_PROXY if repeatable else _RETRIED
         deadline = time.monotonic() + self._retry_seconds
         while True:
             try:
-                response = self._http.request(method, path, **options)
+                response = self._http.request(method, path, **(_compressed(options) if self._gzip else options))
             except httpx.TransportError:
                 # With no answer yet, a wrong address is likelier than a restart.
                 if not (repeatable and self._has_answered and _paused(1, deadline)):
                     raise
                 continue
             self._has_answered = True
-            if not (response.status_code in _RETRIED and _paused(_retry_after(response), deadline)):
+            if not (response.status_code in retried and _paused(_retry_after(response), deadline)):
                 return _checked(response)
+
+
+def _compressed(options: dict[str, Any]) -> dict[str, Any]:
+    """The options of a request, with its content compressed as it is sent."""
+    if not (content := options.get("content")):
+        return options
+    headers = httpx.Headers(options.get("headers"))
+    headers.pop("Content-Length", None)
+    headers["Content-Encoding"] = "gzip"
+    return options | {"content": _gzipped([content] if isinstance(content, bytes) else content), "headers": headers}
+
+
+def _gzipped(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    compressor = zlib.compressobj(zlib.Z_BEST_SPEED, wbits=_GZIP_FORMAT)
+    yield from map(compressor.compress, chunks)
+    yield compressor.flush()
 
 
 def _paused(seconds: float, deadline: float) -> bool:

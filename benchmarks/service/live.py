@@ -47,7 +47,9 @@ class LiveServer:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self._port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{self._port}"
-        self.client = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
+        self.client = httpx.Client(
+            base_url=self.url, headers={"Accept-Encoding": "identity"}, timeout=120, trust_env=False
+        )
         self.log = folder / f"server-{self._port}.log"
         self._environment = {name: value for name, value in os.environ.items() if not name.startswith("SOFTEDGE_")}
         for name, value in {"data_dir": folder / "data", **settings}.items():

@@ -1,24 +1,18 @@
-import json
-import logging
 import re
 
 import pytest
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from benchmarks.service.live import AS_JOB, metric
 from benchmarks.service.workload import body, groups
 from softedge_service.http.accept import preferred
-from softedge_service.logs import JsonLines
 from softedge_service.operations.operation import Operation
 from softedge_service.schemas.npz_body import NPZ
 
 FIT = {"data": [0, 1, 10, 11], "k": 2}
-
-
-@pytest.fixture
-def log_lines(caplog):
-    caplog.set_level(logging.INFO, "softedge")
-    caplog.handler.setFormatter(JsonLines())
-    return lambda: [json.loads(line) for line in caplog.text.splitlines()]
 
 
 def test_every_kind_of_error_is_a_short_problem(make_client):
@@ -120,3 +114,33 @@ def test_a_large_reply_is_offered_as_a_download(client):
 )
 def test_accept_chooses_the_media_type(accept, chosen):
     assert preferred(accept, ("application/json", "text/csv", NPZ)) == chosen
+
+
+def test_a_405_names_every_method_of_the_path(client):
+    paths = client.get("/openapi.json").json()["paths"] | {"/docs": ["get"], "/docs/assets/favicon.png": ["get"]}
+    for path, methods in paths.items():
+        reply = client.patch(path.format(name="a", id="a"))
+        expected = {method.upper() for method in methods} | ({"HEAD"} if "get" in methods else set())
+        assert (reply.status_code, set(reply.headers["Allow"].split(", "))) == (405, expected)
+
+
+def test_a_very_long_header_is_read_in_one_pass(client):
+    """A pattern that backtracks would take minutes."""
+    for header in ("Accept", "Prefer", "X-Request-ID", "If-None-Match"):
+        for filling in (" ", ", ", "; ", ";q=0.0", "1"):
+            headers = {header: "a," + filling * 200_000 + "b"}
+            assert client.post("/cluster/kmeans", json=FIT, headers=headers).status_code < 500
+
+
+def test_a_span_joins_the_callers_trace_and_the_log_names_it(make_client, log_lines, monkeypatch):
+    exporter, provider = InMemorySpanExporter(), TracerProvider()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    monkeypatch.setattr(trace, "get_tracer_provider", lambda: provider)
+    trace_id, parent = "ab" * 16, "cd" * 8
+    fields = {"data": [{"secret": "secret"}]}
+    make_client().post("/models/m/predict", json=fields, headers={"traceparent": f"00-{trace_id}-{parent}-01"})
+    (span,) = exporter.get_finished_spans()
+    assert span.name == "POST /models/{name}/predict"
+    assert (span.context.trace_id, span.parent.span_id) == (int(trace_id, 16), int(parent, 16))
+    assert "secret" not in span.to_json()
+    assert log_lines()[-1]["trace_id"] == trace_id

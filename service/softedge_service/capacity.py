@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 import psutil
@@ -13,6 +14,10 @@ SMALL_WORK = 32 * MB
 IDLE_WORKER = 100 * MB
 """A worker that holds more than this between tasks is replaced."""
 _SERVER = 400 * MB  # The server and the fork server with their kernels loaded, and the small work.
+MEMORY_ADVICE = (
+    "Send fewer rows or columns, ask for fewer `outputs`, upload the rows as a `.npy` dataset, or give the service "
+    "more memory (SOFTEDGE_MEMORY_LIMIT and the container's limit)."
+)
 
 
 def memory_budget(settings: Settings) -> int:
@@ -28,6 +33,13 @@ def machine_limit() -> int:
         limits += cgroup_limits(Path("/proc/self/cgroup").read_text(), Path("/sys/fs/cgroup"))
         limits += [psutil.Process().rlimit(kind)[0] for kind in (psutil.RLIMIT_AS, psutil.RLIMIT_DATA)]
     return min(limit for limit in limits if limit > 0)
+
+
+def out_of_memory_kills() -> int:
+    """How many processes Linux has killed for lack of memory since it started."""
+    with suppress(OSError, KeyError):
+        return int(dict(line.split() for line in Path("/proc/vmstat").read_text().splitlines())["oom_kill"])
+    return 0
 
 
 def cgroup_limits(membership: str, mount: Path) -> Iterator[int]:

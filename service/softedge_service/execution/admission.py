@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 
+from softedge_service.capacity import MEMORY_ADVICE
 from softedge_service.errors import Busy, TooLarge
 from softedge_service.metrics import Metrics
 from softedge_service.settings import MB
@@ -35,13 +36,15 @@ class Places:
 @dataclass(eq=False)
 class Grant:
     memory: int
+    small: bool = False
+    """Small work never waits its turn behind large work, and may take one slot more."""
     asked_at: float = field(default_factory=time.monotonic)
     given: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Admission:
     def __init__(self, budget: int, slots: int, metrics: Metrics) -> None:
-        self._budget = budget
+        self.budget = budget
         self._slots = slots
         self._metrics = metrics
         self._waiting: list[Grant] = []
@@ -50,18 +53,17 @@ class Admission:
 
     def check(self, memory: int) -> None:
         """Refuse what could not run even alone."""
-        if memory > self._budget:
+        if memory > self.budget:
             raise TooLarge(
                 f"This needs about {memory // MB:,} MB of memory, and the limit for one request is "
-                f"{self._budget // MB:,} MB. Send fewer rows, ask for fewer `outputs`, upload the rows as a "
-                "`.npy` dataset, or give the service more memory (SOFTEDGE_MEMORY_LIMIT and the container's limit)."
+                f"{self.budget // MB:,} MB. {MEMORY_ADVICE}"
             )
 
     @asynccontextmanager
-    async def admitted(self, memory: int) -> AsyncIterator[Grant]:
+    async def admitted(self, memory: int, small: bool = False) -> AsyncIterator[Grant]:
         """Wait for a slot and `memory` bytes, and hold them inside the block."""
         self.check(memory)
-        grant = Grant(memory)
+        grant = Grant(memory, small)
         self._waiting.append(grant)
         self._admit()
         try:
@@ -71,8 +73,8 @@ class Admission:
             (self._running if grant.given.is_set() else self._waiting).remove(grant)
             self._admit()
 
-    def has_room(self, memory: int) -> bool:
-        return len(self._running) < self._slots and memory <= self._free()
+    def has_room(self, memory: int, small: bool = False) -> bool:
+        return len(self._running) < self._slots + small and memory <= self._free()
 
     def grow(self, grant: Grant, memory: int) -> bool:
         """Raise a grant to `memory` if that much is free now. To wait for more while holding some could deadlock."""
@@ -83,16 +85,17 @@ class Admission:
         return True
 
     def _free(self) -> int:
-        return self._budget - sum(grant.memory for grant in self._running)
+        return self.budget - sum(grant.memory for grant in self._running)
 
     def _admit(self) -> None:
+        held_up = False
         for grant in list(self._waiting):
-            if self.has_room(grant.memory):
+            if (grant.small or not held_up) and self.has_room(grant.memory, grant.small):
                 self._waiting.remove(grant)
                 self._running.append(grant)
                 grant.given.set()
             elif time.monotonic() - grant.asked_at > PATIENCE:
-                break
+                held_up = True
         self._metrics.waiting.set(len(self._waiting))
         self._metrics.running.set(len(self._running))
-        self._metrics.memory_admitted.set(self._budget - self._free())
+        self._metrics.memory_admitted.set(self.budget - self._free())

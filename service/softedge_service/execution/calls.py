@@ -1,19 +1,39 @@
 """One call of an operation, as tasks that any process can run."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from sqlalchemy import Connection
+
+from softedge_service.capacity import SMALL_WORK
 from softedge_service.execution.workers import Reserve
+from softedge_service.keys import Caller
 from softedge_service.operations import OPERATIONS
-from softedge_service.storage.scratch import Payload, parsing_memory, read, spilled
+from softedge_service.schemas.base import Reply
+from softedge_service.schemas.model import ModelDocument
+from softedge_service.storage.conditions import ALWAYS, Condition
+from softedge_service.storage.models import ModelsOfCall
+from softedge_service.storage.schema import NO_JOB
+from softedge_service.storage.scratch import Payload, discard, parsing_memory, read, spilled
 from softedge_service.storage.workspace import Inputs, Workspace
 
+WithSave = Callable[[Connection, Payload], None]
+"""Takes the transaction that saves a model, and the reply, to record more in the same step."""
+
 _BY_PATH = {operation.path: operation for operation in OPERATIONS}
+# Even as Python objects, this many cells take no more than small work may.
+_MOST_CELLS_IN_SERVER = SMALL_WORK // 128
 
 
 class Needs(NamedTuple):
     memory: int
     inputs: Inputs
+
+
+class _Overtaken(Exception):
+    """Another save took the revision that the reply names."""
 
 
 @dataclass(frozen=True)
@@ -24,24 +44,66 @@ class Call:
     """The name in the path."""
     media_type: str
     body: Payload
-    job: str | None = None
+    condition: Condition = ALWAYS
+    """On the model in `save_as`, or else the one in the path."""
+    caller: Caller = field(default_factory=Caller)
+    job: str = NO_JOB
     """A job reads datasets and models as they were when it was submitted."""
 
-    def answer(self, workspace: Workspace, reserve: Reserve) -> Payload:
-        workspace = workspace.as_pinned_for(self.job) if self.job else workspace
-        return self._answer(self._parse(workspace), workspace, reserve)
+    @property
+    def first_memory(self) -> int | None:
+        """What reading the body takes. None for a short body that could still make a large table."""
+        if (memory := parsing_memory(self.body)) > SMALL_WORK:
+            return memory
+        # Each record is a row, and each value could be a column of its own.
+        body = read(self.body)
+        return memory if (body.count(b"{") - 1) * body.count(b",") <= _MOST_CELLS_IN_SERVER else None
+
+    def answer(self, workspace: Workspace, reserve: Reserve, with_save: WithSave = lambda *_: None) -> Payload:
+        operation, workspace = _BY_PATH[self.operation], workspace.for_call(self.job)
+        request = self._checked(workspace)
+        reserve(operation.memory(request, workspace))
+        result = operation.run(request, workspace)
+        if isinstance(workspace.models, ModelsOfCall) and (document := workspace.models.unsaved):
+            while True:
+                with suppress(_Overtaken):
+                    return self._reply_and_save(result, request, document, workspace, with_save)
+        return self._written(result, workspace)
 
     def needs(self, workspace: Workspace, _: Reserve) -> Needs:
         """Check the request without running it."""
-        request = self._parse(workspace)
+        request = self._checked(workspace := workspace.for_call())
         memory = _BY_PATH[self.operation].memory(request, workspace)
         return Needs(max(memory, parsing_memory(self.body)), Inputs.of(request))
 
-    def _parse(self, workspace: Workspace) -> Any:
+    def _checked(self, workspace: Workspace) -> Any:
+        """The request, unless it can be refused before any work."""
         path_parameters = {} if self.model is None else {"name": self.model}
-        return _BY_PATH[self.operation].parse(read(self.body), workspace.settings, **path_parameters)
+        request = _BY_PATH[self.operation].parse(read(self.body), workspace.settings, **path_parameters)
+        models = workspace.models
+        if name := getattr(request, "save_as", None):
+            self.caller.require("write", "`save_as`")
+            models.blobs.next_revision(name, self.condition)
+        elif self.model and self.condition != ALWAYS:
+            self.condition.check(models.blobs.subject(self.model), str(models.describe(self.model).revision))
+        return request
 
-    def _answer(self, request: Any, workspace: Workspace, reserve: Reserve) -> Payload:
-        operation = _BY_PATH[self.operation]
-        reserve(operation.memory(request, workspace))
-        return spilled(operation.answer(request, workspace, self.media_type), workspace.settings)
+    def _reply_and_save(
+        self, result: Reply, request: Any, document: ModelDocument, workspace: Workspace, with_save: WithSave
+    ) -> Payload:
+        """The save comes last, so that a reply which cannot be written changes nothing."""
+        models, name = workspace.models, request.save_as
+        revision = models.blobs.next_revision(name, self.condition)
+        payload = self._written(result.model_copy(update={"revision": revision}), workspace)
+        try:
+            with models.saving(name, document, self.condition, getattr(request, "live", True)) as (connection, info, _):
+                if info.revision != revision:
+                    raise _Overtaken
+                with_save(connection, payload)
+        except BaseException:
+            discard(payload)
+            raise
+        return payload
+
+    def _written(self, result: object, workspace: Workspace) -> Payload:
+        return spilled(_BY_PATH[self.operation].writers[self.media_type](result), workspace.settings)

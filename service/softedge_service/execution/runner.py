@@ -1,10 +1,11 @@
-"""Runs each task in the cheapest place that keeps the server prompt.
+"""Decides where a task runs.
 
-A task starts where its first estimate points, and moves up when it turns out larger or slower:
-from a thread to a worker process.
+Nothing runs on the event loop. A task that is known to be small runs on a thread, and moves to a worker process if it
+turns out large or slow. All others start in a worker, whose real memory is watched, so a wrong estimate is harmless.
 """
 
 import asyncio
+import os
 import threading
 import time
 from collections.abc import Callable, Coroutine
@@ -13,20 +14,30 @@ from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
 
+from uvicorn.config import STARTUP_FAILURE
+
 from softedge_engine.progress import Watcher, watching
 from softedge_engine.warmup import warm_up
-from softedge_service.capacity import SMALL_WORK, memory_budget
+from softedge_service.capacity import IDLE_WORKER, MEMORY_ADVICE, SMALL_WORK, memory_budget
 from softedge_service.errors import TooLarge
 from softedge_service.execution.admission import Admission, Grant, Places
-from softedge_service.execution.workers import Result, Task, Worker, WorkerLost
+from softedge_service.execution.workers import Reserve, Result, Task, Worker, WorkerLost
 from softedge_service.loading import end_loading
-from softedge_service.logs import log_event
+from softedge_service.logs import log, log_event
 from softedge_service.metrics import Metrics
+from softedge_service.settings import MB
+from softedge_service.storage.blob_store import SAVING
 from softedge_service.storage.workspace import Workspace
 
+Abandonment = Callable[[], Coroutine[None, None, None]]
+"""Returns once nobody waits for the result."""
+
+# More would only contend for the interpreter lock.
 _THREADS = 3
+# On a thread, work may lose this much by moving to a worker, and may hold up other small work for this long.
 _QUICK_CPU_SECONDS = 0.1
 _MOST_CPU_SECONDS = 1.0
+_NEARLY_DONE = 0.9
 
 
 class Outgrown(BaseException):
@@ -57,7 +68,12 @@ class Runner:
         loop = asyncio.get_running_loop()
 
         def load() -> None:
-            warm_up()
+            try:
+                warm_up()
+            except BaseException:
+                # Alive but never ready, the server would hang every caller. No work has run, so nothing is lost.
+                log.exception("the kernels could not be loaded")
+                os._exit(STARTUP_FAILURE)
             end_loading()
             with suppress(RuntimeError):  # The server stopped meanwhile.
                 loop.call_soon_threadsafe(self.warm.set)
@@ -70,23 +86,23 @@ class Runner:
         while self._idle:
             self._idle.pop().kill()
 
-    async def run(
-        self, task: Task[Result], memory: int, abandoned: Callable[[], Coroutine[None, None, None]]
-    ) -> Result:
-        """Run a request's task, which needs `memory` bytes unless it reserves more.
+    async def run(self, task: Task[Result], memory: int | None, abandoned: Abandonment, space: str) -> Result:
+        """Run a request's task in its caller's space. It needs `memory` bytes unless it reserves more.
 
-        `abandoned` returns once nobody waits for the result. Small work ends too soon to be worth stopping.
+        None means that nothing is known yet, as of an unread file. Work on a thread ends too soon to be worth stopping.
         """
-        if memory <= SMALL_WORK:
+        if memory is not None and memory <= SMALL_WORK:
             with self._small_queue.taken():
                 await self.warm.wait()
                 try:
-                    return await asyncio.wrap_future(self._threads.submit(copy_context().run, self._briefly, task))
+                    briefly = partial(self._briefly, task, space)
+                    return await asyncio.wrap_future(self._threads.submit(copy_context().run, briefly))
                 except Outgrown as outgrown:
                     memory = outgrown.memory
-        self.admission.check(memory)
-        with self._large_queue.taken():
-            work, listener = asyncio.create_task(self.run_in_worker(task, memory)), asyncio.create_task(abandoned())
+        self.admission.check(memory or 0)
+        with (self._small_queue if memory is None else self._large_queue).taken():
+            work = asyncio.create_task(self.run_in_worker(task, memory, space))
+            listener = asyncio.create_task(abandoned())
             listener.add_done_callback(lambda _: work.cancel())
             try:
                 return await work
@@ -97,42 +113,63 @@ class Runner:
             finally:
                 listener.cancel()
 
-    async def run_in_worker(self, task: Task[Result], memory: int, watcher: Watcher = lambda *_: None) -> Result:
+    async def run_in_worker(
+        self, task: Task[Result], memory: int | None, space: str, watcher: Watcher = lambda *_: None
+    ) -> Result:
+        """A task that needs more than is free gives back what it holds, and starts again when there is enough."""
         await self.warm.wait()
         while True:
             try:
-                async with self.admission.admitted(memory) as grant:
-                    return await self._in_worker(task, grant, watcher)
+                async with self.admission.admitted(memory or 0, small=memory is None) as grant:
+                    return await self._in_worker(partial(_in_space, space, task), grant, watcher)
             except Outgrown as outgrown:
                 memory = outgrown.memory
 
-    def _briefly(self, task: Task[Result]) -> Result:
+    def _briefly(self, task: Task[Result], space: str) -> Result:
         """Moving to a worker means starting again, so slow work moves early, unless it would only wait there."""
         started, most = time.thread_time(), min(_MOST_CPU_SECONDS, self._settings.time_limit)
+        saving = False
 
-        def stop_if_slow(_stage: str, fraction: float) -> None:
+        def stop_if_slow(stage: str, fraction: float) -> None:
+            nonlocal saving
+            if saving := saving or stage == SAVING:
+                return
             spent = time.thread_time() - started
-            slow = spent > _QUICK_CPU_SECONDS and fraction < 0.9
+            slow = spent > _QUICK_CPU_SECONDS and fraction < _NEARLY_DONE
             if spent > most or (slow and (self._small_queue.in_use > _THREADS or self.admission.has_room(SMALL_WORK))):
                 raise Outgrown(SMALL_WORK)
 
+        def stay_small(memory: int) -> None:
+            if memory > SMALL_WORK:
+                raise Outgrown(memory)
+
         with watching(stop_if_slow):
-            return task(self._workspace, partial(_stay_within, SMALL_WORK))
+            return task(self._workspace.in_space(space), stay_small)
 
     async def _in_worker(self, task: Task[Result], grant: Grant, watcher: Watcher) -> Result:
+        worker, budget = await self._take_worker(), self.admission.budget
+        deadline = time.monotonic() + self._settings.time_limit
+
         def reserve(memory: int) -> None:
             if not self.admission.grow(grant, memory):
                 raise Outgrown(memory)
 
-        worker = await self._take_worker()
+        def inspect() -> None:
+            if time.monotonic() > deadline:
+                raise TooLarge(
+                    f"The work passed the time limit of {self._settings.time_limit:g} s (SOFTEDGE_TIME_LIMIT). "
+                    "Ask for fewer rows, restarts or iterations, or raise the limit."
+                )
+            if (used := worker.memory - IDLE_WORKER) > budget:
+                raise TooLarge(
+                    f"The work outgrew the memory limit for one request, {budget // MB:,} MB, and was stopped. "
+                    f"{MEMORY_ADVICE}"
+                )
+            if used > grant.memory and not self.admission.grow(grant, used):
+                raise Outgrown(min(2 * used, budget))  # It is still growing, and should not have to start a third time.
+
         try:
-            async with asyncio.timeout(self._settings.time_limit):
-                return await worker.run(task, reserve, watcher)
-        except TimeoutError:
-            raise TooLarge(
-                f"The work passed the time limit of {self._settings.time_limit:g} s (SOFTEDGE_TIME_LIMIT). "
-                "Ask for fewer rows, restarts or iterations, or raise the limit."
-            ) from None
+            return await worker.run(task, reserve, watcher, inspect)
         except WorkerLost:
             self._metrics.workers_lost.inc()
             raise
@@ -155,6 +192,5 @@ class Runner:
             raise
 
 
-def _stay_within(limit: int, memory: int) -> None:
-    if memory > limit:
-        raise Outgrown(memory)
+def _in_space(space: str, task: Task[Result], workspace: Workspace, reserve: Reserve) -> Result:
+    return task(workspace.in_space(space), reserve)

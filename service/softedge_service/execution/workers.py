@@ -17,12 +17,13 @@ from typing import Any, Self, TypeVar
 import psutil
 
 from softedge_engine.progress import Watcher, watching
-from softedge_service.capacity import IDLE_WORKER
-from softedge_service.errors import Unavailable
+from softedge_service.capacity import IDLE_WORKER, MEMORY_ADVICE, out_of_memory_kills
+from softedge_service.errors import TooLarge, Unavailable
 from softedge_service.execution.processes import Process, die_with_parent, start_fork_server
 from softedge_service.logs import configure_logs, request_id
 from softedge_service.problems import Refused, problem_of
 from softedge_service.settings import Settings
+from softedge_service.storage.blob_store import SAVING
 from softedge_service.storage.workspace import Workspace
 
 Result = TypeVar("Result")
@@ -33,6 +34,9 @@ Task = Callable[[Workspace, Reserve], Result]
 
 _LENGTH_BYTES = 8
 _PROGRESS_SECONDS = 0.1
+# A process can fill some tens of megabytes between two looks.
+_INSPECTION_SECONDS = 0.01
+_EXIT_SECONDS = 1
 
 
 class WorkerLost(Unavailable):
@@ -42,11 +46,12 @@ class WorkerLost(Unavailable):
 class Worker:
     """The server's end of one worker process."""
 
-    def __init__(self, process: psutil.Process, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    def __init__(self, process: Process, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._process = process
+        self._handle = psutil.Process(process.pid)
         self._reader = reader
         self._writer = writer
-        self._bloated = False
+        self._inherited = _private_memory(self._handle)
 
     @classmethod
     async def start(cls, settings: Settings) -> Self:
@@ -54,28 +59,46 @@ class Worker:
         reader, writer = await asyncio.open_connection(sock=ours)
         try:
             return cls(await asyncio.to_thread(_launch, theirs, settings), reader, writer)
-        except BaseException:
+        except (OSError, EOFError, psutil.NoSuchProcess):
             writer.close()
-            raise
+            raise WorkerLost("No process could be started for this work, most likely for lack of memory.") from None
 
     @property
     def reusable(self) -> bool:
-        return not (self._bloated or self._writer.is_closing() or self._reader.at_eof())
+        return not (self._writer.is_closing() or self._reader.at_eof() or self.memory > IDLE_WORKER)
 
-    async def run(self, task: Task[Result], reserve: Reserve, watcher: Watcher) -> Result:
-        """Run `task`, and kill the process if this is cancelled or `reserve` raises."""
+    @property
+    def memory(self) -> int:
+        """The bytes that it holds beyond those it started with."""
+        with suppress(psutil.NoSuchProcess):
+            return _private_memory(self._handle) - self._inherited
+        return 0
+
+    async def run(self, task: Task[Result], reserve: Reserve, watcher: Watcher, inspect: Callable[[], None]) -> Result:
+        """Run `task`, and kill the process if this is cancelled or a callback raises.
+
+        `inspect` is called many times a second, until the task begins to save.
+        """
+        saving, kills = False, out_of_memory_kills()
         try:
             self._writer.write(_framed((task, request_id.get())))
-            while (message := await self._receive())[0] != "finished":
-                if message[0] == "progress":
-                    watcher(*message[1:])
-                else:
-                    reserve(message[1])
-                    self._writer.write(_framed("granted"))
+            while (message := await self._receive(None if saving else inspect))[0] != "finished":
+                match message:
+                    case "progress", stage, fraction:
+                        watcher(stage, fraction)
+                        continue
+                    case "reserve", memory:
+                        reserve(memory)
+                    case ("saving",):
+                        saving = True
+                self._writer.write(_framed("go on"))
+        except (EOFError, ConnectionError):
+            self._writer.close()
+            raise await self._cause_of_death(kills) from None
         except BaseException:
             self.kill()
             raise
-        _, result, problem, self._bloated = message
+        _, result, problem = message
         if problem:
             raise Refused(problem)
         return result  # type: ignore[no-any-return]
@@ -83,25 +106,34 @@ class Worker:
     def kill(self) -> None:
         self._writer.close()
         with suppress(psutil.NoSuchProcess):
-            self._process.kill()
+            self._handle.kill()
 
-    async def _receive(self) -> Any:
-        try:
-            length = int.from_bytes(await self._reader.readexactly(_LENGTH_BYTES))
-            return pickle.loads(await self._reader.readexactly(length))
-        except (EOFError, ConnectionError):
-            raise WorkerLost("The process that ran this work died, most likely for lack of memory.") from None
+    async def _receive(self, inspect: Callable[[], None] | None) -> Any:
+        while True:
+            if inspect:
+                inspect()
+            # A read that times out has taken nothing from the stream.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_INSPECTION_SECONDS):
+                    length = int.from_bytes(await self._reader.readexactly(_LENGTH_BYTES))
+                return pickle.loads(await self._reader.readexactly(length))
+
+    async def _cause_of_death(self, earlier_kills: int) -> Exception:
+        await asyncio.to_thread(self._process.join, _EXIT_SECONDS)
+        self.kill()
+        code = self._process.exitcode
+        # Native libraries abort when they are refused memory.
+        if code == -signal.SIGABRT or (code == -signal.SIGKILL and out_of_memory_kills() > earlier_kills):
+            return TooLarge(f"The work ran out of memory, and the system stopped it. {MEMORY_ADVICE}")
+        return WorkerLost("The process that ran this work died.")
 
 
-def _launch(channel: socket.socket, settings: Settings) -> psutil.Process:
-    try:
-        with channel:
-            start_fork_server()
-            process = Process(target=_work, args=(channel, settings), daemon=True)
-            process.start()
-            return psutil.Process(process.pid)
-    except (OSError, EOFError, psutil.NoSuchProcess):
-        raise WorkerLost("No process could be started for this work, most likely for lack of memory.") from None
+def _launch(channel: socket.socket, settings: Settings) -> Process:
+    with channel:
+        start_fork_server()
+        process = Process(target=_work, args=(channel, settings), daemon=True)
+        process.start()
+        return process
 
 
 def _framed(message: object) -> bytes:
@@ -128,7 +160,10 @@ class _Channel:
         self.receive()
 
     def report(self, stage: str, fraction: float) -> None:
-        if (now := time.monotonic()) - self._reported_at > _PROGRESS_SECONDS:
+        if stage == SAVING:
+            self.send("saving")
+            self.receive()
+        elif (now := time.monotonic()) - self._reported_at > _PROGRESS_SECONDS:
             self._reported_at = now
             self.send("progress", stage, fraction)
 
@@ -138,12 +173,10 @@ def _work(connection: socket.socket, settings: Settings) -> None:
     die_with_parent()
     _yield_to_the_server()
     configure_logs(settings.log_level)
-    channel, workspace, process = _Channel(connection), Workspace(settings), psutil.Process()
-    fresh = _private_memory(process)
+    channel, workspace = _Channel(connection), Workspace(settings)
     with suppress(EOFError, ConnectionError):
         while True:
-            outcome = _next_outcome(channel, workspace)
-            channel.send("finished", *outcome, _private_memory(process) - fresh > IDLE_WORKER)
+            channel.send("finished", *_next_outcome(channel, workspace))
 
 
 def _next_outcome(channel: _Channel, workspace: Workspace) -> tuple[object, object]:
@@ -152,7 +185,7 @@ def _next_outcome(channel: _Channel, workspace: Workspace) -> tuple[object, obje
     try:
         with watching(channel.report):
             return task(workspace, channel.reserve), None
-    except Exception as error:
+    except BaseException as error:  # A panic in Polars is no `Exception`.
         return None, problem_of(error)
 
 

@@ -135,14 +135,14 @@ def _append(path: Path, chunk: bytes) -> None:
         file.write(chunk)
 
 
-async def run_for(request: Request, context: Service, task: Task[Result], memory: int) -> Result:
+async def run_for(request: Request, context: Service, task: Task[Result], memory: int | None) -> Result:
     """Run a task for a request whose body has been read, and stop it if the caller hangs up."""
 
     async def hung_up() -> None:
         while (await request.receive())["type"] != "http.disconnect":
             pass
 
-    return await context.runner.run(task, memory, hung_up)
+    return await context.runner.run(task, memory, hung_up, context.workspace.space)
 
 
 def reply(payload: Payload, media_type: str) -> Response:

@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from copy import copy
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 from fastapi import Depends, Request
 
@@ -35,6 +36,13 @@ class Service:
         self.jobs = JobStore(self.workspace)
         self.dispatcher = Dispatcher(self.jobs, self.runner, settings, self.metrics)
 
+    def in_space(self, space: str) -> Self:
+        """A view in which only that space's datasets, models and jobs exist. Every route gets its caller's."""
+        view = copy(self)
+        view.workspace = self.workspace.in_space(space)
+        view.jobs = JobStore(view.workspace)
+        return view
+
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         await asyncio.to_thread(self._sweep)
@@ -64,7 +72,8 @@ class Service:
 
 async def _service_of(request: Request) -> Service:
     service: Service = request.app.state.service
-    return service
+    # Routes that are open to all have no caller, and read nothing stored.
+    return service.in_space(caller_of(request).space) if "user" in request.scope else service
 
 
 def caller_of(request: Request) -> Caller:

@@ -11,10 +11,12 @@ from fastapi import APIRouter, Request, Response
 from softedge_service import tables
 from softedge_service.execution.workers import Reserve
 from softedge_service.http.bodies import received_file, run_for
+from softedge_service.http.conditions import NOT_MODIFIED, Conditional, not_modified, tag
 from softedge_service.http.context import Context, Service
 from softedge_service.http.forms import FORM, boundary_of, extract_file
 from softedge_service.schemas.base import Name
 from softedge_service.schemas.stored import DatasetInfo, DatasetList, checked_name
+from softedge_service.storage.conditions import Condition
 from softedge_service.storage.datasets import require_writable
 from softedge_service.storage.workspace import Workspace
 
@@ -52,7 +54,7 @@ def list_datasets(context: Context) -> DatasetList:
     responses=_STORED,
     openapi_extra={"requestBody": {"required": True, "content": _FORM_BODY}},
 )
-async def post_dataset(request: Request, response: Response, context: Context) -> DatasetInfo:
+async def post_dataset(condition: Conditional, request: Request, response: Response, context: Context) -> DatasetInfo:
     """Choose a file, and then name it as `dataset` in any request. It replaces a dataset of the same name."""
     boundary = boundary_of(request.headers.get("content-type"))
     with context.scratch.file() as upload:
@@ -60,7 +62,7 @@ async def post_dataset(request: Request, response: Response, context: Context) -
             form = await asyncio.to_thread(extract_file, body, boundary, upload)
         name = checked_name(form.name)
         file_format = tables.format_of(form.file_name or name, form.content_type)
-        return await _stored(request, response, context, name, upload, file_format)
+        return await _stored(request, response, context, name, upload, file_format, condition)
 
 
 @router.put(
@@ -71,7 +73,9 @@ async def post_dataset(request: Request, response: Response, context: Context) -
     responses=_STORED,
     openapi_extra={"requestBody": {"required": True, "content": _FILE_BODY}},
 )
-async def put_dataset(name: DatasetName, request: Request, response: Response, context: Context) -> DatasetInfo:
+async def put_dataset(
+    name: DatasetName, condition: Conditional, request: Request, response: Response, context: Context
+) -> DatasetInfo:
     """The body is the file. Its format comes from the name's extension, or else from `Content-Type`.
 
     CSV, TSV, xlsx, Parquet, JSON and JSON Lines are tables, and `.npy` is a matrix. The file replaces an earlier
@@ -80,33 +84,52 @@ async def put_dataset(name: DatasetName, request: Request, response: Response, c
     require_writable(name)
     file_format = tables.format_of(name, request.headers.get("content-type"))
     async with received_file(request, context) as upload:
-        return await _stored(request, response, context, name, upload, file_format)
+        return await _stored(request, response, context, name, upload, file_format, condition)
 
 
-@router.get("/{name}", summary="Describe a dataset", operation_id="get_dataset", response_model_exclude_none=True)
+@router.get(
+    "/{name}",
+    summary="Describe a dataset",
+    operation_id="get_dataset",
+    response_model=DatasetInfo,
+    responses=NOT_MODIFIED,
+    response_model_exclude_none=True,
+)
 def get_dataset(
-    name: Annotated[Name, fastapi.Path(description="The dataset's name.", examples=["iris"])], context: Context
-) -> DatasetInfo:
+    name: Annotated[Name, fastapi.Path(description="The dataset's name.", examples=["iris"])],
+    condition: Conditional,
+    response: Response,
+    context: Context,
+) -> DatasetInfo | Response:
     """Its size and its columns, each with the role it gets by default, and why."""
-    return context.workspace.datasets.describe(name)
+    info = (datasets := context.workspace.datasets).describe(name)
+    tag(response, info.etag)
+    return not_modified(condition, datasets.blobs.subject(name), info.etag) or info
 
 
 @router.delete("/{name}", summary="Delete a dataset", operation_id="delete_dataset", status_code=204)
-def delete_dataset(name: DatasetName, context: Context) -> None:
+def delete_dataset(name: DatasetName, condition: Conditional, context: Context) -> None:
     """A fit that is running on it finishes."""
-    context.workspace.datasets.delete(name)
+    context.workspace.datasets.delete(name, condition)
 
 
 async def _stored(
-    request: Request, response: Response, service: Service, name: str, upload: Path, file_format: tables.Format
+    request: Request,
+    response: Response,
+    service: Service,
+    name: str,
+    upload: Path,
+    file_format: tables.Format,
+    condition: Condition,
 ) -> DatasetInfo:
-    info, created = await run_for(request, service, partial(_store, name, upload, file_format), memory=0)
+    info, created = await run_for(request, service, partial(_store, name, upload, file_format, condition), memory=None)
+    tag(response, info.etag)
     response.status_code = 201 if created else 200
     return info
 
 
 def _store(
-    name: str, upload: Path, file_format: tables.Format, workspace: Workspace, reserve: Reserve
+    name: str, upload: Path, file_format: tables.Format, condition: Condition, workspace: Workspace, reserve: Reserve
 ) -> tuple[DatasetInfo, bool]:
     reserve(tables.reading_memory(upload, file_format))
-    return workspace.datasets.save(name, upload, file_format)
+    return workspace.datasets.save(name, upload, file_format, condition)

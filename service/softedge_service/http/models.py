@@ -1,29 +1,35 @@
-"""Listing, exporting, importing and deleting models. Predict is an operation, and gets its route with the others."""
+"""Stored models and their revisions. Predict is an operation, and gets its route with the others."""
 
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Request, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 
 from softedge_service.execution.workers import Reserve
 from softedge_service.http.bodies import file_reply, received, run_for
+from softedge_service.http.conditions import NOT_MODIFIED, Conditional, not_modified, tag
 from softedge_service.http.context import Context
 from softedge_service.http.openapi import reference
 from softedge_service.operations import examples
 from softedge_service.operations.operation import JSON
-from softedge_service.schemas.base import Name
+from softedge_service.schemas.base import Name, validate
+from softedge_service.schemas.json_body import decode
 from softedge_service.schemas.model import ModelDocument, read_model
-from softedge_service.schemas.stored import ModelInfo, ModelList
+from softedge_service.schemas.stored import ModelInfo, ModelList, RevisionList, RollbackRequest
+from softedge_service.storage.blob_store import Entry
+from softedge_service.storage.conditions import Condition
 from softedge_service.storage.scratch import Payload, parsing_memory, read
 from softedge_service.storage.workspace import Workspace
 
 router = APIRouter(prefix="/models", tags=["models"])
 
 ModelName = Annotated[Name, Path(description="The model's name.", examples=[examples.MODEL])]
+ModelReference = Annotated[Name, Path(description="The model's name, or `name@3`.", examples=[examples.MODEL])]
 # Swagger UI's import and delete leave alone the model that its predict example needs.
 OtherModelName = Annotated[Name, Path(description="The model's name.", examples=["two-centres"])]
 
 _DOCUMENT = {JSON: {"schema": reference(ModelDocument)}}
+_ROLLBACK = {"schema": RollbackRequest.model_json_schema(), "example": {"revision": 1}}
 
 
 @router.get("", summary="List models", operation_id="list_models")
@@ -37,18 +43,27 @@ def list_models(context: Context) -> ModelList:
     summary="Import a model",
     operation_id="put_model",
     responses={
-        200: {"description": "Stored, in place of the earlier version."},
+        200: {"description": "Stored as a new revision."},
         201: {"description": "Stored under a new name.", "model": ModelInfo},
     },
     openapi_extra={
         "requestBody": {"required": True, "content": {JSON: _DOCUMENT[JSON] | {"example": examples.DOCUMENT}}}
     },
 )
-async def put_model(name: OtherModelName, request: Request, response: Response, context: Context) -> ModelInfo:
+async def put_model(
+    name: OtherModelName,
+    condition: Conditional,
+    request: Request,
+    response: Response,
+    context: Context,
+    live: Annotated[bool, Query(description="False stores the revision without making it live.")] = True,
+) -> ModelInfo:
     """The body is what GET returned, from this service or from another."""
     async with received(request, context) as body:
-        info, created = await run_for(request, context, partial(_store, name, body), parsing_memory(body))
+        store = partial(_store, name, body, condition, live)
+        info, created = await run_for(request, context, store, parsing_memory(body))
     response.status_code = 201 if created else 200
+    tag(response, info.revision)
     return info
 
 
@@ -57,18 +72,54 @@ async def put_model(name: OtherModelName, request: Request, response: Response, 
     summary="Export a model",
     operation_id="get_model",
     response_class=Response,
-    responses={200: {"description": "The model.", "content": _DOCUMENT}},
+    responses={200: {"description": "The model.", "content": _DOCUMENT}, **NOT_MODIFIED},
 )
-def get_model(name: ModelName, context: Context) -> Response:
+def get_model(name: ModelReference, condition: Conditional, context: Context) -> Response:
     """All that predict needs, as versioned JSON. The model of an outlier filter holds some of its training rows."""
-    return context.workspace.models.blobs.read(name, lambda entry: file_reply(entry.path, JSON))
+    blobs = context.workspace.models.blobs
+
+    def export(entry: Entry) -> Response:
+        etag = blobs.etag(entry)
+        return not_modified(condition, blobs.subject(name), etag) or tag(file_reply(entry.path, JSON), etag)
+
+    return blobs.read(name, export)
 
 
 @router.delete("/{name}", summary="Delete a model", operation_id="delete_model", status_code=204)
-def delete_model(name: OtherModelName, context: Context) -> None:
-    """Every replica stops serving it."""
-    context.workspace.models.delete(name)
+def delete_model(name: OtherModelName, condition: Conditional, context: Context) -> None:
+    """Every replica stops serving it, and all its revisions go. `name@3` deletes that revision, unless it is live."""
+    context.workspace.models.delete(name, condition)
 
 
-def _store(name: str, body: Payload, workspace: Workspace, _: Reserve) -> tuple[ModelInfo, bool]:
-    return workspace.models.save(name, read_model(read(body)))
+@router.get("/{name}/revisions", summary="List a model's revisions", operation_id="list_revisions")
+def list_revisions(name: ModelName, context: Context) -> RevisionList:
+    """Each save adds one. The newest few and the live one are kept."""
+    return RevisionList(revisions=context.workspace.models.revisions(name))
+
+
+@router.post(
+    "/{name}/rollback",
+    summary="Make another revision live",
+    operation_id="rollback_model",
+    openapi_extra={"requestBody": {"required": True, "content": {JSON: _ROLLBACK}}},
+)
+async def rollback_model(
+    name: OtherModelName, condition: Conditional, request: Request, response: Response, context: Context
+) -> ModelInfo:
+    """The bare name then means that revision, on every replica. No revision is added or removed."""
+    async with received(request, context) as body:
+        info = await run_for(request, context, partial(_make_live, name, body, condition), parsing_memory(body))
+    tag(response, info.revision)
+    return info
+
+
+def _store(
+    name: str, body: Payload, condition: Condition, live: bool, workspace: Workspace, _: Reserve
+) -> tuple[ModelInfo, bool]:
+    with workspace.models.saving(name, read_model(read(body)), condition, live) as (_transaction, info, created):
+        return info, created
+
+
+def _make_live(name: str, body: Payload, condition: Condition, workspace: Workspace, _: Reserve) -> ModelInfo:
+    rollback = validate(RollbackRequest, decode(read(body), workspace.settings.max_nesting))
+    return workspace.models.make_live(name, rollback.revision, condition)

@@ -1,6 +1,5 @@
 """One POST route for each operation."""
 
-import re
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -8,14 +7,12 @@ from fastapi import APIRouter, Request, Response
 from softedge_service.execution.calls import Call
 from softedge_service.http.accept import preferred
 from softedge_service.http.bodies import received, reply, run_for
+from softedge_service.http.conditions import condition_of
 from softedge_service.http.context import Context, caller_of
-from softedge_service.http.jobs import submit
+from softedge_service.http.jobs import submit, wants_job
 from softedge_service.http.openapi import describe
 from softedge_service.operations import OPERATIONS
 from softedge_service.operations.operation import Operation
-from softedge_service.storage.scratch import parsing_memory
-
-_RESPOND_ASYNC = re.compile(r"(^|,)\s*respond-async\s*($|[,;])", re.IGNORECASE)
 
 
 def operation_routes() -> APIRouter:
@@ -38,8 +35,9 @@ def _add_route(router: APIRouter, operation: Operation[Any, Any]) -> None:
     async def endpoint(request: Request, service: Context) -> Response:
         media_type = preferred(", ".join(request.headers.getlist("accept")), operation.media_types)
         async with received(request, service) as body:
-            call = Call(operation.path, request.path_params.get("name"), media_type, body)
-            if any(map(_RESPOND_ASYNC.search, request.headers.getlist("prefer"))):
+            name = request.path_params.get("name")
+            call = Call(operation.path, name, media_type, body, condition_of(request), caller_of(request))
+            if wants_job(request):
                 caller_of(request).require("read", "A job")
                 return await submit(request, service, call)
-            return reply(await run_for(request, service, call.answer, parsing_memory(call.body)), media_type)
+            return reply(await run_for(request, service, call.answer, call.first_memory), media_type)

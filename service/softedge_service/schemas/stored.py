@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from pydantic import Field
+
 from softedge_service.schemas.base import Name, Reply, Request, validate
 from softedge_service.tables import Description
 
@@ -21,6 +23,8 @@ class DatasetInfo(Description, Reply):
     """Pass this as `dataset`."""
     built_in: bool = False
     """Whether it comes with the service, and so is read-only."""
+    etag: str | None = None
+    """What tells this version from any other. Send it as `If-Match` to replace or delete only this version."""
     stored_bytes: int | None = None
     """What it takes on the disk."""
     saved_at: datetime | None = None
@@ -41,10 +45,14 @@ class DatasetList(Reply):
 
 
 class ModelInfo(Reply):
-    """A model, without its numbers."""
+    """A revision of a model, without its numbers."""
 
     name: str
     """Pass this as `model` or `match_model`."""
+    revision: int
+    """Its number, from 1, which is also its ETag. `name@3` means revision 3."""
+    live: bool
+    """Whether the bare name means this revision."""
     algorithm: str
     """The algorithm that fitted it."""
     k: int
@@ -52,11 +60,25 @@ class ModelInfo(Reply):
     stored_bytes: int
     """What it takes on the disk."""
     saved_at: datetime
-    """When this version was stored."""
+    """When this revision was stored."""
 
 
 class ModelList(Reply):
     """Every model."""
 
     models: list[ModelInfo]
-    """By name."""
+    """The live revisions, by name."""
+
+
+class RevisionList(Reply):
+    """The revisions of one model."""
+
+    revisions: list[ModelInfo]
+    """Newest first."""
+
+
+class RollbackRequest(Request):
+    """A change of the live revision."""
+
+    revision: int = Field(ge=1, lt=10**9)
+    """The revision to make live. It may be older or newer than the one that is."""

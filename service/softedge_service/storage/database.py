@@ -1,9 +1,10 @@
 """Transactions that mean the same on SQLite and PostgreSQL: readers never wait, and writers take turns."""
 
+import re
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -17,6 +18,16 @@ from softedge_service.storage.files import disk_full, locked, make_folder
 _WAIT_SECONDS = 30
 _WRITER_LOCK = int.from_bytes(b"softedge")
 _POSTGRES_DISK_FULL = "53100"
+_POSTGRES_URL = re.compile(
+    r"postgres(?:ql(?:\+psycopg)?)?://(?P<user>[^:/?]*(?::[^@]*)?@)?(?P<hosts>[^/?]*)(?P<rest>.*)", re.DOTALL
+)
+# Set in each transaction, since a pooler such as PgBouncer refuses options at the start and shares sessions.
+# A replica that freezes inside a transaction must not hold up the other writers for ever.
+_POSTGRES_WRITE_SETTINGS = text(f"""
+    SELECT set_config('idle_in_transaction_session_timeout', '{_WAIT_SECONDS}s', true),
+           set_config('lock_timeout', '{2 * _WAIT_SECONDS}s', true),
+           set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true)
+""")
 # Alembic keeps the running migration in module globals.
 _ONE_MIGRATION = threading.Lock()
 
@@ -31,13 +42,19 @@ class Database:
     def folder(self) -> Path:
         """Where this database's files lie. The first use creates or upgrades the schema."""
         make_folder(self._data_dir)
-        with _ONE_MIGRATION, locked(self._data_dir / "open.lock"), self._transaction(writes=True) as connection:
-            if _revision(connection) != schema.REVISION:
-                # Importing Alembic takes a quarter of a second, which most starts can save.
-                from softedge_service.storage.migrations import upgrade
+        try:
+            with _ONE_MIGRATION, locked(self._data_dir / "open.lock"), self._transaction(writes=True) as connection:
+                if _revision(connection) != schema.REVISION:
+                    # Importing Alembic takes a quarter of a second, which most starts can save.
+                    from softedge_service.storage.migrations import upgrade
 
-                upgrade(connection)
-            return self._data_dir / str(connection.scalar(select(schema.store.c.folder)))
+                    upgrade(connection)
+                return self._data_dir / str(connection.scalar(select(schema.store.c.folder)))
+        except (Unavailable, exc.DBAPIError) as error:
+            # Now the cause is likely a setting. Later it is an outage, and /ready would show names to anyone.
+            if not isinstance(cause := error.__cause__ if isinstance(error, Unavailable) else error, exc.DBAPIError):
+                raise
+            raise Unavailable(f"The database cannot be opened: {' '.join(str(cause.orig).split())}", 5) from error
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -67,6 +84,7 @@ class Database:
                 if writes and connection.dialect.name == "sqlite":
                     connection.execute(text("BEGIN IMMEDIATE"))
                 elif writes:
+                    connection.execute(_POSTGRES_WRITE_SETTINGS)
                     connection.execute(select(func.pg_advisory_xact_lock(_WRITER_LOCK)))
                 yield connection
         except (exc.OperationalError, exc.TimeoutError) as error:
@@ -104,13 +122,36 @@ def _sqlite(data_dir: Path) -> Engine:
 
 
 def _postgres(address: str) -> Engine:
-    if not address.startswith(("postgres://", "postgresql://", "postgresql+psycopg://")):
-        raise Unavailable("SOFTEDGE_DATABASE_URL should start with postgresql://. Leave it unset for SQLite.")
-    url = make_url(address).set(drivername="postgresql+psycopg")
-    # A replica that freezes inside a transaction must not hold up the other writers for ever.
-    limits = f"-c idle_in_transaction_session_timeout={_WAIT_SECONDS}s -c lock_timeout={2 * _WAIT_SECONDS}s"
-    options = {"connect_timeout": 5, **url.query, "options": f"{limits} {url.query.get('options', '')}"}
     try:
-        return create_engine(url, connect_args=options, pool_pre_ping=True, hide_parameters=True)
+        url = _postgres_url(address)
     except ImportError:
         raise Unavailable("SOFTEDGE_DATABASE_URL needs the `postgres` extra of Softedge. Install it.") from None
+    defaults = {"connect_timeout": "5", "client_encoding": "utf8"}
+    if "," in url.query.get("host", ""):
+        defaults["target_session_attrs"] = "read-write"  # Pass over the standbys.
+    return create_engine(
+        url.set(query=defaults | dict(url.query)),
+        # At a stricter level a writer would see the database as it was before its turn came.
+        isolation_level="READ COMMITTED",
+        # A prepared statement belongs to a session, which a pooler may swap between transactions.
+        connect_args={"prepare_threshold": None},
+        pool_pre_ping=True,
+        hide_parameters=True,
+    )
+
+
+def _postgres_url(address: str) -> URL:
+    """PostgreSQL's form of the address in SQLAlchemy's, which takes a list of hosts only in the query."""
+    from psycopg import ProgrammingError
+    from psycopg.conninfo import conninfo_to_dict
+
+    if parts := _POSTGRES_URL.fullmatch(address):
+        with suppress(ValueError, ProgrammingError):
+            hosts = {name: str(value) for name, value in conninfo_to_dict(f"postgres://{parts['hosts']}").items()}
+            url = make_url(f"postgresql+psycopg://{parts['user'] or ''}{parts['rest']}")
+            if re.fullmatch(r"[0-9,]*", hosts.get("port", "")):
+                return url.set(query=hosts | dict(url.query))
+    raise Unavailable(
+        "SOFTEDGE_DATABASE_URL should look like postgresql://user:password@host:5432/database. "
+        "Leave it unset for SQLite."
+    )

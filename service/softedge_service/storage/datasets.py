@@ -5,6 +5,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,23 +13,30 @@ from softedge_service import tables
 from softedge_service.errors import Conflict
 from softedge_service.schemas.stored import DatasetInfo
 from softedge_service.settings import Settings
-from softedge_service.storage.blob_store import CURRENT, BlobStore, Entry
-from softedge_service.storage.database import Database
+from softedge_service.storage.blob_store import BlobStore, Entry
+from softedge_service.storage.conditions import ALWAYS, Condition
 from softedge_service.storage.files import hold
 
 
 class Datasets:
-    def __init__(self, database: Database, settings: Settings, job: str = CURRENT) -> None:
-        self.blobs = BlobStore("dataset", database, settings, job)
+    def __init__(self, blobs: BlobStore, settings: Settings) -> None:
+        self.blobs = blobs
         self._settings = settings
 
-    def save(self, name: str, upload: Path, file_format: tables.Format) -> tuple[DatasetInfo, bool]:
-        """Check and store a file that lies in the data folder, and may be moved. Also says whether the name is new."""
+    def save(
+        self, name: str, upload: Path, file_format: tables.Format, condition: Condition = ALWAYS, **reading: Any
+    ) -> tuple[DatasetInfo, bool]:
+        """Check and store a file that lies in the data folder, and may be moved. Also says whether the name is new.
+
+        `reading` goes to `tables.normalize`.
+        """
         require_writable(name)
+        self.blobs.check(name, condition)
         with self.blobs.staging() as staged:
-            description = tables.normalize(upload, file_format, staged, max_bytes=self._settings.max_decompressed_bytes)
-            entry, created = self.blobs.put(name, staged, description.model_dump(mode="json"))
-        return _info(entry), created
+            most = self._settings.max_decompressed_bytes
+            description = tables.normalize(upload, file_format, staged, max_bytes=most, **reading)
+            entry, created = self.blobs.put(name, staged, description.model_dump(mode="json"), condition)
+        return self._info(entry), created
 
     def load(self, name: str) -> tables.Source:
         """The rows. Their file stays on the disk, even if replaced or deleted, for as long as they are in use."""
@@ -48,24 +56,25 @@ class Datasets:
     def describe(self, name: str) -> DatasetInfo:
         if built_in := tables.BUILT_IN.get(name):
             defaults = {"credit": built_in.credit, "truth_column": built_in.truth_column, "scale": built_in.scale}
-            return DatasetInfo.model_validate({"name": name, "built_in": True, **defaults, **dict(built_in.describe())})
-        return _info(self.blobs.get(name))
+            return DatasetInfo.model_validate(
+                {"name": name, "built_in": True, "etag": "built-in", **defaults, **dict(built_in.describe())}
+            )
+        return self._info(self.blobs.get(name))
 
     def describe_all(self) -> list[DatasetInfo]:
-        return [*map(_info, self.blobs.entries()), *map(self.describe, tables.BUILT_IN)]
+        return [*map(self._info, self.blobs.entries()), *map(self.describe, tables.BUILT_IN)]
 
-    def delete(self, name: str) -> None:
+    def delete(self, name: str, condition: Condition = ALWAYS) -> None:
         require_writable(name)
-        self.blobs.delete(name)
+        self.blobs.delete(name, condition)
+
+    def _info(self, entry: Entry) -> DatasetInfo:
+        return DatasetInfo.model_validate(entry.facts() | {"etag": self.blobs.etag(entry)})
 
 
 def require_writable(name: str) -> None:
     if name in tables.BUILT_IN:
         raise Conflict(f"The dataset `{name}` is built in, and read-only. Store yours under another name.")
-
-
-def _info(entry: Entry) -> DatasetInfo:
-    return DatasetInfo.model_validate(entry.facts())
 
 
 def _held_rows(entry: Entry) -> tables.Source:

@@ -8,7 +8,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
-from softedge_service.errors import StorageFull
+from softedge_service.errors import InvalidInput, StorageFull
+
+# More than a block of any file system, so that the slack in a file's last block cannot hold it.
+_PROBE_BYTES = 1 << 20
 
 
 def disk_full() -> StorageFull:
@@ -16,13 +19,28 @@ def disk_full() -> StorageFull:
 
 
 @contextmanager
-def reporting_full_disk() -> Iterator[None]:
+def reporting_full_disk(written: Path | None = None) -> Iterator[None]:
+    """Name `written` if a library writes it. Polars and NumPy hide why a write failed, so we then ask the disk."""
     try:
         yield
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+    except Exception as error:
+        if _is_for_lack_of_room(error) or (written and not isinstance(error, InvalidInput) and _cannot_grow(written)):
             raise disk_full() from error
         raise
+
+
+def _is_for_lack_of_room(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def _cannot_grow(path: Path) -> bool:
+    try:
+        with path.open("r+b") as file:
+            file.seek(0, os.SEEK_END)
+            file.write(os.urandom(_PROBE_BYTES))
+    except OSError as error:
+        return _is_for_lack_of_room(error)
+    return False
 
 
 def flush(path: Path) -> None:
@@ -46,9 +64,10 @@ def make_folder(path: Path) -> Path:
 
 def move_durably(source: Path, target: Path) -> None:
     """`target` is as it was or the whole of `source`, whenever the process or the machine stops."""
-    flush(source)
-    source.replace(target)
-    flush(target.parent)
+    with reporting_full_disk():
+        flush(source)
+        source.replace(target)
+        flush(target.parent)
 
 
 def write_durably(path: Path, data: bytes) -> None:

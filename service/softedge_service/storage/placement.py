@@ -112,8 +112,8 @@ def _encode_to_files(encode: Encode, dataset: Path, targets: dict[str, Path]) ->
     if not (os.access(dataset, os.R_OK) and os.access(targets["matrix"].parent, os.W_OK)):
         return None
     encoded = encode(tables.load(dataset))
-    with reporting_full_disk():
-        for field in _present(encoded):
+    for field in _present(encoded):
+        with reporting_full_disk(targets[field]):
             np.save(targets[field], getattr(encoded, field))
     emptied: dict[str, Any] = dict.fromkeys(_present(encoded), np.empty(0))
     return replace(encoded, **emptied)

@@ -1,8 +1,9 @@
 """The tables. A change here needs a migration, and `REVISION` moved to it. Times are Unix seconds."""
 
-from sqlalchemy import BigInteger, Column, Double, Integer, MetaData, String, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, MetaData, String, Table, Text
 
-REVISION = "0001"
+REVISION = "0002"
+NO_JOB = ""
 
 metadata = MetaData()
 
@@ -12,14 +13,26 @@ store = Table("store", metadata, Column("folder", String(64), primary_key=True))
 entries = Table(
     "entries",
     metadata,
-    Column("shelf", String(16), primary_key=True),
-    # Empty for the current version. Else the job that was submitted with this version, and keeps it while it lives.
+    Column("kind", String(16), primary_key=True),
+    Column("space", Text, primary_key=True),
+    # NO_JOB, except in a pin: a copy of a row, by which a job keeps the version that it was submitted with.
     Column("job", String(32), primary_key=True),
     Column("name", Text, primary_key=True),
+    Column("revision", Integer, primary_key=True, autoincrement=False),
+    Column("live", Boolean, nullable=False),
     Column("file", String(64), nullable=False),
     Column("stored_bytes", BigInteger, nullable=False),
     Column("saved_at", Double, nullable=False),
     Column("details", Text, nullable=False),
+)
+
+# The last revision of each model. A row outlives its model, so that no number is given twice.
+revision_counters = Table(
+    "revision_counters",
+    metadata,
+    Column("space", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("last", Integer, nullable=False),
 )
 
 jobs = Table(
@@ -43,4 +56,7 @@ jobs = Table(
     Column("created_at", Double, nullable=False),
     Column("started_at", Double),
     Column("finished_at", Double),
+    Column("space", Text, nullable=False, server_default=""),
+    Column("if_match", Text),
+    Column("if_none_match", Text),
 )

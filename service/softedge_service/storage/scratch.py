@@ -28,6 +28,11 @@ def read(payload: Payload) -> bytes:
     return payload if isinstance(payload, bytes) else payload.read_bytes()
 
 
+def discard(payload: Payload) -> None:
+    if isinstance(payload, Path):
+        payload.unlink(missing_ok=True)
+
+
 def parsing_memory(payload: Payload) -> int:
     """The most memory that parsing a JSON body takes. Rows of one-digit cells take the most for their size."""
     size, per_byte = size_of(payload), 24.0

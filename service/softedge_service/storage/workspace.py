@@ -7,10 +7,13 @@ from sqlalchemy import Connection
 
 from softedge_service.schemas.base import Request
 from softedge_service.settings import Settings
+from softedge_service.storage.blob_store import BlobStore, Scope
 from softedge_service.storage.database import Database
 from softedge_service.storage.datasets import Datasets
-from softedge_service.storage.models import Models
+from softedge_service.storage.models import ModelCache, Models, ModelsOfCall
 from softedge_service.storage.placement import Placement
+from softedge_service.storage.revisions import RevisionStore
+from softedge_service.storage.schema import NO_JOB
 
 
 class Inputs(NamedTuple):
@@ -33,21 +36,23 @@ class Workspace:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.database = Database(settings)
-        self.datasets = Datasets(self.database, settings)
-        self.models = Models(self.database, settings)
         self.placement = Placement(settings)
+        self._cache = ModelCache()
+        self._enter(Scope(), Models)
+
+    def in_space(self, space: str) -> Self:
+        """A view in which only that space's datasets and models exist. A new workspace is in the default space."""
+        return copy(self)._enter(Scope(space), Models)
+
+    def for_call(self, job: str = NO_JOB) -> Self:
+        """A view for one call, whose `models` are a `ModelsOfCall`. A job's view holds what was pinned for it."""
+        return copy(self)._enter(Scope(self.space, job), ModelsOfCall)
 
     def pin(self, connection: Connection, inputs: Inputs, job: str) -> None:
         """Keep the present versions of a job's inputs, so that waiting or a rerun cannot change its result."""
         for blobs, names in ((self.datasets.blobs, inputs.datasets), (self.models.blobs, inputs.models)):
             for name in names:
                 blobs.pin(connection, name, job)
-
-    def as_pinned_for(self, job: str) -> Self:
-        pinned = copy(self)
-        pinned.datasets = Datasets(self.database, self.settings, job)
-        pinned.models = Models(self.database, self.settings, job)
-        return pinned
 
     def sweep(self) -> None:
         """Remove the files that nothing points to any more."""
@@ -57,3 +62,9 @@ class Workspace:
     def close(self) -> None:
         self.placement.close()
         self.database.close()
+
+    def _enter(self, scope: Scope, models: type[Models]) -> Self:
+        self.space = scope.space
+        self.datasets = Datasets(BlobStore("dataset", self.database, self.settings, scope), self.settings)
+        self.models = models(RevisionStore("model", self.database, self.settings, scope), self._cache)
+        return self

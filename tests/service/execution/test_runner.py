@@ -61,7 +61,7 @@ def runner(make_client):
     def make(**settings):
         client = make_client(**settings)
         run = client.app.state.service.runner.run
-        return lambda task, memory: client.portal.call(run, task, memory, asyncio.Event().wait)
+        return lambda task, memory: client.portal.call(run, task, memory, asyncio.Event().wait, "")
 
     return make
 

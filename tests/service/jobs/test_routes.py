@@ -36,7 +36,7 @@ def test_a_job_gives_the_plain_calls_reply_on_every_route(client):
 
 
 def test_a_large_job_is_recognised_again_and_leaves_no_scratch_file(client, settings):
-    data, headers = body(data=groups(30_000, 5), k=5), {"Prefer": "wait=1, Respond-Async", "Idempotency-Key": "a"}
+    data, headers = body(data=groups(30_000, 5), k=5), {"Prefer": "wait=0, Respond-Async", "Idempotency-Key": "a"}
     first, again = (client.post("/cluster/fcm", content=data, headers=headers).json()["id"] for _ in range(2))
     assert first == again
     assert client.post("/cluster/ifcm", content=data, headers=headers).status_code == 409

@@ -19,10 +19,10 @@ from softedge_service.storage import blob_store
 from softedge_service.storage.database import Database
 
 setattr(blob_store, sys.argv[1], lambda *_: os.kill(os.getpid(), signal.SIGKILL))
-models = blob_store.BlobStore("model", Database(Settings()), Settings())
-with models.staging() as staged:
+blobs = blob_store.BlobStore("dataset", Database(Settings()), Settings(), blob_store.Scope())
+with blobs.staging() as staged:
     staged.write_bytes(b"new")
-    models.put("a", staged, {})
+    blobs.put("a", staged, {})
 """
 
 
@@ -47,7 +47,7 @@ def workspace(replica):
 
 @pytest.fixture
 def blobs(workspace):
-    return workspace.models.blobs
+    return workspace.datasets.blobs
 
 
 def test_replacing_and_deleting_leave_no_file_behind(workspace, blobs):
@@ -58,7 +58,7 @@ def test_replacing_and_deleting_leave_no_file_behind(workspace, blobs):
     blobs.delete("a")
     assert files_of(workspace) == []
     for use in (blobs.get, blobs.delete):
-        with pytest.raises(NotFound, match="No model is named `a`"):
+        with pytest.raises(NotFound, match="No dataset is named `a`"):
             use("a")
 
 
@@ -70,17 +70,17 @@ def test_a_name_is_never_a_path(workspace, blobs, tmp_path):
     assert all(content_of(blobs, name) == name.encode() for name in names)
     assert len(files_of(workspace)) == len(names)
     assert list(tmp_path.rglob("outside")) == []
-    assert workspace.datasets.blobs.entries() == []
+    assert workspace.models.blobs.entries() == []
 
 
-def test_the_limit_on_stored_bytes_spans_the_shelves_and_spares_the_earlier_version(replica):
+def test_the_limit_on_stored_bytes_spans_datasets_and_models_and_spares_the_earlier_version(replica):
     workspace = replica(max_stored_bytes=10)
-    put(workspace.datasets.blobs, "a", b"1234")
-    put(workspace.models.blobs, "b", b"12345")
-    put(workspace.models.blobs, "b", b"123456")
+    put(workspace.models.blobs, "a", b"1234")
+    put(workspace.datasets.blobs, "b", b"12345")
+    put(workspace.datasets.blobs, "b", b"123456")
     with pytest.raises(StorageFull, match="SOFTEDGE_MAX_STORED_BYTES"):
-        put(workspace.models.blobs, "b", b"1234567")
-    assert content_of(workspace.models.blobs, "b") == b"123456"
+        put(workspace.datasets.blobs, "b", b"1234567")
+    assert content_of(workspace.datasets.blobs, "b") == b"123456"
     assert files_of(workspace) == [b"1234", b"123456"]
 
 
@@ -106,11 +106,11 @@ def test_a_write_that_the_disk_refuses_leaves_the_earlier_version_whole(workspac
 )
 def test_a_kill_at_any_step_leaves_one_whole_version(tmp_path, last_step, survivor):
     workspace = Workspace(Settings(data_dir=tmp_path))
-    put(workspace.models.blobs, "a", b"old")
+    put(workspace.datasets.blobs, "a", b"old")
     command = [sys.executable, "-c", DIE_WHILE_REPLACING, last_step]
     killed = subprocess.run(command, env=os.environ | {"SOFTEDGE_DATA_DIR": str(tmp_path)})
     assert killed.returncode == -signal.SIGKILL
-    assert content_of(workspace.models.blobs, "a") == survivor
+    assert content_of(workspace.datasets.blobs, "a") == survivor
     assert files_of(workspace) == [b"new", b"old"]
     workspace.sweep()
     assert files_of(workspace) == [survivor]
@@ -127,9 +127,9 @@ def test_a_sweep_spares_a_write_in_progress(blobs, replica):
 
 def test_another_database_on_the_same_folder_sweeps_nothing_away(tmp_path, postgres_url):
     first, second = (Workspace(Settings(data_dir=tmp_path, database_url=url)) for url in (None, postgres_url))
-    put(first.models.blobs, "a", b"kept")
+    put(first.datasets.blobs, "a", b"kept")
     second.sweep()
-    assert content_of(first.models.blobs, "a") == b"kept"
+    assert content_of(first.datasets.blobs, "a") == b"kept"
     first.close()
     second.close()
 
@@ -155,14 +155,14 @@ def test_replicas_that_write_read_and_sweep_at_once_see_only_whole_versions(work
     def churn(number):
         own = replica()
         for _ in range(10):
-            put(own.models.blobs, "a", bytes([number]) * 1000)
+            put(own.datasets.blobs, "a", bytes([number]) * 1000)
             own.sweep()
-            content = content_of(own.models.blobs, "a")
+            content = content_of(own.datasets.blobs, "a")
             assert content == content[:1] * 1000
 
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(churn, range(4)))
-    assert files_of(workspace) == [content_of(workspace.models.blobs, "a")]
+    assert files_of(workspace) == [content_of(workspace.datasets.blobs, "a")]
 
 
 def test_deleting_works_on_a_full_disk(workspace, blobs, monkeypatch):

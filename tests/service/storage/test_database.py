@@ -96,7 +96,7 @@ def test_an_unreachable_database_is_reported_without_its_password(tmp_path):
     with socket.socket() as not_listening:
         not_listening.bind(("127.0.0.1", 0))
         url = f"postgres://user:secret@127.0.0.1:{not_listening.getsockname()[1]}/softedge"
-        with pytest.raises(Unavailable, match="cannot be reached") as raised:
+        with pytest.raises(Unavailable, match="Connection refused") as raised:
             Database(Settings(data_dir=tmp_path, database_url=url)).ping()
     assert "secret" not in str(raised.value)
 

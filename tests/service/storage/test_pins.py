@@ -42,7 +42,7 @@ def test_a_job_reads_the_version_it_was_submitted_with_until_it_finishes(replica
         submit(workspace, str(value))
     workspace.datasets.delete("a")
     workspace.sweep()
-    assert [replica().as_pinned_for(job).datasets.load("a").mean() for job in "12"] == [1, 2]
+    assert [replica().for_call(job).datasets.load("a").mean() for job in "12"] == [1, 2]
     assert workspace.datasets.blobs.entries() == []
     finish_all(workspace)
     workspace.sweep()

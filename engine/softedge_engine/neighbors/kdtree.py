@@ -1,5 +1,6 @@
 """A k-d tree whose leaves are strips. Node 1 is the root, and node i has the children 2i and 2i + 1."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -7,12 +8,18 @@ import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.parallel.threads import parallel_map
+from softedge_engine.progress import report
 from softedge_engine.simd.jit import inlined, kernel, routine
 from softedge_engine.simd.tiles import LANES, as_tile
-from softedge_engine.simd.vector import load, smallest
+from softedge_engine.simd.vector import Pack, load, maximum, minimum, smallest, splat
 
 _AXIS_SAMPLE = 24
 _TASK_ROWS = 1 << 14
+# A task of searching is long enough to be worth a thread, and short enough to stop soon even if it prunes nothing.
+_LEAST_TASK_WORK, _MOST_TASK_WORK = 1 << 22, 1 << 32
+_TASKS_WANTED = 8
+STACK_DEPTH = 128
+"""Nodes that a search can have waiting: at most two for each level."""
 
 
 class KdTree(NamedTuple):
@@ -44,6 +51,30 @@ def build(rows: Floats) -> tuple[KdTree, Integers]:
     tree = KdTree(as_tile(rows, order), low, high, axes, starts, strips + np.argsort(starts[strips:]))
     _fit_boxes(tree)
     return tree, order
+
+
+def in_tasks(tree: KdTree, queries: int, search: Callable[[int, int], None]) -> None:
+    """Call `search(start, stop)` on all threads, for runs of whole packs that cover the queries."""
+    work = tree.tile.size
+    size = min(max(queries // _TASKS_WANTED, _LEAST_TASK_WORK // work), _MOST_TASK_WORK // work)
+    size = (size // LANES + 1) * LANES
+
+    def task(start: int) -> None:
+        search(start, min(start + size, queries))
+        report(start / queries)
+
+    parallel_map(task, range(0, queries, size))
+
+
+@inlined
+def box_costs(tree: KdTree, node: int, tile: Floats, strip: int, manhattan: bool) -> Pack:
+    """Squared Euclidean or Manhattan distances from a strip to the node's box."""
+    total = splat(tile, 0)
+    for feature in range(tile.shape[1]):
+        value = load(tile, strip, feature)
+        gap = value - minimum(maximum(value, tree.low[node, feature]), tree.high[node, feature])
+        total = total + abs(gap) if manhattan else total + gap * gap
+    return total
 
 
 @kernel

@@ -9,21 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
-from softedge_engine.neighbors.kdtree import KdTree
-from softedge_engine.parallel.threads import parallel_map
-from softedge_engine.progress import report
+from softedge_engine.neighbors.kdtree import STACK_DEPTH, KdTree, box_costs, in_tasks
 from softedge_engine.simd.jit import inlined, kernel, routine
 from softedge_engine.simd.tiles import LANES, measure, new_tile
-from softedge_engine.simd.vector import Pack, bits, load, lowest_bit, maximum, minimum, smallest, splat, store, where
+from softedge_engine.simd.vector import Pack, bits, load, lowest_bit, maximum, smallest, store, where
 
 MIXED = -1.0
 """The tag of a node whose points have several."""
 
-_STACK_DEPTH = 128
-_MOST_TASK_WORK = 1 << 32
-_LEAST_TASK_WORK = 1 << 22
-_TASKS_WANTED = 8
-_BOUND, _TAG, _SCALE, _FOUND, _FOUND_COST = range(5)
+_BOUND, _TAG, _SCALE, _FLOOR, _FOUND, _FOUND_COST = range(6)
 
 
 class NearestSearch(NamedTuple):
@@ -46,6 +40,10 @@ class NearestSearch(NamedTuple):
     costs: Floats
     """A query brings the cost to beat, and leaves a lower bound, which is exact if it may join its `nearest`."""
     nearest: Integers
+    floors: Floats = np.empty(0)
+    """If given, the distance between two points is at least the floor of each: HDBSCAN's mutual reachability."""
+    node_floors: Floats = np.empty(0)
+    """The least floor below the node."""
 
 
 class Scratch(NamedTuple):
@@ -53,7 +51,7 @@ class Scratch(NamedTuple):
     strip: Floats
     """The queries twice: as rows to measure against a leaf, and as a strip to measure against a box."""
     packs: Floats
-    """Their `_BOUND`, `_TAG`, `_SCALE` and the slot `_FOUND` at `_FOUND_COST`."""
+    """Their `_BOUND`, `_TAG`, `_SCALE`, `_FLOOR` and the slot `_FOUND` at `_FOUND_COST`."""
     distances: Floats
     stack: Integers
     """Nodes to visit, each with the lanes that will."""
@@ -70,22 +68,14 @@ def search_among_all(tree: KdTree, scales: Floats, manhattan: bool) -> NearestSe
 
 def search_all(search: NearestSearch, queries: Integers) -> None:
     """Update `costs` and `nearest` for these slots, which are in order."""
-    work = search.tree.tile.size
-    size = min(max(len(queries) // _TASKS_WANTED, _LEAST_TASK_WORK // work), _MOST_TASK_WORK // work)
-    size = (size // LANES + 1) * LANES
-
-    def task(first: int) -> None:
-        _search_packs(search, queries[first : first + size])
-        report(first / len(queries))
-
-    parallel_map(task, range(0, len(queries), size))
+    in_tasks(search.tree, len(queries), lambda start, stop: _search_packs(search, queries[start:stop]))
 
 
 @kernel
 def new_scratch(tile: Floats) -> Scratch:
     features, like = tile.shape[1], tile[0, 0]
     strip, packs, distances = new_tile(like, 1, features), new_tile(like, 1, _FOUND_COST + 1), new_tile(like, 1, LANES)
-    return Scratch(np.empty((LANES, features)), strip, packs, distances, np.empty((_STACK_DEPTH, 2), np.int64))
+    return Scratch(np.empty((LANES, features)), strip, packs, distances, np.empty((STACK_DEPTH, 2), np.int64))
 
 
 @kernel
@@ -109,6 +99,8 @@ def search_pack(search: NearestSearch, queries: Integers, scratch: Scratch) -> i
         slot = queries[lane]
         packs[0, _BOUND, lane], packs[0, _TAG, lane] = search.costs[slot], search.tags[slot]
         packs[0, _SCALE, lane], packs[0, _FOUND_COST, lane] = search.scales[slot], -1
+        if len(search.floors):
+            packs[0, _FLOOR, lane] = search.floors[slot]
         for feature in range(tree.tile.shape[1]):
             value = tree.tile[slot // LANES, feature, slot % LANES]
             scratch.rows[lane, feature] = scratch.strip[0, feature, lane] = value
@@ -153,12 +145,9 @@ def _one_needs(search: NearestSearch, node: int, scratch: Scratch) -> int:
 @inlined
 def _pack_needs(search: NearestSearch, node: int, scratch: Scratch) -> int:
     """The lanes whose query could find a cheaper point below the node."""
-    tree, packs = search.tree, scratch.packs
-    total = splat(packs, 0)
-    for feature in range(tree.tile.shape[1]):
-        value = load(scratch.strip, 0, feature)
-        gap = value - minimum(maximum(value, tree.low[node, feature]), tree.high[node, feature])
-        total = total + abs(gap) if search.manhattan else total + gap * gap
+    packs, total = scratch.packs, box_costs(search.tree, node, scratch.strip, 0, search.manhattan)
+    if len(search.floors):
+        total = maximum(maximum(total, search.node_floors[node]), load(packs, 0, _FLOOR))
     near = bits(total < load(packs, 0, _BOUND) * (load(packs, 0, _SCALE) + search.node_scales[node]))
     tags, tag = load(packs, 0, _TAG), search.node_tags[node]
     return int(near & (bits(tags > tag) if search.lower_tags_only else ~bits(tags == tag)))
@@ -176,6 +165,8 @@ def _scan(search: NearestSearch, strip: int, lanes: int, scratch: Scratch) -> No
         for lane in range(first, stop):
             bound, tag, tags = packs[0, _BOUND, lane], packs[0, _TAG, lane], load(search.tags, strip * LANES)
             distances = load(scratch.distances, 0, lane - first)
+            if len(search.floors):
+                distances = maximum(maximum(distances, load(search.floors, strip * LANES)), packs[0, _FLOOR, lane])
             if search.lower_tags_only:
                 distances = where(tags < tag, distances, np.inf)
             else:

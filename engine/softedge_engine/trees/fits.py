@@ -23,7 +23,7 @@ from softedge_engine.trees.dendrogram import check_cut, labels_at, to_linkage_ma
 from softedge_engine.trees.diana import diana, divisive_coefficient
 from softedge_engine.trees.distances import Distances, RowDistances
 from softedge_engine.trees.linking import link
-from softedge_engine.trees.records import CENTER_LINKAGES, Linkage, Merges, Method, Tree
+from softedge_engine.trees.records import CENTER_LINKAGES, GINI_THRESHOLD, Linkage, Merges, Method, Tree
 
 
 @undivided
@@ -33,6 +33,7 @@ def agglomerative(
     *,
     height: float | None = None,
     linkage: Linkage | None = None,
+    gini_threshold: float | None = None,
     cophenetic: bool = False,
     memory_limit: int | None = None,
     **options: Unpack[DistanceOptions],
@@ -40,6 +41,7 @@ def agglomerative(
     """Merge the nearest clusters until one is left, and cut the tree if `k` or `height` is given.
 
     `linkage` defaults to Ward's, or to average if the metric is not Euclidean. Heights are SciPy's.
+    `gini_threshold`, from 0 to 1 and by default 0.3, is how uneven Genie linkage lets the clusters' sizes become.
     """
     source = source_of(rows, options)
     count, features, metric = source.count, source.features, source.metric
@@ -48,6 +50,12 @@ def agglomerative(
     if chosen in CENTER_LINKAGES and metric in ("cosine", "manhattan"):
         message = f"{chosen} linkage needs Euclidean distances. With {metric}, use average, complete or single."
         raise InvalidInput(message, "linkage")
+    if gini_threshold is not None and chosen != "genie":
+        raise InvalidInput('gini_threshold is an option of linkage "genie" alone.', "gini_threshold")
+    threshold = GINI_THRESHOLD if gini_threshold is None else gini_threshold
+    if threshold != 0:
+        checks.number(threshold, "gini_threshold", 0, 1)
+    used = {"gini_threshold": float(threshold)} if chosen == "genie" else {}
     _check_cut(source, k, height)
     memory.require_memory(
         memory.agglomerative_memory(count, features, chosen, metric),
@@ -55,9 +63,9 @@ def agglomerative(
         f"{chosen.capitalize()} linkage of {count:,} rows",
         "fewer rows, bisecting k-means, or ward or single linkage on rows of features, which need no distance matrix",
     )
-    matrix, correlation = _grown(source, partial(link, chosen), cophenetic)
+    matrix, correlation = _grown(source, partial(link, chosen, gini_threshold=threshold), cophenetic)
     tree = _described(
-        "agglomerative", source, {"linkage": chosen}, linkage_matrix=matrix, cophenetic_correlation=correlation
+        "agglomerative", source, {"linkage": chosen, **used}, linkage_matrix=matrix, cophenetic_correlation=correlation
     )
     return _cut(tree, source, k, height)
 

@@ -12,8 +12,9 @@ from softedge_engine.simd.tiles import as_tile
 from softedge_engine.trees import memory
 from softedge_engine.trees.center_linkage import link_centers
 from softedge_engine.trees.distances import Distances, RowDistances, condensed
+from softedge_engine.trees.genie import link_genie
 from softedge_engine.trees.pair_linkage import link_pairs
-from softedge_engine.trees.prim import link_prim
+from softedge_engine.trees.prim import link_prim, link_prim_given
 from softedge_engine.trees.records import CENTER_LINKAGES, Linkage, Merges
 from softedge_engine.trees.single_linkage import link_single
 
@@ -23,7 +24,12 @@ _FEW_ROWS = 400
 _GLANCE_FACTOR = 8
 
 
-def link(linkage: Linkage, distances: Distances) -> Merges:
+def link(linkage: Linkage, distances: Distances, gini_threshold: float) -> Merges:
+    merges = _link_all(linkage, distances)
+    return link_genie(merges, gini_threshold) if linkage == "genie" else merges
+
+
+def _link_all(linkage: Linkage, distances: Distances) -> Merges:
     """Repeats merge first, at height 0. Left in a k-d tree, wide ones would make each search a scan of all rows."""
     count, features = distances.rows.shape
     way = memory.way_to_link(count, features, linkage, distances.metric)
@@ -47,12 +53,15 @@ def _shows_repeats(rows: Floats) -> bool:
 
 
 def _link(linkage: Linkage, distances: Distances, sizes: Floats, way: memory.Way) -> Merges:
+    if linkage == "genie" and not isinstance(distances, RowDistances):
+        # Genie needs the very rows that each edge joins, which linkage on a matrix does not record.
+        return link_prim_given(distances.rows)
     if way == "matrix" or not isinstance(distances, RowDistances):
         with stage("measuring distances", 0, 0.3):
             matrix = condensed(distances, squared=linkage in CENTER_LINKAGES)
         with stage("merging", 0.3, 1):
             return link_pairs(matrix, sizes, linkage)
-    if linkage == "single":
+    if linkage in ("single", "genie"):
         return link_prim(distances) if way == "scan" else link_single(distances)
     if way == "scan":
         return link_pairs(as_tile(distances.rows, np.arange(len(sizes))), sizes, linkage)

@@ -32,10 +32,12 @@ def default_linkage(metric: TreeMetric) -> Linkage:
 
 
 def way_to_link(count: int, features: int, linkage: Linkage, metric: TreeMetric) -> Way:
+    if linkage == "genie":
+        return "scan" if metric == "precomputed" or _suits_prim(count, features) else "search"
     if metric == "precomputed" or linkage not in ("single", *CENTER_LINKAGES):
         return "matrix"
     if linkage == "single":
-        is_quick_to_scan = count <= _PRIM_ROWS and count * features <= _PRIM_VALUES
+        is_quick_to_scan = _suits_prim(count, features)
     else:
         is_quick_to_scan = count <= _CENTER_SCAN_ROWS and features <= _CENTER_SCAN_FEATURES
     if is_quick_to_scan:
@@ -43,6 +45,10 @@ def way_to_link(count: int, features: int, linkage: Linkage, metric: TreeMetric)
     is_small = linkage != "single" and count <= _SMALL_MATRIX_ROWS
     most_rows = _FEW_ROWS + features * (_SMALL_MATRIX_ROWS_PER_FEATURE if is_small else _ROWS_PER_FEATURE)
     return "matrix" if count <= most_rows else "search"
+
+
+def _suits_prim(count: int, features: int) -> bool:
+    return count <= _PRIM_ROWS and count * features <= _PRIM_VALUES
 
 
 def agglomerative_memory(

@@ -21,7 +21,7 @@ from softedge_engine.trees.distances import READ_AHEAD, row_base
 from softedge_engine.trees.records import Linkage, Merges
 
 _RULES = {linkage: rule for rule, linkage in enumerate(get_args(Linkage))}
-_SINGLE, _COMPLETE, _AVERAGE, _WEIGHTED, _CENTROID, _MEDIAN, _WARD = _RULES.values()
+_SINGLE, _COMPLETE, _AVERAGE, _WEIGHTED, _CENTROID, _MEDIAN, _WARD, _ = _RULES.values()
 _PAIRS_PER_CALL = 1 << 21
 _CACHED_ROWS = 1024
 

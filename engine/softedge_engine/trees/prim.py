@@ -3,6 +3,7 @@
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
+from softedge_engine.progress import report
 from softedge_engine.simd.argmin import earliest, no_least, with_pack
 from softedge_engine.simd.jit import kernel, routine
 from softedge_engine.simd.tiles import LANES, as_tile, distance_to_one, new_tile
@@ -19,6 +20,22 @@ def link_prim(distances: RowDistances) -> Merges:
     _span(distances.rows, distances.metric == "manhattan", *merges)
     left, right, costs = merges.reordered(merges.heights.argsort())
     return Merges(left, right, distances.from_costs(costs))
+
+
+def link_prim_given(matrix: Floats) -> Merges:
+    """The same for a square matrix of distances, of which the upper triangle counts."""
+    count, row = len(matrix), 0
+    edges, outside = Merges.for_rows(count), np.ones(count, bool)
+    costs, sources = np.full(count, np.inf), np.zeros(count, np.int64)
+    for step in range(count - 1):
+        outside[row], costs[row] = False, np.inf
+        distances = np.concatenate([matrix[:row, row], matrix[row, row:]])
+        nearer = outside & (distances < costs)
+        costs[nearer], sources[nearer] = distances[nearer], row
+        row = int(costs.argmin())
+        edges.left[step], edges.right[step], edges.heights[step] = sources[row], row, max(costs[row], 0)
+        report(step / count)
+    return edges.reordered(edges.heights.argsort())
 
 
 @kernel

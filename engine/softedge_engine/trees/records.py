@@ -8,11 +8,13 @@ import numpy as np
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.errors import Notice
 
-Linkage = Literal["single", "complete", "average", "weighted", "centroid", "median", "ward"]
+Linkage = Literal["single", "complete", "average", "weighted", "centroid", "median", "ward", "genie"]
 Method = Literal["diana", "bisecting"]
 
 CENTER_LINKAGES = ("centroid", "median", "ward")
 """These measure between the clusters' centres, and work on squared Euclidean distances."""
+GINI_THRESHOLD = 0.3
+"""The default that Genie's authors recommend."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """Single linkage in memory linear in the rows: the minimum spanning tree, by Borůvka's method on a k-d tree.
 
-In each round every component joins its nearest other. A row searches again only if its last neighbour has
-joined its own component and the bound that this left could still beat the component's best edge.
+In each round every component joins its nearest other. A row looks first in the list of its nearest neighbours, and
+searches the tree only if the bound that this leaves could still beat its component's best edge.
 """
 
 from typing import NamedTuple
@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
-from softedge_engine.neighbors.kdtree import build
+from softedge_engine.neighbors.kdtree import KdTree
 from softedge_engine.neighbors.kdtree_search import MIXED, NearestSearch, search_all, search_among_all
+from softedge_engine.neighbors.knn import Neighbors, nearest_neighbors
 from softedge_engine.progress import stage
 from softedge_engine.simd.jit import kernel, routine
 from softedge_engine.simd.tiles import LANES
@@ -18,6 +19,9 @@ from softedge_engine.simd.vector import load, smallest
 from softedge_engine.trees.dendrogram import find_root
 from softedge_engine.trees.distances import RowDistances
 from softedge_engine.trees.records import Merges
+
+LISTED_NEIGHBORS = 4
+"""A longer list spares more searches, but takes longer to make."""
 
 
 class _Components(NamedTuple):
@@ -30,19 +34,59 @@ class _Components(NamedTuple):
 
 
 def link_single(distances: RowDistances) -> Merges:
-    count = len(distances.rows)
-    tree, order = build(distances.rows)
-    search = search_among_all(tree, np.broadcast_to(0.5, count), distances.metric == "manhattan")
-    components = _Components(np.ones(count, np.int64), np.full(count, np.inf), np.arange(count))
-    merges, left, share = Merges.for_rows(count), count, 0.0
-    queries: Integers = np.arange(count)
+    with stage("finding neighbours", 0, 0.4):
+        neighbors = nearest_neighbors(distances.rows, LISTED_NEIGHBORS, distances.metric == "manhattan")
+    with stage("joining components", 0.4, 1):
+        edges = spanning_tree(neighbors, distances.metric == "manhattan")
+    return Merges(neighbors.order[edges.left], neighbors.order[edges.right], distances.from_costs(edges.heights))
+
+
+def spanning_tree(neighbors: Neighbors, manhattan: bool, floors: Floats | None = None) -> Merges:
+    """The edges between slots with their costs, cheapest first. No edge costs less than the floor of either end."""
+    count, tree = len(neighbors.order), neighbors.tree
+    search = search_among_all(tree, np.broadcast_to(0.5, count), manhattan)
+    search.costs[:] = 0 if floors is None else floors
+    if floors is not None:
+        floors = np.pad(floors, (0, len(search.tags) - count), "edge")
+        search = search._replace(floors=floors, node_floors=_least_below(tree, floors))
+    components = _Components(np.ones(count, np.int64), np.empty(count), np.arange(count))
+    edges, left, share = Merges.for_rows(count), count, 0.0
     while left > 1:
         with stage("joining components", share, share := share + (1 - share) / 3):
-            search_all(search, queries)
-            left = _join(search, order, queries, components, left, merges)
+            _consult_lists(search, neighbors.slots, neighbors.costs)
             queries = _next_queries(search, components, left)
-    first, second, costs = merges.reordered(np.argsort(merges.heights))
-    return Merges(first, second, distances.from_costs(costs))
+            search_all(search, queries)
+            left = _join(search, queries, components, left, edges)
+    return edges.reordered(np.argsort(edges.heights))
+
+
+def _least_below(tree: KdTree, values: Floats) -> Floats:
+    strips = len(tree.tile)
+    least = np.empty(2 * strips)
+    least[tree.leaves] = values.reshape(strips, LANES).min(axis=1)
+    for level in reversed(range(strips.bit_length())):
+        nodes = np.arange(1 << level, min(2 << level, strips))
+        least[nodes] = np.minimum(least[2 * nodes], least[2 * nodes + 1])
+    return least
+
+
+@kernel
+def _consult_lists(search: NearestSearch, slots: Integers, costs: Floats) -> None:
+    """Any row that is not listed costs at least as much as the last that is. So a listed one at no more is nearest."""
+    tags, floors, nearest = search.tags, search.floors, search.nearest
+    for slot in range(len(slots)):
+        bound, unlisted = search.costs[slot], costs[slot, -1]
+        if bound > unlisted or tags[np.uint64(nearest[slot])] != tags[slot]:
+            continue
+        best, nearest[slot] = np.inf, slot
+        for place in range(slots.shape[1]):
+            other = np.uint64(slots[slot, place])
+            cost = max(costs[slot, place], floors[slot], floors[other]) if len(floors) else costs[slot, place]
+            if tags[other] != tags[slot] and cost < best and cost <= unlisted:
+                best, nearest[slot] = cost, other
+            if best <= max(bound, costs[slot, place]):
+                break
+        search.costs[slot] = min(best, unlisted)
 
 
 @routine
@@ -56,9 +100,7 @@ def _offer_edges(search: NearestSearch, slots: Integers, components: _Components
 
 
 @kernel
-def _join(
-    search: NearestSearch, order: Integers, queries: Integers, components: _Components, left: int, merges: Merges
-) -> int:
+def _join(search: NearestSearch, queries: Integers, components: _Components, left: int, merges: Merges) -> int:
     """Add each component's best edge, number the new components, and return how many there are."""
     tags, done, parents = search.tags, len(search.nearest) - left, np.arange(left)
     sizes, costs, slots = components
@@ -70,7 +112,7 @@ def _join(
             first, second = find_root(parents, component), find_root(parents, int(tags[end]))
             parents[max(first, second)] = min(first, second)
             # An edge that closes a loop is written over, which leaves the processor no branch to guess.
-            merges.left[done], merges.right[done], merges.heights[done] = order[start], order[end], costs[component]
+            merges.left[done], merges.right[done], merges.heights[done] = start, end, costs[component]
             done += first != second
     numbers, found = np.empty(left, np.int64), 0
     for component in range(left):

@@ -12,7 +12,7 @@ def warm_up() -> None:
     rows = np.random.default_rng(0).normal(size=(40, 2))
     link_single(RowDistances(rows, "euclidean"))
     link_centers(rows, np.ones(len(rows)), "ward")
-    for linkage in ("single", "ward"):
+    for linkage in ("genie", "ward"):
         agglomerative(rows, linkage=linkage)
     for dtype in (np.float64, np.float32):
         divisive(rows.astype(dtype), 2, cophenetic=True)

@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist, pdist, squareform
 from softedge_engine import InvalidInput, prepare
 from softedge_engine.trees import Linkage, agglomerative, kdtree, memory, ward_rounds, with_cut
 
-LINKAGES = get_args(Linkage)
+LINKAGES = tuple(linkage for linkage in get_args(Linkage) if linkage != "genie")
 SEARCHED = ("single", "centroid", "median", "ward")
 ANY_METRIC = ("single", "complete", "average", "weighted")
 

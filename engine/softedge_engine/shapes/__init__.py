@@ -1,0 +1,1 @@
+"""Clusters of any shape, found among near neighbours: HDBSCAN and spectral clustering."""

@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.spatial.distance import cdist
+
+from softedge_engine.neighbors.knn import nearest_neighbors
+from softedge_engine.trees.single_linkage import spanning_tree
+
+SHAPES = [(2, 1), (7, 2), (33, 1), (700, 2), (500, 5), (300, 40)]
+
+
+def costs_between(rows, manhattan):
+    return cdist(rows, rows, "cityblock" if manhattan else "sqeuclidean")
+
+
+def some_rows(count, features, rounded):
+    random = np.random.default_rng(count)
+    rows = random.normal(size=(count, features)) + 6 * random.integers(3, size=(count, 1))
+    return rows.round() if rounded else rows
+
+
+@pytest.mark.parametrize("manhattan", [False, True])
+@pytest.mark.parametrize("rounded", [False, True])
+@pytest.mark.parametrize("k", [1, 6, 50])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_neighbors_equal_those_of_a_full_matrix(shape, k, rounded, manhattan):
+    rows = some_rows(*shape, rounded)
+    found = nearest_neighbors(rows, k, manhattan)
+    costs = costs_between(rows[found.order], manhattan)
+    np.fill_diagonal(costs, np.inf)
+    np.testing.assert_allclose(found.costs, np.sort(costs)[:, : min(k, len(rows) - 1)])
+    np.testing.assert_allclose(found.costs, np.take_along_axis(costs, found.slots, axis=1))
+    assert np.diff(np.sort(found.slots)).all()
+
+
+@pytest.mark.parametrize("manhattan", [False, True])
+@pytest.mark.parametrize("rounded", [False, True])
+@pytest.mark.parametrize("rank", [0, 4])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_tree_of_mutual_reachability_is_minimal(shape, rank, rounded, manhattan):
+    rows = some_rows(*shape, rounded)
+    found = nearest_neighbors(rows, 5, manhattan)
+    floors = found.costs[:, : rank + 1].max(axis=1)
+    costs = np.maximum(costs_between(rows[found.order], manhattan), np.maximum.outer(floors, floors))
+    edges = spanning_tree(found, manhattan, floors)
+    np.testing.assert_allclose(edges.heights, costs[edges.left, edges.right])
+    # SciPy takes 0 for no edge.
+    np.testing.assert_allclose(edges.heights + 1, np.sort(minimum_spanning_tree(costs + 1).data))

@@ -90,7 +90,8 @@ def _requests(count: int, features: int, k: int, target: float) -> Iterator[_Req
     yield _Request("Bisecting k-means", "/cluster/divisive", fit | {"method": "bisecting"})
     few = {"data": rows[:_TREE_ROWS], "k": k}
     for linkage in get_args(Linkage):
-        yield _Request(f"{linkage.capitalize()} linkage", "/cluster/agglomerative", few | {"linkage": linkage})
+        body = few | {"linkage": linkage}
+        yield _Request(f"{linkage.capitalize()} linkage", "/cluster/agglomerative", body, has_peer=linkage != "genie")
     yield _Request("DIANA", "/cluster/divisive", few, has_peer=False)
     scored = {"data": rows[:_SCORED_ROWS], "labels": labels[:_SCORED_ROWS]}
     yield _Request("Silhouette", "/evaluate/silhouette", scored, target=target)

@@ -16,14 +16,15 @@ from benchmarks.speed.harness import Case
 from softedge_engine.arrays import Floats
 from softedge_engine.trees import Linkage, Tree, TreeMetric, agglomerative, divisive
 
+_CLASSIC = tuple(linkage for linkage in get_args(Linkage) if linkage != "genie")
 # Rows, features and groups. One group is a single Gaussian, where there is least to prune.
 # The shapes on which the peers are slow share the linkages out.
 _LINKAGES: dict[tuple[int, int, int], tuple[Linkage, ...]] = {
-    (150, 4, 3): get_args(Linkage),
+    (150, 4, 3): _CLASSIC,
     (401, 8, 3): ("single", "average", "centroid", "ward"),
-    (1_003, 2, 5): get_args(Linkage),
+    (1_003, 2, 5): _CLASSIC,
     (5_003, 2, 5): ("single",),
-    (3_001, 32, 10): get_args(Linkage),
+    (3_001, 32, 10): _CLASSIC,
     (15_000, 8, 1): ("single", "complete", "average", "centroid", "median", "ward"),
     (5_003, 128, 20): ("single", "weighted", "centroid"),
     (2_003, 768, 1): ("single", "average", "ward"),

@@ -28,7 +28,7 @@ class DensityClusters(NamedTuple):
 
 
 def select_clusters(matrix: Floats, cores: Floats, masses: Floats, least_mass: float, k: int | None) -> DensityClusters:
-    """The most stable clusters, or with `k` those of the k - 1 strongest splits. A tree with no split is one cluster."""
+    """The most stable clusters, or with `k` those of the k - 1 strongest splits. With no split there is one."""
     true_heights = np.concatenate([cores, matrix[:, 2]])
     heights = np.maximum(true_heights, _LEAST_HEIGHT * true_heights.max() or 1.0)
     children = matrix[:, :2].astype(np.int64)

@@ -10,7 +10,8 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist, pdist, squareform
 
 from softedge_engine import InvalidInput, prepare
-from softedge_engine.trees import Linkage, agglomerative, kdtree, memory, ward_rounds, with_cut
+from softedge_engine.neighbors import kdtree
+from softedge_engine.trees import Linkage, agglomerative, memory, ward_rounds, with_cut
 
 LINKAGES = tuple(linkage for linkage in get_args(Linkage) if linkage != "genie")
 SEARCHED = ("single", "centroid", "median", "ward")

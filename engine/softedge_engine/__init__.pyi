@@ -1,77 +1,75 @@
-from .cluster.cmeans import Kernel, dbkifcm, dofcm, fcm, ifcm, kifcm
-from .cluster.fit import Fit, FitOptions
-from .cluster.kmeans import kmeans, kmedians
-from .cluster.memberships import Fuzziness
-from .cluster.model import Assignment, Model
-from .cluster.predict import predict
-from .data.points import Points, prepare
-from .data.scaling import Space
-from .errors import InvalidInput, Notice, TooLarge
-from .metrics.agreement import accuracy
-from .metrics.records import Accuracy, Silhouette, SquaredError, Validity
-from .metrics.silhouette import silhouette
-from .metrics.sse import sse
-from .metrics.validity import validity
-from .neighbors.ball_search import Reference
-from .outliers.filter import DensityRule, DistanceRule, OutlierFilter
-from .parallel.threads import set_threads
-from .progress import report, stage, watching
-from .registry import CENTER_FITS
-from .selection import Comparison, CurvePoint, Standing, Summary, Sweep, choose_cut, choose_k, compare, elbow
-from .trees import Tree, agglomerative, agglomerative_memory, cut, divisive, divisive_memory, with_cut
-
-__all__ = [
-    "CENTER_FITS",
-    "Accuracy",
-    "Assignment",
-    "Comparison",
-    "CurvePoint",
-    "DensityRule",
-    "DistanceRule",
-    "Fit",
-    "FitOptions",
-    "Fuzziness",
-    "InvalidInput",
-    "Kernel",
-    "Model",
-    "Notice",
-    "OutlierFilter",
-    "Points",
-    "Reference",
-    "Silhouette",
-    "Space",
-    "SquaredError",
-    "Standing",
-    "Summary",
-    "Sweep",
-    "TooLarge",
-    "Tree",
-    "Validity",
-    "accuracy",
-    "agglomerative",
-    "agglomerative_memory",
-    "choose_cut",
-    "choose_k",
-    "compare",
-    "cut",
-    "dbkifcm",
-    "divisive",
-    "divisive_memory",
-    "dofcm",
-    "elbow",
-    "fcm",
-    "ifcm",
-    "kifcm",
-    "kmeans",
-    "kmedians",
-    "predict",
-    "prepare",
-    "report",
-    "set_threads",
-    "silhouette",
-    "sse",
-    "stage",
-    "validity",
-    "watching",
-    "with_cut",
-]
+from .arrays import Flags as Flags
+from .arrays import Floats as Floats
+from .arrays import Integers as Integers
+from .cluster.memberships import Fuzziness as Fuzziness
+from .cluster.model import CenterModel as CenterModel
+from .data.points import Points as Points
+from .data.points import prepare as prepare
+from .data.scaling import QUANTILE_VALUES as QUANTILE_VALUES
+from .data.scaling import Space as Space
+from .documents import checked_document as checked_document
+from .documents import document_fields as document_fields
+from .documents import document_types as document_types
+from .errors import InvalidInput as InvalidInput
+from .errors import Notice as Notice
+from .errors import SoftedgeError as SoftedgeError
+from .errors import TooLarge as TooLarge
+from .fitting import CENTER_FITS as CENTER_FITS
+from .fitting import dbkifcm as dbkifcm
+from .fitting import dofcm as dofcm
+from .fitting import fcm as fcm
+from .fitting import fit as fit
+from .fitting import ifcm as ifcm
+from .fitting import kifcm as kifcm
+from .fitting import kmeans as kmeans
+from .fitting import kmedians as kmedians
+from .metrics.agreement import accuracy as accuracy
+from .metrics.records import Accuracy as Accuracy
+from .metrics.records import Silhouette as Silhouette
+from .metrics.records import SquaredError as SquaredError
+from .metrics.records import Validity as Validity
+from .metrics.silhouette import silhouette as silhouette
+from .metrics.sse import sse as sse
+from .metrics.validity import validity as validity
+from .models.document import ModelDocument as ModelDocument
+from .models.fit import Fit as Fit
+from .models.model import Assignment as Assignment
+from .models.model import Model as Model
+from .models.predict import predict as predict
+from .neighbors.ball_search import Reference as Reference
+from .outliers.filter import OutlierFilter as OutlierFilter
+from .parallel.blocks import Block as Block
+from .parallel.blocks import Blocks as Blocks
+from .parallel.blocks import LocalBlocks as LocalBlocks
+from .parallel.blocks import added as added
+from .parallel.threads import available_cpus as available_cpus
+from .parallel.threads import set_threads as set_threads
+from .progress import Watcher as Watcher
+from .progress import report as report
+from .progress import stage as stage
+from .progress import watching as watching
+from .registry import Algorithm as Algorithm
+from .registry import Workload as Workload
+from .registry import registered as registered
+from .selection import Comparison as Comparison
+from .selection import CurvePoint as CurvePoint
+from .selection import Standing as Standing
+from .selection import Summary as Summary
+from .selection import Sweep as Sweep
+from .selection import choose_cut as choose_cut
+from .selection import choose_k as choose_k
+from .selection import compare as compare
+from .selection import elbow as elbow
+from .selection.partitions import algorithm_names as algorithm_names
+from .selection.sweep import HIGHEST_DEFAULT_K as HIGHEST_DEFAULT_K
+from .specs import DensityRule as DensityRule
+from .specs import DistanceRule as DistanceRule
+from .specs import Kernel as Kernel
+from .trees import Tree as Tree
+from .trees import agglomerative as agglomerative
+from .trees import agglomerative_memory as agglomerative_memory
+from .trees import cut as cut
+from .trees import divisive as divisive
+from .trees import divisive_memory as divisive_memory
+from .trees import with_cut as with_cut
+from .warmup import warm_up as warm_up

@@ -3,7 +3,11 @@
 from typing import NamedTuple
 
 
-class InvalidInput(ValueError):
+class SoftedgeError(Exception):
+    """The base of every error that the engine, the service and the client raise on purpose."""
+
+
+class InvalidInput(SoftedgeError, ValueError):
     """The arguments are invalid, or ask for something impossible. Rows and columns count from 0."""
 
     def __init__(
@@ -15,7 +19,7 @@ class InvalidInput(ValueError):
         self.column = column
 
 
-class TooLarge(Exception):
+class TooLarge(SoftedgeError):
     """The work is past a limit. The message names the limit and the alternative."""
 
 

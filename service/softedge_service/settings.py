@@ -8,7 +8,7 @@ from platformdirs import user_data_path
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from softedge_engine.cluster.outputs import MOST_DEFAULT_MEMBERSHIPS
+from softedge_engine.specs import MOST_DEFAULT_MEMBERSHIPS
 
 MB = 10**6
 GB = 10**9

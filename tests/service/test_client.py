@@ -9,10 +9,11 @@ import pytest
 
 from softedge_service import errors
 from softedge_service.client import Client
-from softedge_service.client.calls import _read, reply_schema
+from softedge_service.client.calls import AnyFitReply, _read, reply_schema
 from softedge_service.operations import OPERATIONS
 from softedge_service.problems import PROBLEM_JSON, STATUSES, problem
 from softedge_service.schemas.base import to_json
+from softedge_service.schemas.clusterings import FitReply
 from softedge_service.schemas.npz_body import NPZ
 
 ROWS = np.array([0, 1, 2, 10, 11, 12], dtype=float)
@@ -89,7 +90,10 @@ def test_importing_it_is_light():
 
 
 def test_it_knows_the_reply_of_every_operation():
-    assert all(reply_schema(operation.path) is operation.reply for operation in OPERATIONS if operation.reply)
+    for operation in filter(lambda operation: operation.reply, OPERATIONS):
+        assert reply_schema(operation.path) is (
+            AnyFitReply if issubclass(operation.reply, FitReply) else operation.reply
+        )
 
 
 def test_arrays_records_and_files_give_the_same_clusters_and_leave_nothing(softedge, tmp_path):

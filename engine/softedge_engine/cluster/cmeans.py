@@ -1,171 +1,162 @@
-"""The five public functions, and the fit that they share."""
+"""The fuzzy c-means family: each row has a membership in every cluster, and centres are weighted means.
 
-from dataclasses import dataclass, replace
-from typing import Any, Literal, Unpack
+FCM is from J. Bezdek, "Pattern recognition with fuzzy objective function algorithms", 1981. IFCM adds hesitation
+(T. Chaira, 2011) and KIFCM a kernel. DOFCM (P. Kaur and A. Gosain) and DBKIFCM (A. Gosain and S. Dahiya, 2020) set
+outliers aside first. An iteration costs rows x k x features, and holds no memberships.
+"""
+
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from softedge_engine.cluster.cmeans_step import fuzzy_step
-from softedge_engine.cluster.fit import Fit, FitOptions, Plan
+from softedge_engine.cluster.fit import CenterTask, center_task
 from softedge_engine.cluster.memberships import Fuzziness
-from softedge_engine.cluster.model import Model
+from softedge_engine.cluster.model import CenterModel
 from softedge_engine.cluster.tuning import FUZZIFIERS, automatic_fuzzifier, automatic_width, keeps_gaps
-from softedge_engine.data import checks
 from softedge_engine.data.points import Points, Rows
 from softedge_engine.errors import InvalidInput, Notice
 from softedge_engine.init.coreset import require_distinct
+from softedge_engine.models.fit import Fit
 from softedge_engine.neighbors.nearest import gaps
-from softedge_engine.outliers.filter import DensityRule, DistanceRule
 from softedge_engine.outliers.screening import Rule, Screening, screen
 from softedge_engine.progress import stage
 from softedge_engine.simd.tiles import View, scaled_rows
-
-Fuzzifier = float | Literal["auto"]
-CenterUpdate = Literal["mean", "kernel"]
-
-ALPHA = 0.85
-MOST_FUZZIFIER = 100
-MOST_KERNEL_POWER = 10
-
-
-@dataclass(frozen=True)
-class Kernel:
-    """K = exp(-sum |x^a - c^a|^b / h^2)"""
-
-    h: float | Literal["auto"] = "auto"
-    a: float = 1
-    b: float = 2
+from softedge_engine.specs.options import (
+    CenterOptions,
+    DbkifcmOptions,
+    DofcmOptions,
+    FcmOptions,
+    IfcmOptions,
+    KifcmOptions,
+)
 
 
-_GAUSSIAN, _BY_DISTANCE, _BY_DENSITY = Kernel(), DistanceRule(), DensityRule()
+def fcm(rows: Rows, k: int, **options: Any) -> Fit:
+    """Fuzzy c-means: minimise the sum of squared distances to k centres, each weighted by a membership.
+
+    Args:
+        rows: Shaped (n, features), or (n,) for one feature.
+        k: The number of clusters.
+        **options: `fuzzifier`, and those of `kmeans`.
+
+    Returns:
+        A fit whose `memberships` are shaped (n, k), and sum to 1 for each row.
+
+    >>> fcm([0, 0, 5, 10, 10], 2, fuzzifier=2).memberships[2].round(2).tolist()
+    [0.5, 0.5]
+    """
+    return _fit("fcm", center_task(rows, k, options, FcmOptions))
 
 
-def fcm(rows: Rows, k: int, *, fuzzifier: Fuzzifier = "auto", **options: Unpack[FitOptions]) -> Fit:
-    """Fuzzy c-means."""
-    return _fit("fcm", Plan.of(rows, k, options), fuzzifier)
+def ifcm(rows: Rows, k: int, **options: Any) -> Fit:
+    """Intuitionistic fuzzy c-means: `fcm` with Yager's hesitation, whose exponent is the option `alpha`.
+
+    >>> ifcm([0, 1, 10, 11], 2, alpha=0.7, outputs=["hesitation"]).hesitation.shape
+    (4, 2)
+    """
+    return _fit("ifcm", center_task(rows, k, options, IfcmOptions))
 
 
-def ifcm(
-    rows: Rows, k: int, *, fuzzifier: Fuzzifier = "auto", alpha: float = ALPHA, **options: Unpack[FitOptions]
-) -> Fit:
-    """Intuitionistic fuzzy c-means: FCM with Yager's hesitation."""
-    return _fit("ifcm", Plan.of(rows, k, options), fuzzifier, alpha)
+def kifcm(rows: Rows, k: int, **options: Any) -> Fit:
+    """`ifcm` with a kernel's dissimilarity. It adds the options `kernel` and `center_update`.
+
+    >>> kifcm([0, 1, 10, 11], 2, kernel={"h": 8}).labels.tolist()
+    [0, 0, 1, 1]
+    """
+    return _fit("kifcm", center_task(rows, k, options, KifcmOptions))
 
 
-def kifcm(
-    rows: Rows,
-    k: int,
-    *,
-    fuzzifier: Fuzzifier = "auto",
-    alpha: float = ALPHA,
-    kernel: Kernel = _GAUSSIAN,
-    center_update: CenterUpdate = "mean",
-    **options: Unpack[FitOptions],
-) -> Fit:
-    """IFCM with a Gaussian kernel's dissimilarity."""
-    return _fit("kifcm", Plan.of(rows, k, options), fuzzifier, alpha, kernel, center_update)
+def dofcm(rows: Rows, k: int, **options: Any) -> Fit:
+    """Density-oriented fuzzy c-means: `fcm` on the rows that the option `outlier_rule`, a `DensityRule`, keeps.
+
+    >>> dofcm([0, 1, 2, 10, 11, 12, 1000], 2).labels.tolist()
+    [0, 0, 0, 1, 1, 1, -1]
+    """
+    task = center_task(rows, k, options, DofcmOptions)
+    return _fit("dofcm", task, task.options.outlier_rule)
 
 
-def dofcm(
-    rows: Rows,
-    k: int,
-    *,
-    fuzzifier: Fuzzifier = "auto",
-    outlier_rule: DensityRule = _BY_DENSITY,
-    **options: Unpack[FitOptions],
-) -> Fit:
-    """Density-oriented fuzzy c-means: FCM on the rows that have enough neighbours."""
-    return _fit("dofcm", Plan.of(rows, k, options), fuzzifier, rule=outlier_rule)
+def dbkifcm(rows: Rows, k: int, **options: Any) -> Fit:
+    """Distance-based KIFCM: `kifcm` on the rows that the option `outlier_rule`, a `DistanceRule`, keeps.
+
+    Returns:
+        A fit with `outliers` and `outlier_scores`, shaped (n,). An outlier has the label -1 and a score above 1.
+
+    >>> dbkifcm([0, 1, 2, 10, 11, 12, 1000], 2).labels.tolist()
+    [0, 0, 0, 1, 1, 1, -1]
+    """
+    task = center_task(rows, k, options, DbkifcmOptions)
+    return _fit("dbkifcm", task, task.options.outlier_rule)
 
 
-def dbkifcm(
-    rows: Rows,
-    k: int,
-    *,
-    fuzzifier: Fuzzifier = "auto",
-    alpha: float = ALPHA,
-    kernel: Kernel = _GAUSSIAN,
-    center_update: CenterUpdate = "mean",
-    outlier_rule: DistanceRule = _BY_DISTANCE,
-    **options: Unpack[FitOptions],
-) -> Fit:
-    """Distance-based KIFCM: KIFCM on the rows that are no distance-based outliers."""
-    return _fit("dbkifcm", Plan.of(rows, k, options), fuzzifier, alpha, kernel, center_update, outlier_rule)
-
-
-def _fit(
-    algorithm: str,
-    plan: Plan,
-    fuzzifier: Fuzzifier,
-    alpha: float | None = None,
-    kernel: Kernel | None = None,
-    center_update: CenterUpdate = "mean",
-    rule: Rule | None = None,
-) -> Fit:
-    parts = _checked_parts(fuzzifier, alpha, kernel, center_update)
+def _fit(algorithm: str, task: CenterTask[FcmOptions], rule: Rule | None = None) -> Fit:
+    options, parts = task.options, _fuzziness(task.options)
     screening = None
     if rule:
         with stage("finding outliers", 0, 0.4):
-            screening = _screened(plan, rule)
-        plan = replace(plan, points=screening.inliers)
+            screening = _screened(task, rule)
+        task = replace(task, points=screening.inliers)
     with stage("fitting", 0.4 if rule else 0, 1):
         if parts.a != 1:
-            plan = replace(plan, points=_from_true_origin(plan.points, parts.a))
-        if kernel and not parts.h:
-            parts = parts._replace(h=automatic_width(plan, parts.a, parts.b))
-        starts = list(plan.starts())
+            task = replace(task, points=_from_true_origin(task.points, parts.a))
+        if isinstance(options, KifcmOptions) and not parts.h:
+            parts = parts._replace(h=automatic_width(task, parts.a, parts.b))
+        starts = list(task.starts())
         candidates = [parts.fuzzifier]
-        if fuzzifier == "auto":
-            candidates = list(FUZZIFIERS[FUZZIFIERS.index(automatic_fuzzifier(plan, parts)) :])
+        if options.fuzzifier == "auto":
+            candidates = list(FUZZIFIERS[FUZZIFIERS.index(automatic_fuzzifier(task, parts)) :])
         # The sample's verdict nearly always holds on all rows. If not, the next fuzzifier gets its turn.
         for candidate in candidates:
             parts = parts._replace(fuzzifier=candidate)
-            model = Model(algorithm, plan.points.space, starts[0], parts, screening.filter if screening else None)
-            start, run = plan.run(fuzzy_step(plan.points, parts), model, starts)
+            model = CenterModel.of(
+                task.points,
+                algorithm,
+                centers=starts[0],
+                fuzziness=parts,
+                outlier_filter=screening and screening.filter,
+            )
+            start, run = task.run(fuzzy_step(task.points, parts), model, starts)
             before, after = gaps(start), gaps(run.centers)
-            if not plan.is_automatic or len(candidates) == 1 or keeps_gaps(after, before, 0.5):
+            if not task.is_automatic or len(candidates) == 1 or keeps_gaps(after, before, 0.5):
                 break
         used: dict[str, Any] = {"fuzzifier": parts.fuzzifier}
-        used |= {} if alpha is None else {"alpha": parts.alpha}
-        used |= {"kernel": {"h": parts.h, "a": parts.a, "b": parts.b}, "center_update": center_update} if kernel else {}
+        if isinstance(options, IfcmOptions):
+            used["alpha"] = parts.alpha
+        if isinstance(options, KifcmOptions):
+            used |= {"kernel": {"h": parts.h, "a": parts.a, "b": parts.b}, "center_update": options.center_update}
         used |= {"outlier_rule": screening.parameters} if screening else {}
-        fit = plan.finish(model, run, screening.scores if screening else None, **used)
-    if keeps_gaps(after, np.minimum(before, plan.spread), 0.1):
+        fit = task.finish(model, run, screening.scores if screening else None, **used)
+    if keeps_gaps(after, np.minimum(before, task.spread), 0.1):
         return fit
     message = "Two or more centres have merged. Lower the fuzzifier or widen the kernel, or leave them automatic."
     return replace(fit, warnings=(*fit.warnings, Notice("centers_collapsed", message)))
 
 
-def _screened(plan: Plan, rule: Rule) -> Screening:
-    screening = screen(plan.points, plan.k, rule, plan.seed)
+def _screened(task: CenterTask[CenterOptions], rule: Rule) -> Screening:
+    screening = screen(task.points, task.k, rule, task.options.seed)
     try:
-        require_distinct(screening.inliers, plan.k)
+        require_distinct(screening.inliers, task.k)
     except InvalidInput as error:
         if rule == type(rule)():
             # The caller asked for k clusters, and there are only k with the odd rows: so those are no outliers.
-            return screen(plan.points, plan.k, replace(rule, share=0), plan.seed)
+            return screen(task.points, task.k, replace(rule, share=0), task.options.seed)
         raise InvalidInput(f"Without the rows that outlier_rule flags, {error}", "outlier_rule") from None
     return screening
 
 
-def _checked_parts(fuzzifier: Fuzzifier, alpha: float | None, kernel: Kernel | None, update: CenterUpdate) -> Fuzziness:
-    if fuzzifier == 1:
-        raise InvalidInput("fuzzifier must be above 1. At 1 the clusters are crisp: use k-means.", "fuzzifier")
-    parts = Fuzziness(
-        FUZZIFIERS[0] if fuzzifier == "auto" else checks.number(fuzzifier, "fuzzifier", 1, MOST_FUZZIFIER),
-        1.0 if alpha is None else checks.number(alpha, "alpha", 0, 1),
-    )
-    if kernel is None:
+def _fuzziness(options: FcmOptions) -> Fuzziness:
+    """An automatic fuzzifier or kernel width is left to be filled in."""
+    parts = Fuzziness(FUZZIFIERS[0] if options.fuzzifier == "auto" else options.fuzzifier)
+    if isinstance(options, IfcmOptions):
+        parts = parts._replace(alpha=options.alpha)
+    if not isinstance(options, KifcmOptions):
         return parts
-    checks.one_of(update, "center_update", ("mean", "kernel"))
-    if update == "kernel" and (kernel.a, kernel.b) != (1, 2):
+    kernel, weighted = options.kernel, options.center_update == "kernel"
+    if weighted and (kernel.a, kernel.b) != (1, 2):
         raise InvalidInput('center_update "kernel" needs a kernel with a = 1 and b = 2.', "center_update")
-    return parts._replace(
-        h=0.0 if kernel.h == "auto" else checks.number(kernel.h, "kernel.h", 1 / checks.LARGEST_VALUE),
-        a=checks.number(kernel.a, "kernel.a", 0, MOST_KERNEL_POWER),
-        b=checks.number(kernel.b, "kernel.b", 0, MOST_KERNEL_POWER),
-        kernel_weighted=update == "kernel",
-    )
+    return parts._replace(h=0.0 if kernel.h == "auto" else kernel.h, a=kernel.a, b=kernel.b, kernel_weighted=weighted)
 
 
 def _from_true_origin(points: Points, a: float) -> Points:

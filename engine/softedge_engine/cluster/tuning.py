@@ -11,26 +11,29 @@ import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.cluster.cmeans_step import fuzzy_step
-from softedge_engine.cluster.fit import Plan
+from softedge_engine.cluster.fit import CenterTask
 from softedge_engine.cluster.memberships import Fuzziness
 from softedge_engine.data.points import already_scaled
 from softedge_engine.errors import InvalidInput
 from softedge_engine.lloyd.loop import Step, advance
 from softedge_engine.neighbors.nearest import gaps, nearest
 from softedge_engine.simd.jit import kernel
+from softedge_engine.specs.options import (
+    CenterOptions,
+)
 
 FUZZIFIERS = (2.0, 1.8, 1.6, 1.5, 1.4, 1.3, 1.2, 1.15, 1.1, 1.05, 1.02, 1.01, 1.003, 1.001)
 _PROBE_STEPS = 30
 _KEPT_GAP = 0.75
 
 
-def automatic_width(plan: Plan, a: float, b: float) -> float:
+def automatic_width(task: CenterTask[CenterOptions], a: float, b: float) -> float:
     """h^2 is four times the mean of the kernel's distance to the mean row: for a = 1 and b = 2, the variance.
 
     It also reaches every centre of the start. Further out the kernel saturates, and all rows pull on that centre.
     """
-    rows, weights, _ = plan.points.sample(2048)
-    centers = plan.automatic_start if plan.is_automatic else rows[:0]
+    rows, weights, _ = task.points.sample(2048)
+    centers = task.automatic_start if task.is_automatic else rows[:0]
     with np.errstate(over="ignore", invalid="ignore"):
         raised = np.concatenate([rows, centers], dtype=np.float64) ** a
         distances = (np.abs(raised - np.average(raised[: len(rows)], axis=0, weights=weights)) ** b).sum(axis=1)
@@ -40,20 +43,20 @@ def automatic_width(plan: Plan, a: float, b: float) -> float:
     return width or 1.0
 
 
-def automatic_fuzzifier(plan: Plan, parts: Fuzziness) -> float:
+def automatic_fuzzifier(task: CenterTask[CenterOptions], parts: Fuzziness) -> float:
     """Bisect the candidates on the start's sample, trying 2 first since narrow data mostly takes it."""
-    if plan.k == 1:
+    if task.k == 1:
         return FUZZIFIERS[0]
-    sample = already_scaled(plan.sample.rows, plan.sample.weights)
-    start = plan.automatic_start
-    if plan.points.space.cosine:
+    sample = already_scaled(task.sample.rows, task.sample.weights)
+    start = task.automatic_start
+    if task.points.space.cosine:
         start = replace(sample.space, cosine=True).apply(start)
     room = gaps(start)
-    leeway = _leeway(*nearest(sample, start)[:2], plan.sample.weights, room)
+    leeway = _leeway(*nearest(sample, start)[:2], task.sample.weights, room)
     low, high, middle = 0, len(FUZZIFIERS) - 1, 0
     while low < high:
         step = fuzzy_step(sample, parts._replace(fuzzifier=FUZZIFIERS[middle]))
-        low, high = (low, middle) if _holds(step, start, room, leeway, plan.points.space.cosine) else (middle + 1, high)
+        low, high = (low, middle) if _holds(step, start, room, leeway, task.points.space.cosine) else (middle + 1, high)
         middle = (low + high) // 2
     return FUZZIFIERS[low]
 

@@ -11,9 +11,7 @@ from softedge_engine.arrays import Floats, frozen
 from softedge_engine.errors import InvalidInput
 from softedge_engine.simd.jit import kernel
 from softedge_engine.simd.vector import lanes, load, maximum, smallest, splat, where
-
-LARGEST_VALUE = 1e100
-"""Squares of larger numbers, summed over many rows, would overflow."""
+from softedge_engine.specs.options import LARGEST_VALUE
 
 
 def whole_number(value: object, field: str, least: int) -> int:

@@ -16,6 +16,7 @@ from softedge_engine.data.scaling import Frame, Scale, Scaling, Space
 from softedge_engine.errors import InvalidInput, Notice
 from softedge_engine.parallel.blocks import Arrays, Block, Blocks, LocalBlocks
 from softedge_engine.simd.tiles import View, scaled_rows
+from softedge_engine.specs.options import LARGEST_VALUE
 
 Metric = Literal["euclidean", "cosine", "manhattan"]
 Result = TypeVar("Result")
@@ -216,8 +217,8 @@ def _named_rows(view: View) -> tuple[Arrays, None]:
 
 def _checked(blocks: Blocks) -> Blocks:
     largest = max(blocks.map(_magnitude))
-    if 0 < largest < 1 / checks.LARGEST_VALUE:
-        raise InvalidInput(f"Every value is below {1 / checks.LARGEST_VALUE:g} in size. Use a larger unit.", "data")
+    if 0 < largest < 1 / LARGEST_VALUE:
+        raise InvalidInput(f"Every value is below {1 / LARGEST_VALUE:g} in size. Use a larger unit.", "data")
     if blocks.dtype == np.float32 and largest and not _SINGLE_RANGE[0] <= largest <= _SINGLE_RANGE[1]:
         return blocks.derive(in_precision, np.float64)
     return blocks

@@ -1,7 +1,6 @@
-"""The outlier rules as a caller gives them, and as a model keeps them."""
+"""An outlier rule as a model keeps it."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
@@ -12,28 +11,6 @@ from softedge_engine.neighbors.ball_search import Reference, rounding_slack
 from softedge_engine.parallel.blocks import Block
 from softedge_engine.simd.jit import kernel
 from softedge_engine.simd.tiles import View, plain_view, scaled_rows
-
-Automatic = Literal["auto"] | None
-
-
-@dataclass(frozen=True)
-class DistanceRule:
-    """DBKIFCM: a row is an outlier if fewer than `min_neighbors` rows, itself included, lie within `radius`."""
-
-    radius: float | Automatic = None
-    min_neighbors: int | Automatic = None
-    share: float | None = None
-    """In place of the others: flag this share of the rows."""
-
-
-@dataclass(frozen=True)
-class DensityRule:
-    """DOFCM: a row is an outlier if its count within `radius`, over the largest count, is below `threshold`."""
-
-    radius: float | Automatic = None
-    threshold: float | Automatic = None
-    share: float | None = None
-    """In place of the others: flag this share of the rows."""
 
 
 @dataclass(frozen=True, eq=False)

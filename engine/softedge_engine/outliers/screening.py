@@ -13,7 +13,8 @@ from softedge_engine.data.scaling import Space
 from softedge_engine.errors import InvalidInput, TooLarge
 from softedge_engine.neighbors.ball_search import Reference
 from softedge_engine.outliers.automatic import automatic_layout, automatic_min_neighbors, counted_rows, pilot_size
-from softedge_engine.outliers.filter import DensityRule, DistanceRule, OutlierFilter
+from softedge_engine.outliers.filter import OutlierFilter
+from softedge_engine.specs.options import DensityRule, DistanceRule
 
 Rule = DistanceRule | DensityRule
 

@@ -18,11 +18,11 @@ from softedge_engine.metrics.agreement import accuracy
 from softedge_engine.metrics.grouping import LEFT_OUT, checked_labels, weights_of
 from softedge_engine.metrics.sse import sse
 from softedge_engine.progress import stage
-from softedge_engine.registry import CENTER_FITS
+from softedge_engine.registry import registered
 from softedge_engine.selection.partitions import (
-    ALGORITHMS,
     TREES,
     Partition,
+    algorithm_names,
     partitioner,
     quick_silhouette,
     sampling_notices,
@@ -48,9 +48,13 @@ def compare(
     """
     points = prepare(rows, **options)
     if algorithms is None:
-        algorithms = [name for name in CENTER_FITS if name != "kmedians" or not points.space.cosine]
+        algorithms = [
+            name
+            for name, record in registered().items()
+            if record.compared and ("cosine" in record.metrics or not points.space.cosine)
+        ]
     for name in algorithms:
-        checks.one_of(name, "algorithms", ALGORITHMS)
+        checks.one_of(name, "algorithms", algorithm_names())
     if not len(algorithms) or not len(seeds):
         raise InvalidInput("Give at least one algorithm and one seed.", "seeds" if len(algorithms) else "algorithms")
     for seed in seeds:

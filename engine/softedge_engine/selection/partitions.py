@@ -13,13 +13,12 @@ from softedge_engine.data.precomputed import Source
 from softedge_engine.errors import Notice
 from softedge_engine.metrics.records import Silhouette
 from softedge_engine.metrics.silhouette import grouped_source, silhouette_of
-from softedge_engine.registry import CENTER_FITS
+from softedge_engine.registry import registered
 from softedge_engine.selection.structure import ROWS_PER_CLUSTER
 from softedge_engine.trees.dendrogram import labels_at
 from softedge_engine.trees.fits import agglomerative, divisive
 
 TREES: dict[str, Callable[..., Any]] = {"agglomerative": agglomerative, "divisive": divisive}
-ALGORITHMS = (*CENTER_FITS, *TREES)
 SILHOUETTE_ROWS = 10_000
 """Above this, silhouettes that need every pair of rows come from a sample."""
 
@@ -32,12 +31,17 @@ class Partition(NamedTuple):
     centers: Floats | None = None
 
 
+def algorithm_names() -> list[str]:
+    """Those that a sweep or a comparison takes: the registered ones, and the trees."""
+    return [*registered(), *TREES]
+
+
 def partitioner(points: Points, algorithm: str, seed: int, **options: Any) -> Callable[[int], Partition]:
     """The function from k to the algorithm's clustering. A full tree is built once, at the first call."""
-    checks.one_of(algorithm, "algorithm", ALGORITHMS)
+    checks.one_of(algorithm, "algorithm", algorithm_names())
 
     def fitted(k: int) -> Partition:
-        fit = CENTER_FITS[algorithm](points, k, seed=seed, outputs=["nearest"], **options)
+        fit = registered()[algorithm].fit(points, k, seed=seed, outputs=["nearest"], **options)
         return Partition(_compact(cast(Integers, fit.nearest), k), np.flatnonzero(fit.labels < 0), fit.centers)
 
     def bisected(k: int) -> Partition:
@@ -47,7 +51,7 @@ def partitioner(points: Points, algorithm: str, seed: int, **options: Any) -> Ca
     def tree() -> Floats:
         return cast(Floats, TREES[algorithm](points, **options).linkage_matrix)
 
-    if algorithm in CENTER_FITS:
+    if algorithm in registered():
         return fitted
     return bisected if options.get("method") == "bisecting" else lambda k: Partition(labels_at(tree(), k, None))
 

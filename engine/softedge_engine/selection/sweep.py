@@ -11,15 +11,16 @@ from numpy.typing import ArrayLike
 
 from softedge_engine.arrays import Flags
 from softedge_engine.data import checks
-from softedge_engine.data.points import Points, Rows, SpaceOptions, already_scaled, prepare
+from softedge_engine.data.points import Points, Rows, already_scaled, prepare
 from softedge_engine.data.precomputed import DistanceOptions, Source, source_of
 from softedge_engine.data.sampling import draw
 from softedge_engine.errors import InvalidInput, Notice
 from softedge_engine.init.coreset import require_distinct
 from softedge_engine.metrics.grouping import checked_labels
 from softedge_engine.metrics.sse import sse
+from softedge_engine.models.fit import taken_space_options
 from softedge_engine.progress import stage
-from softedge_engine.registry import CENTER_FITS
+from softedge_engine.registry import registered
 from softedge_engine.selection.partitions import Partition, partitioner, quick_silhouette, sampling_notices
 from softedge_engine.selection.recommend import VALUES_PER_CLUSTER, recommend
 from softedge_engine.selection.records import CurvePoint, Sweep
@@ -38,18 +39,19 @@ def elbow(
 
     `options` are the algorithm's own, and those of `prepare`.
     """
-    return _sweep_fits(prepare(rows, **_space_options(options)), k_range, algorithm, seed, options)
+    return _sweep_fits(prepare(rows, **taken_space_options(options)), k_range, algorithm, seed, options)
 
 
 def choose_k(
     rows: Rows, k_range: Sequence[int] | None = None, *, algorithm: str = "kmeans", seed: int = 0, **options: Any
 ) -> Sweep:
     """`elbow` for a caller who wants only k. It fits a sample of a large input, and then says so."""
-    points = prepare(rows, **_space_options(options))
+    points = prepare(rows, **taken_space_options(options))
     size = max(FIT_ROWS, _FIT_ROWS_PER_CLUSTER * _range(k_range, points.weighted_count)[-1])
     # A given radius means something else among fewer rows.
-    counts_neighbors = getattr(options.get("outlier_rule"), "radius", None) not in (None, "auto")
-    if points.weighted_count <= size or counts_neighbors or algorithm not in CENTER_FITS:
+    rule = options.get("outlier_rule", {})
+    counts_neighbors = (rule if isinstance(rule, dict) else vars(rule)).get("radius") not in (None, "auto")
+    if points.weighted_count <= size or counts_neighbors or algorithm not in registered():
         return _sweep_fits(points, k_range, algorithm, seed, options)
     sample = draw(points.blocks, size, checks.whole_number(seed, "seed", 0))
     sampled = replace(points, blocks=already_scaled(sample.rows, sample.weights).blocks)
@@ -71,18 +73,13 @@ def choose_cut(
     return _sweep(source, lambda k: Partition(checked_labels(labels_for(k), "labels", source.count)), k_range, seed)
 
 
-def _space_options(options: dict[str, Any]) -> Any:
-    """Take those of `prepare` out of `options`."""
-    return {name: options.pop(name) for name in SpaceOptions.__annotations__ if name in options}
-
-
 def _sweep_fits(
     points: Points, k_range: Sequence[int] | None, algorithm: str, seed: int, options: dict[str, Any]
 ) -> Sweep:
     if not isinstance(options.get("init", ""), str):
         raise InvalidInput("Given starting centres fix k, so it cannot be chosen. Leave init out, or give k.", "init")
-    if algorithm == "kmedians" and points.metric == "euclidean":
-        points = replace(points, metric="manhattan")
+    if algorithm in registered() and points.metric == "euclidean":
+        points = replace(points, metric=registered()[algorithm].metrics[0])
     return _sweep(points, partitioner(points, algorithm, seed, **options), k_range, seed)
 
 

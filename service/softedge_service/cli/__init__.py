@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -10,8 +10,6 @@ from typer import Argument, Option
 from softedge_service.loading import begin_loading
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-Algorithm = Literal["kmeans", "kmedians", "fcm", "ifcm", "kifcm", "dofcm", "dbkifcm", "agglomerative", "divisive"]
 
 
 def _show_version(wanted: bool) -> None:
@@ -43,7 +41,7 @@ def serve(
 
 @app.command()
 def cluster(
-    algorithm: Annotated[Algorithm, Argument(help="If unsure: dbkifcm, which also flags outliers.")],
+    algorithm: Annotated[str, Argument(help="As in /cluster/NAME: dbkifcm, kmeans, agglomerative and so on.")],
     file: Annotated[Path, Argument(help="CSV, TSV, xlsx, Parquet, JSON, JSON Lines or .npy; or a built-in dataset.")],
     k: Annotated[str | None, Option("-k", "--k", help="The number of clusters. Default: auto.")] = None,
     output: Annotated[

@@ -63,6 +63,9 @@ def named_fields(assignments: list[str]) -> dict[str, Any]:
 
 
 def cluster_file(algorithm: str, file: Path, fields: dict[str, Any], output: Path | None, plot: Path | None) -> None:
+    if (operation := _OPERATIONS.get(f"/cluster/{algorithm}")) is None:
+        names = ", ".join(path.removeprefix("/cluster/") for path in _OPERATIONS if path.startswith("/cluster/"))
+        raise InvalidInput(f"There is no algorithm {algorithm}. Choose one of {names}.")
     result_type = CSV if output is None or output == _STANDARD_OUTPUT else _media_type(output, _RESULT_TYPES, file)
     picture_type = plot and _media_type(plot, _PICTURE_TYPES, file)
     built_in = str(file) in tables.BUILT_IN
@@ -71,7 +74,6 @@ def cluster_file(algorithm: str, file: Path, fields: dict[str, Any], output: Pat
     fields = fields | {"dataset": str(file) if built_in else "file"}
     if "height" not in fields:
         fields.setdefault("k", "auto")
-    operation = _OPERATIONS[f"/cluster/{algorithm}"]
     request = validate(operation.request, fields)
     workspace = Workspace(Settings())
     with progress_bar() as show, watching(show):

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
-from typing import Any, Literal, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 from uuid import uuid4
 
 import httpx
@@ -14,7 +14,6 @@ from softedge_service.client.stored import Data, File, StorageCalls, json_body, 
 from softedge_service.errors import InvalidInput
 from softedge_service.schemas.base import Reply
 from softedge_service.schemas.clusterings import FitReply, PredictReply
-from softedge_service.schemas.fits import Algorithm
 from softedge_service.schemas.job import Job, JobList
 from softedge_service.schemas.json_body import decode
 from softedge_service.schemas.npz_body import NPZ, from_npz
@@ -45,8 +44,16 @@ _REPLIES: dict[str, type[Reply]] = {
 }
 
 
+class AnyFitReply(FitReply, extra="allow"):
+    """The algorithm's own results, such as `iterations`, are attributes too, as plain JSON values."""
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+
 def reply_schema(path: str) -> type[Reply]:
-    return _REPLIES.get(path.rpartition("/")[2], FitReply)
+    return _REPLIES.get(path.rpartition("/")[2], AnyFitReply)
 
 
 def _read(schema: type[ReplyT], response: httpx.Response) -> ReplyT:
@@ -58,11 +65,11 @@ class Client(StorageCalls):
     """`rows` is an array, a data frame, a list of rows or records, or a path. Leave it out to name a `dataset`."""
 
     @overload
-    def cluster(self, algorithm: Algorithm, rows: Rows = None, **fields: Any) -> FitReply: ...
-    @overload
     def cluster(
         self, algorithm: Literal["agglomerative", "divisive"], rows: Rows = None, **fields: Any
     ) -> TreeReply: ...
+    @overload
+    def cluster(self, algorithm: str, rows: Rows = None, **fields: Any) -> AnyFitReply: ...
     def cluster(self, algorithm: str, rows: Rows = None, **fields: Any) -> Reply:
         return self._reply(f"/cluster/{algorithm}", rows, fields)
 

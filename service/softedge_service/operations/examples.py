@@ -8,39 +8,10 @@ MODEL = "example"
 """The model that the first example stores."""
 
 _PAIRS = {"data": [[1, 1], [1, 2], [2, 1], [8, 8], [8, 9], [9, 8]]}
-_CUSTOMERS = [
-    {"customer_id": "C01", "age": 23, "spend": 180, "plan": "basic"},
-    {"customer_id": "C02", "age": 27, "spend": 210, "plan": "basic"},
-    {"customer_id": "C03", "age": None, "spend": 160, "plan": "basic"},
-    {"customer_id": "C04", "age": 54, "spend": 940, "plan": "gold"},
-    {"customer_id": "C05", "age": 61, "spend": 1020, "plan": "gold"},
-    {"customer_id": "C06", "age": 58, "spend": 880, "plan": "gold"},
-]
 _DIAMOND = {"dataset": "diamond", "labels": [0, 0, 0, 0, 0, 1, 1, 1, 1, 1, -1, -1]}
 _SPECIES = {"dataset": "iris", "labels": [0] * 50 + [1] * 50 + [2] * 50}
 _IRIS = {"dataset": "iris", "k": 3}
 
-FITS: dict[str, Examples] = {
-    "dbkifcm": {
-        "Iris flowers, keeping the model": _IRIS | {"save_as": MODEL},
-        "Seven numbers with an outlier": {"data": [0, 1, 2, 10, 11, 12, 1000], "k": 2},
-        "A given outlier rule": {"dataset": "diamond", "k": 2, "outlier_rule": {"radius": 2.4, "min_neighbors": 4}},
-        "Wines, with k chosen": {"dataset": "wine", "k": "auto", "outputs": ["labels", "outliers"]},
-    },
-    "kmeans": {
-        "Iris flowers": _IRIS,
-        "A matrix": _PAIRS | {"k": 2},
-        "A table with ids, a category and an empty cell": {"data": _CUSTOMERS, "k": 2},
-    },
-    "kmedians": {"A matrix": _PAIRS | {"k": 2}, "Iris flowers": _IRIS},
-    "fcm": {"A matrix": _PAIRS | {"k": 2}, "Iris, unscaled, with m = 2": _IRIS | {"scale": "none", "fuzzifier": 2}},
-    "ifcm": {"With the hesitation": {"dataset": "diamond", "k": 2, "outputs": ["labels", "memberships", "hesitation"]}},
-    "kifcm": {"A matrix": _PAIRS | {"k": 2}, "A given kernel": {"dataset": "diamond", "k": 2, "kernel": {"h": 6}}},
-    "dofcm": {
-        "Seven numbers with an outlier": {"data": [0, 1, 2, 10, 11, 12, 1000], "k": 2},
-        "The most isolated 2% of the wines": {"dataset": "wine", "k": 3, "outlier_rule": {"share": 0.02}},
-    },
-}
 PREDICT: Examples = {
     "A flower, and an outlier": {
         "data": [
@@ -81,7 +52,8 @@ CLUSTERS_PLOT: Examples = {
     "The species of Iris": _SPECIES,
 }
 DOCUMENT = {
-    "version": 1,
+    "version": 2,
+    "kind": "centers",
     "algorithm": "kmeans",
     "metric": "euclidean",
     "scale": "none",

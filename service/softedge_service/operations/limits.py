@@ -1,10 +1,11 @@
 """The stated limits on how much work one request may ask for."""
 
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING
 
+import softedge_engine as engine
 from softedge_service.errors import InvalidInput, TooLarge
 from softedge_service.schemas.base import Request
-from softedge_service.schemas.fits import Algorithm, ChoosingRequest, FitRequest
+from softedge_service.schemas.fits import ChoosingRequest, FitRequest
 from softedge_service.schemas.selection import CompareRequest, ElbowRequest
 from softedge_service.schemas.trees import DivisiveRequest
 
@@ -27,11 +28,10 @@ def check_limits(request: Request, settings: "Settings") -> None:
         if request.data is not None and request.k > len(request.data):
             raise InvalidInput(f"`k` is {request.k}, but there are only {len(request.data)} rows.", "k")
         within("max_k", request.k, "`k`")
-    if isinstance(request, FitRequest):
-        within("max_iterations", request.max_iterations, "`max_iterations`")
-        within("max_restarts", request.restarts or 1, "`restarts`")
+    within("max_iterations", getattr(request, "max_iterations", 0), "`max_iterations`")
+    within("max_restarts", getattr(request, "restarts", None) or 0, "`restarts`")
     if isinstance(request, CompareRequest):
-        algorithms = set(request.algorithms or get_args(Algorithm))
+        algorithms = set(request.algorithms or engine.CENTER_FITS)
         within("max_sweep", len(algorithms) * len(request.seeds), "The number of `algorithms` times `seeds`")
     if isinstance(request, DivisiveRequest) and request.method == "bisecting" and isinstance(request.k, int):
         within("max_k", request.k, "`k`")

@@ -1,24 +1,15 @@
 """How many bytes each operation may take, from its request alone. The estimates err on the high side."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import softedge_engine as engine
-from softedge_engine.cluster.kmeans import RACE_VALUES
-from softedge_engine.data.scaling import QUANTILE_VALUES
-from softedge_engine.init.coreset import ROWS_PER_CLUSTER
-from softedge_engine.lloyd.quantized import quantized_bytes
-from softedge_engine.lloyd.step import MOST_QUANTIZED_BYTES
-from softedge_engine.parallel.blocks import block_edges
-from softedge_engine.parallel.threads import thread_count
-from softedge_engine.selection.sweep import HIGHEST_DEFAULT_K
+from softedge_engine.specs import GRIDS, PER_ROW, wanted_outputs
 from softedge_service.capacity import SMALL_WORK, memory_budget
 from softedge_service.errors import TooLarge
 from softedge_service.operations.assignments import Wanted
-from softedge_service.operations.replies import GRIDS
 from softedge_service.schemas.clusterings import PredictRequest
-from softedge_service.schemas.fits import ChoosingRequest, DbkifcmRequest, DofcmRequest, FitRequest, KernelSettings
-from softedge_service.schemas.model import FuzzinessDocument
+from softedge_service.schemas.fits import ChoosingRequest, FitRequest
 from softedge_service.schemas.plots import PlotRequest
 from softedge_service.schemas.rows import RowsRequest, SourceRequest
 from softedge_service.schemas.scores import (
@@ -80,7 +71,7 @@ class Shape(NamedTuple):
             shape = cls(len(data), data.shape[1], data.nbytes, False)
         copies = 1 if shape.table or request.missing in (None, "reject") else 2
         robust = isinstance(request, RowsRequest) and request.scale == "robust"
-        quartiles = 24 * min(shape.rows * shape.features, QUANTILE_VALUES) if robust else 0
+        quartiles = 24 * min(shape.rows * shape.features, engine.QUANTILE_VALUES) if robust else 0
         if not workspace.placement.is_remote(shape.rows):
             return cls(
                 shape.rows, shape.features, copies * shape.held + _ROW * shape.rows + quartiles, shape.table, shape.cell
@@ -95,39 +86,28 @@ class Shape(NamedTuple):
         return 0 if self.remote else self.cell * self.rows * self.features
 
 
-def _fitting(shape: Shape, k: int, algorithm: str, init: object = "auto") -> int:
-    """The working memory of a fit: its samples, the bounds that skip distances, and each block's sums."""
-    sample = min(shape.rows, max(_SAMPLE_ROWS, 2 * ROWS_PER_CLUSTER * k))
-    total = 8 * (4 * sample * shape.features + 4 * sample * min(k, 64) + 3 * k * k + 64 * k * shape.features)
-    if algorithm == "kmeans":
-        values = shape.rows * shape.features
-        races = isinstance(init, str) and init == "auto" and shape.rows > _SAMPLE_ROWS
-        total += 40 * min(values, 2 * RACE_VALUES) * races
-        total += min(quantized_bytes(shape.rows, shape.features), MOST_QUANTIZED_BYTES) * (not shape.remote)
-    return total + 2 * shape.copy * (algorithm == "kmedians")
+def _fitting(shape: Shape, k: int, name: str) -> int:
+    """With the algorithm's default options."""
+    algorithm = engine.registered()[name if name in engine.registered() else "kmeans"]
+    return algorithm.memory(engine.Workload(shape.rows, shape.features, k, shape.copy), algorithm.options())
 
 
-def _block_memberships(shape: Shape, k: int, kernel: KernelSettings | FuzzinessDocument | None) -> int:
-    """A kernel other than the Gaussian labels rows by their memberships, so each thread holds those of a block."""
-    if kernel is None or (kernel.a, kernel.b) == (1, 2):
-        return 0
-    block = block_edges(shape.rows, max(shape.features, 1))[1]
-    return 8 * k * min(shape.rows, thread_count() * block)
-
-
-def _outputs(request: FitRequest | PredictRequest, algorithm: str, shape: Shape, k: int, workspace: "Workspace") -> int:
-    wanted = Wanted.of(request.outputs, algorithm, shape.rows * k, workspace.settings.max_default_memberships)
-    values = shape.rows * sum(k if name in GRIDS else 1 for name in wanted.names)
-    described = k * shape.features * _RECORD_CELL if shape.table or "profiles" in wanted.names else 0
+def _outputs(
+    request: FitRequest | PredictRequest, offered: Collection[str], shape: Shape, k: int, workspace: "Workspace"
+) -> int:
+    wanted = Wanted.of(request.outputs, workspace.settings, described=shape.table)
+    names = wanted_outputs(wanted.of_engine, offered, shape.rows * k)[0] - {"center_distance"}
+    values = shape.rows * sum(k if name in GRIDS else 1 for name in names)
+    described = k * shape.features * _RECORD_CELL * wanted.profiles
     return values * (_WRITTEN + _BOXED * (request.missing == "drop")) + described
 
 
 def _highest_k(k: object, k_range: Sequence[int] | None, shape: Shape) -> int:
-    return min(shape.rows, k if isinstance(k, int) else k_range[1] if k_range else HIGHEST_DEFAULT_K)
+    return min(shape.rows, k if isinstance(k, int) else k_range[1] if k_range else engine.HIGHEST_DEFAULT_K)
 
 
 def _pairs(rows: int) -> int:
-    """The tallies of a silhouette, which are merged a bounded number at a time."""
+    """The partial sums of a silhouette, which are merged a bounded number at a time."""
     return min(1000 * rows, 160 * MB)
 
 
@@ -140,16 +120,12 @@ def _choosing(request: ChoosingRequest, shape: Shape, k: int) -> int:
     return _scoring(shape, k) if request.k == "auto" else 0
 
 
-def of_fit(algorithm: str, request: FitRequest, workspace: "Workspace") -> int:
+def of_fit(algorithm: "engine.Algorithm", request: FitRequest, workspace: "Workspace") -> int:
     shape = Shape.of(request, workspace)
     k = _highest_k(request.k, request.k_range, shape)
-    total = shape.held + _fitting(shape, k, algorithm, request.init) + _choosing(request, shape, k)
-    total += _WRITTEN * k * shape.features + _block_memberships(shape, k, getattr(request, "kernel", None))
-    if isinstance(request, DofcmRequest | DbkifcmRequest):
-        exact = isinstance(request.outlier_rule.radius, float)
-        reference = shape.features * (shape.rows if exact else min(shape.rows, _SAMPLE_ROWS))
-        total += reference * (32 + _WRITTEN * (request.save_as is not None))
-    return total + _outputs(request, algorithm, shape, k, workspace) + _stored(request.match_model, workspace)
+    work = engine.Workload(shape.rows, shape.features, k, shape.copy, saved=request.save_as is not None)
+    total = shape.held + algorithm.memory(work, request) + _choosing(request, shape, k) + _WRITTEN * k * shape.features
+    return total + _outputs(request, algorithm.outputs, shape, k, workspace) + _stored(request.match_model, workspace)
 
 
 def _stored(name: str | None, workspace: "Workspace") -> int:
@@ -161,15 +137,12 @@ def _stored(name: str | None, workspace: "Workspace") -> int:
 
 def of_prediction(request: PredictRequest, workspace: "Workspace") -> int:
     shape = Shape.of(request, workspace)
-    algorithm: str
-    if model := workspace.models.cached(request.name):
-        algorithm, k, reading = model.algorithm, len(model.centers), 0
-    else:
-        found = workspace.models.describe(request.name)
-        algorithm, k, reading = found.algorithm, found.k, _stored(request.name, workspace)
-    if 8 * shape.rows * k > SMALL_WORK:  # Only then is the kernel worth reading the model for.
-        reading += _block_memberships(shape, k, workspace.models.load(request.name).fuzziness)
-    return shape.held + reading + _outputs(request, algorithm, shape, k, workspace)
+    model, reading = workspace.models.cached(request.name), _stored(request.name, workspace)
+    k = len(model.centers) if model else workspace.models.describe(request.name).k
+    if 8 * shape.rows * k <= SMALL_WORK and not model:  # So little is not worth reading the model for.
+        return shape.held + reading + _outputs(request, PER_ROW, shape, k, workspace)
+    fitted = (model or workspace.models.load(request.name)).for_engine
+    return shape.held + reading + fitted.memory(shape.rows) + _outputs(request, fitted.outputs, shape, k, workspace)
 
 
 def _tree(shape: Shape, algorithm: str, choice: Any, metric: Any, workspace: "Workspace") -> int:

@@ -4,12 +4,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import softedge_engine as engine
+from softedge_engine.specs import PER_ROW
 from softedge_service.errors import InvalidInput
 from softedge_service.operations import examples, memory
 from softedge_service.operations.assignments import Wanted
 from softedge_service.operations.inputs import as_the_model_sees, in_callers_terms
 from softedge_service.operations.operation import Operation
-from softedge_service.operations.replies import PER_ROW, PER_ROW_WRITERS, rows_reply
+from softedge_service.operations.replies import PER_ROW_WRITERS, rows_reply
 from softedge_service.schemas.clusterings import PredictReply, PredictRequest
 
 if TYPE_CHECKING:
@@ -17,12 +18,11 @@ if TYPE_CHECKING:
 
 
 def predict(request: PredictRequest, workspace: "Workspace") -> PredictReply:
-    model, most = workspace.models.load(request.name), workspace.settings.max_default_memberships
+    model, wanted = workspace.models.load(request.name), Wanted.of(request.outputs, workspace.settings)
     rows = None
     try:
         rows = as_the_model_sees(request, workspace, model, request.name)
         matrix, k = rows.encoded.matrix, len(model.centers)
-        wanted = Wanted.of(request.outputs, model.algorithm, len(matrix) * k, most)
         # If every row is dropped, the model's own centres give the arrays their shape.
         found = engine.predict(
             model.for_engine, rows.placed if len(matrix) else model.centers, wanted.of_engine, rows.encoded.filled
@@ -34,8 +34,8 @@ def predict(request: PredictRequest, workspace: "Workspace") -> PredictReply:
     return rows_reply(
         PredictReply,
         rows,
-        {"outputs": wanted.names},
-        (*found.warnings, *wanted.notices),
+        {"outputs": wanted.names(found)},
+        found.warnings,
         algorithm=model.algorithm,
         k=k,
         **wanted.fields(rows, found, k),

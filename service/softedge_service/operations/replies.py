@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 import softedge_engine as engine
 from softedge_engine.errors import Notice
+from softedge_engine.specs import GRIDS, PER_ROW
 from softedge_service import tables
 from softedge_service.errors import InvalidInput
 from softedge_service.operations.inputs import Input
@@ -21,10 +22,6 @@ from softedge_service.schemas.rows import ResultReply, RowsReply
 
 ReplyT = TypeVar("ReplyT", bound=ResultReply)
 RowsReplyT = TypeVar("RowsReplyT", bound=RowsReply)
-
-PER_ROW = ("labels", "memberships", "outliers", "outlier_scores", "hesitation", "distances", "nearest")
-GRIDS = frozenset({"memberships", "hesitation", "distances"})
-"""The per-row arrays with a column for each cluster."""
 
 
 def reply(schema: type[ReplyT], notices: Iterable[Notice], **fields: Any) -> ReplyT:

@@ -85,12 +85,17 @@ def _by_cluster(found: "engine.Silhouette | engine.SquaredError", labels: Coded,
 
 def validity(request: scores.ValidityRequest, workspace: "Workspace") -> scores.ValidityReply:
     with reading(request, workspace, request.metric) as rows:
-        fuzziness = rows.model and rows.model.fuzziness
+        fuzziness = getattr(rows.model, "fuzziness", None)
         fuzzifier = request.fuzzifier or (fuzziness.fuzzifier if fuzziness else 2.0)
         memberships, labels, centers = rows.kept(request.memberships, "memberships"), None, request.centers
         if memberships is None or request.labels is not None:
             labels, centers = labels_of(request, rows, centers).codes, centers_of(request, centers, rows)
-        if memberships is None and request.labels is None and rows.model and fuzziness:
+        if (
+            memberships is None
+            and request.labels is None
+            and rows.model
+            and "memberships" in rows.model.for_engine.outputs
+        ):
             memberships = engine.predict(
                 rows.model.for_engine, rows.placed, ["memberships"], rows.encoded.filled
             ).memberships

@@ -46,7 +46,8 @@ class Choice(NamedTuple):
 
 
 def sweep(request: ElbowRequest, workspace: "Workspace") -> "tuple[Input, engine.Sweep]":
-    metric = request.metric or ("manhattan" if request.algorithm == "kmedians" else None)
+    record = engine.registered().get(request.algorithm)
+    metric = request.metric or (record.metrics[0] if record else None)
     with reading(request, workspace, metric) as rows:
         points = rows.points(request.weights)
         return rows, engine.elbow(points, request.k_range, algorithm=request.algorithm, seed=request.seed)

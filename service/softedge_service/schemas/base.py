@@ -1,52 +1,16 @@
-"""What every request and reply shares: strict validation, short errors, and the way to JSON."""
+"""What every request and reply shares: the engine's checked records, names, and the way to JSON."""
 
-import difflib
-from collections.abc import Callable, Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 import orjson
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, WrapValidator
-from pydantic_core import ErrorDetails
+from pydantic import BaseModel, Field, create_model
 
-from softedge_service.errors import InvalidInput
+from softedge_engine.specs import PER_ROW, Reply, Request, expects, shortened, validate
 
-_LONGEST_QUOTE = 60
+__all__ = ["Name", "Reply", "Request", "combined", "expects", "shortened", "shown_fields", "to_json", "validate"]
 
-
-class Request(BaseModel):
-    """Input from a caller: nothing is coerced, and a misspelt field is refused."""
-
-    model_config = ConfigDict(
-        strict=True,
-        extra="forbid",
-        frozen=True,
-        allow_inf_nan=False,
-        use_attribute_docstrings=True,
-        defer_build=True,
-    )
-
-
-class Reply(BaseModel):
-    """Output to a caller. An optional field that is None is left out of the JSON."""
-
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True)
-
-
-RecordT = TypeVar("RecordT", bound=BaseModel)
-
-
-def expects(description: str) -> WrapValidator:
-    """Give a field one message, "`field` should be ...", in place of one for each of its alternatives."""
-
-    def check(value: object, inner: Callable[[object], object]) -> object:
-        try:
-            return inner(value)
-        except ValidationError:
-            raise InvalidInput(f"should be {description}.") from None
-
-    return WrapValidator(check)
-
+_LONG_FIELDS = frozenset({"ids", *PER_ROW, "samples", "linkage_matrix"})
 
 Name = Annotated[
     str,
@@ -56,38 +20,10 @@ Name = Annotated[
 """The name of a dataset or a model."""
 
 
-def validate(schema: type[RecordT], fields: Mapping[str, Any]) -> RecordT:
-    """Check `fields` against `schema`, and raise the first fault as a short `InvalidInput`."""
-    try:
-        return schema.model_validate(fields)
-    except ValidationError as invalid:
-        faults = invalid.errors(include_url=False, include_input=False)
-        # A misspelt field is also reported as missing, and the spelling is the cause.
-        fault = next((fault for fault in faults if fault["type"] == "extra_forbidden"), faults[0])
-        raise _explained(fault, schema) from None
-
-
-def _explained(fault: ErrorDetails, schema: type[BaseModel]) -> InvalidInput:
-    field = shortened(".".join(part for part in fault["loc"] if isinstance(part, str)))
-    match fault:
-        case {"ctx": {"error": InvalidInput() as error}}:
-            if error.field is None:
-                return InvalidInput(f"`{field}` {error}", field, error.row, error.column)
-            return error
-        case {"type": "extra_forbidden"}:
-            close = difflib.get_close_matches(field, schema.model_fields, n=1) if len(fault["loc"]) == 1 else []
-            advice = f"Did you mean `{close[0]}`?" if close else "Remove it, or check its spelling."
-            return InvalidInput(f"`{field}` is not a field of this request. {advice}", field)
-        case {"type": "missing"}:
-            return InvalidInput(f"`{field}` is required.", field)
-        case {"type": "model_type"}:
-            return InvalidInput(f"`{field}` should be a JSON object.", field)
-    return InvalidInput(f"`{field}` is invalid. {fault['msg']}.", field)
-
-
-def shortened(text: str) -> str:
-    """A caller's name for something, cut to a length that is safe to quote in a message."""
-    return text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "..."
+def combined(name: str, bases: tuple[type[BaseModel], ...], doc: str | None, module: str, **fields: Any) -> Any:
+    """A record with the fields of its `bases`. It has no source from which to read descriptions."""
+    config = {"use_attribute_docstrings": False}
+    return create_model(name, __base__=bases, __doc__=doc, __module__=module, __cls_kwargs__=config, **fields)
 
 
 def to_json(value: object) -> bytes:
@@ -96,12 +32,13 @@ def to_json(value: object) -> bytes:
 
 
 def shown_fields(record: BaseModel) -> dict[str, Any]:
-    """All fields but the optional ones that are None."""
+    """All fields but the optional ones that are None. Those that grow with the rows come after what people read."""
     fields = type(record).__pydantic_fields__
+    known = {name: item for name, item in vars(record).items() if name in fields} | (record.model_extra or {})
     return {
         name: item
-        for name, item in vars(record).items()
-        if name in fields and (item is not None or fields[name].default is not None)
+        for name, item in sorted(known.items(), key=lambda field: field[0] in _LONG_FIELDS)
+        if item is not None or name not in fields or fields[name].default is not None
     }
 
 

@@ -2,9 +2,10 @@
 
 from pydantic.json_schema import SkipJsonSchema
 
-from softedge_service.schemas.arrays import Counts, Grid, RowFlags, RowIntegers, RowNumbers, RowVectors
+from softedge_engine.specs import Counts, Grid
+from softedge_service.schemas.arrays import RowFlags, RowIntegers, RowNumbers, RowVectors
 from softedge_service.schemas.base import Name, Reply
-from softedge_service.schemas.fits import Algorithm, Output, Outputs
+from softedge_service.schemas.fits import Output, Outputs
 from softedge_service.schemas.rows import RowsReply, SourceRequest
 from softedge_service.schemas.selection import KSelection
 from softedge_service.tables import Profile
@@ -25,10 +26,12 @@ class ClusteringReply(RowsReply):
 
 
 class _Assignments(Reply):
-    algorithm: Algorithm
+    algorithm: str
     """The algorithm of the fit."""
     k: int
     """The number of clusters."""
+    revision: int | None = None
+    """The revision of the stored model: the one that a fit saved, or the one that answered."""
     labels: RowIntegers | None = None
     """Each row's cluster, from 0 to k-1. An outlier has -1. A dropped row has null, here and in every array."""
     memberships: RowVectors | None = None
@@ -37,6 +40,8 @@ class _Assignments(Reply):
     """Whether each row is an outlier."""
     outlier_scores: RowNumbers | None = None
     """How isolated each row is. An outlier's score is above 1."""
+    strengths: RowNumbers | None = None
+    """How firmly each row belongs to its cluster, from 0 to 1."""
     hesitation: RowVectors | None = None
     """The doubt about each membership, from Yager's generator."""
     distances: RowVectors | None = None
@@ -54,17 +59,11 @@ class _Centers(_Assignments):
     """The k centres, in the data's own units."""
     sizes: Counts
     """The number of rows in each cluster."""
-    objective: float
-    """The value that the algorithm minimises, in the scaled space."""
     sse: float
     """The sum of squared distances from the clustered rows to their centres, in the scaled space."""
-    iterations: int
-    """The iterations of the final run."""
-    converged: bool
-    """Whether the centres came to rest before `max_iterations`."""
     k_selection: KSelection | None = None
     """With `k: "auto"`, how k was chosen."""
 
 
 class FitReply(ClusteringReply, _Centers):
-    """A fit of k centres."""
+    """What the reply of every fit has. Each route adds its algorithm's own results."""

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from softedge_service.schemas.arrays import Labels, Matrix, Memberships
+from softedge_engine.specs import Matrix
+from softedge_service.schemas.arrays import Labels, Memberships
 from softedge_service.schemas.base import Request
 from softedge_service.schemas.scores import LabelledRequest, PointsRequest, SilhouetteRequest
 from softedge_service.schemas.selection import ElbowRequest

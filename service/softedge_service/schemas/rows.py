@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from softedge_service.errors import InvalidInput
-from softedge_service.schemas.arrays import Data, as_whole
+from softedge_service.schemas.arrays import Data
 from softedge_service.schemas.base import Name, Reply, Request
 from softedge_service.tables import ColumnRole, Missing
 
@@ -13,8 +13,6 @@ Scale = Literal["none", "standard", "robust", "minmax"]
 Metric = Literal["euclidean", "cosine", "manhattan", "correlation", "haversine"]
 ENGINE_METRIC = {"correlation": "cosine", "haversine": "euclidean"}
 """These metrics are the engine's own on other coordinates: rows less their mean, and points on a globe."""
-Seed = Annotated[int, Field(ge=0, lt=2**53), BeforeValidator(as_whole)]
-Count = Annotated[int, Field(ge=1, lt=2**31), BeforeValidator(as_whole)]
 
 
 class SourceRequest(Request):

@@ -4,10 +4,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from softedge_engine.specs import Count, CountGrid, Counts, Matrix, Numbers, Seed, Vector
 from softedge_service.errors import InvalidInput
-from softedge_service.schemas.arrays import CountGrid, Counts, Labels, Matrix, Memberships, Numbers, RowNumbers, Vector
+from softedge_service.schemas.arrays import Labels, Memberships, RowNumbers
 from softedge_service.schemas.base import Name, Reply, Request
-from softedge_service.schemas.rows import Count, ResultReply, RowsReply, RowsRequest, Seed
+from softedge_service.schemas.rows import ResultReply, RowsReply, RowsRequest
 
 
 class SpaceRequest(RowsRequest):

@@ -1,16 +1,19 @@
 """Choosing k, and choosing an algorithm."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, GetPydanticSchema
+from pydantic_core import core_schema
 
+import softedge_engine as engine
+from softedge_engine.specs import Count, KRange, Seed
 from softedge_service.schemas.arrays import Labels
 from softedge_service.schemas.base import Reply
-from softedge_service.schemas.fits import Algorithm, KRange
-from softedge_service.schemas.rows import Count, RowsReply, Seed
+from softedge_service.schemas.rows import RowsReply
 from softedge_service.schemas.scores import PointsRequest
 
-AnyAlgorithm = Literal[Algorithm, "agglomerative", "divisive"]
+# Looked up when a request is first checked, so that the client, which reads only replies, never loads the kernels.
+AnyAlgorithm = Annotated[str, GetPydanticSchema(lambda *_: core_schema.literal_schema(engine.algorithm_names()))]
 
 
 class ElbowRequest(PointsRequest):
@@ -87,7 +90,7 @@ class Summary(Reply):
 class Standing(Reply):
     """How one algorithm did."""
 
-    algorithm: AnyAlgorithm
+    algorithm: str
     """The algorithm."""
     runs: int
     """How many times it ran. One that makes no random choice runs once."""

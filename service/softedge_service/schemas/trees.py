@@ -5,21 +5,12 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, WithJsonSchema
 
-from softedge_service.schemas.arrays import (
-    NUMBER,
-    Array,
-    Counts,
-    Grid,
-    RowIntegers,
-    Vector,
-    array_of,
-    checked_by,
-    matrix,
-)
+from softedge_engine.specs import NUMBER, Count, Counts, Grid, K, Vector, array_of, checked_by, matrix
+from softedge_service.schemas.arrays import Array, RowIntegers
 from softedge_service.schemas.base import Reply, Request
 from softedge_service.schemas.clusterings import ClusteringReply
-from softedge_service.schemas.fits import ChoosingRequest, K, Outputs
-from softedge_service.schemas.rows import Count, ResultReply
+from softedge_service.schemas.fits import ChoosingRequest, Outputs
+from softedge_service.schemas.rows import ResultReply
 from softedge_service.schemas.selection import KSelection
 
 

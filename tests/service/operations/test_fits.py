@@ -148,7 +148,7 @@ def test_parameters_hold_every_option_resolved(api, fit_route):
     body = schemas["paths"][fit_route]["post"]["requestBody"]["content"]["application/json"]["schema"]["$ref"]
     options = schemas["components"]["schemas"][body.rpartition("/")[2]]["properties"].keys()
     parameters = api(fit_route, dataset="iris", k="auto", k_range=[2, 3])["parameters"]
-    assert options - parameters.keys() == {"data", "weights"}
+    assert options - parameters.keys() == {"data", "weights", "live"}
     assert "auto" not in str(parameters | {"init": None})
 
 

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from softedge_service.errors import InvalidInput, TooLarge
 from softedge_service.operations.replies import reply
+from softedge_service.schemas.algorithms import KMeansRequest
 from softedge_service.schemas.base import to_json, validate
 from softedge_service.schemas.clusterings import FitReply
-from softedge_service.schemas.fits import KMeansRequest
 from softedge_service.schemas.json_body import decode
 from softedge_service.schemas.scores import AccuracyRequest
 

@@ -60,14 +60,16 @@ def test_an_edited_model_is_refused_or_gives_labels_in_range(algorithm):
 @pytest.mark.parametrize(
     ("path", "value", "field"),
     [
-        (("version",), 2, "version"),
+        (("kind",), "tree", "kind"),
+        (("version",), 3, "version"),
         (("version",), True, "version"),
         (("centers", 0, 0), 123, "centers"),
         (("scaled_centers",), [[1, 2, 3]] * 3, "scaled_centers"),
         (("space", "spread", 0), 0, "space.spread"),
         (("space", "offset"), [0], "space"),
         (("encoding", "width"), 10**12, "space"),
-        (("fuzziness",), None, "fuzziness"),
+        (("fuzziness",), None, "algorithm"),
+        (("outlier_filter",), None, "algorithm"),
         (("fuzziness", "fuzzifier"), 1, "fuzziness.fuzzifier"),
         (("outlier_filter", "edges", -1), 10**6, "outlier_filter.edges"),
         (("outlier_filter", "edges", 1), 10**6, "outlier_filter.edges"),

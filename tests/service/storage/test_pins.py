@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from softedge_service.errors import StorageFull
+from softedge_service.schemas.algorithms import KMeansRequest
 from softedge_service.schemas.clusterings import PredictRequest
-from softedge_service.schemas.fits import KMeansRequest
 from softedge_service.schemas.scores import SilhouetteRequest
 from softedge_service.storage.schema import jobs
 from softedge_service.storage.workspace import Inputs

@@ -3,8 +3,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from softedge_service.schemas.algorithms import KMeansRequest
 from softedge_service.schemas.base import to_json, validate
-from softedge_service.schemas.fits import KMeansRequest
 from softedge_service.schemas.json_body import decode
 from softedge_service.storage.scratch import parsing_memory
 

@@ -37,6 +37,7 @@ def predict(request: PredictRequest, workspace: "Workspace") -> PredictReply:
         {"outputs": wanted.names(found)},
         found.warnings,
         algorithm=model.algorithm,
+        revision=workspace.models.revision(request.name),
         k=k,
         **wanted.fields(rows, found, k),
     )

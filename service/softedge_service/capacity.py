@@ -1,12 +1,12 @@
 """How much memory the service may promise to its work."""
 
 import sys
-from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import psutil
 
+from softedge_engine.parallel.cgroups import memory_quota
 from softedge_service.settings import MB, Settings
 
 SMALL_WORK = 32 * MB
@@ -28,11 +28,10 @@ def memory_budget(settings: Settings) -> int:
 
 def machine_limit() -> int:
     """The machine's memory, or less where the container or `ulimit` says so."""
-    limits = [psutil.virtual_memory().total]
+    limits = [psutil.virtual_memory().total, memory_quota()]
     if sys.platform == "linux":
-        limits += cgroup_limits(Path("/proc/self/cgroup").read_text(), Path("/sys/fs/cgroup"))
         limits += [psutil.Process().rlimit(kind)[0] for kind in (psutil.RLIMIT_AS, psutil.RLIMIT_DATA)]
-    return min(limit for limit in limits if limit > 0)
+    return int(min(limit for limit in limits if limit > 0))
 
 
 def out_of_memory_kills() -> int:
@@ -40,15 +39,3 @@ def out_of_memory_kills() -> int:
     with suppress(OSError, KeyError):
         return int(dict(line.split() for line in Path("/proc/vmstat").read_text().splitlines())["oom_kill"])
     return 0
-
-
-def cgroup_limits(membership: str, mount: Path) -> Iterator[int]:
-    """The limits of this process's control group and of those above it, under version 1 or 2."""
-    for line in membership.splitlines():
-        _, controllers, path = line.split(":", 2)
-        name = "memory.limit_in_bytes" if controllers else "memory.max"
-        group = PurePosixPath(path.lstrip("/"))
-        for level in (group, *group.parents):
-            file = mount / controllers / level / name
-            if file.exists() and (limit := file.read_text().strip()).isdigit():
-                yield int(limit)

@@ -5,28 +5,20 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 from typing import TypeVar
 
 from softedge_engine.errors import InvalidInput
+from softedge_engine.parallel.cgroups import cpu_quota
 from softedge_engine.progress import report, watching
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_CGROUP = Path("/sys/fs/cgroup")
-_QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
-
 
 def available_cpus() -> int:
     """The cores this process may use, within its container's quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    for names in _QUOTA_FILES:
-        with suppress(OSError, ValueError):
-            quota, period = map(int, " ".join((_CGROUP / name).read_text() for name in names).split())
-            if quota > 0:
-                cores = min(cores, math.ceil(quota / period))
-    return cores
+    return math.ceil(min(cores, cpu_quota()))
 
 
 def set_threads(count: int | None = None) -> None:

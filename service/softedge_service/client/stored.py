@@ -15,18 +15,22 @@ from softedge_service.client.connection import Connection
 from softedge_service.errors import InvalidInput
 from softedge_service.schemas.arrays import Array
 from softedge_service.schemas.base import to_json
-from softedge_service.schemas.stored import DatasetInfo, DatasetList, ModelInfo, ModelList, checked_name
+from softedge_service.schemas.stored import DatasetInfo, DatasetList, ModelInfo, ModelList, RevisionList, checked_name
 from softedge_service.tables import MEDIA_TYPES, format_of
 
 File = str | PathLike[str]
 Data = Array | Iterable[Any]
+ETag = str | int | None
+"""A dataset's `etag`, or a model's `revision`."""
 
 _CHUNK = 4 * 1024 * 1024
 _MEDIA_TYPE_OF = {file_format: media_type for media_type, file_format in reversed(MEDIA_TYPES.items())}
 
 
 class StorageCalls(Connection):
-    def upload(self, rows: File | Data, name: str | None = None) -> DatasetInfo:
+    def upload(
+        self, rows: File | Data, name: str | None = None, *, if_match: ETag = None, if_absent: bool = False
+    ) -> DatasetInfo:
         """Store a file, an array, a data frame or a list of records as a dataset. The default name is the file's."""
         content: bytes | _FileBody | _ArrayBody
         if isinstance(rows, str | PathLike):
@@ -44,7 +48,7 @@ class StorageCalls(Connection):
             raise InvalidInput(
                 f"The rows travel as {file_format}. End `name` in .{file_format}, or in nothing.", "name"
             )
-        headers = {"Content-Type": media_type, "Content-Length": str(len(content))}
+        headers = {"Content-Type": media_type, "Content-Length": str(len(content))} | conditions(if_match, if_absent)
         response = self._send("PUT", path_of("datasets", name), content=content, headers=headers)
         return DatasetInfo.model_validate_json(response.content)
 
@@ -54,8 +58,8 @@ class StorageCalls(Connection):
     def dataset(self, name: str) -> DatasetInfo:
         return DatasetInfo.model_validate_json(self._send("GET", path_of("datasets", name)).content)
 
-    def delete_dataset(self, name: str) -> None:
-        self._send("DELETE", path_of("datasets", name))
+    def delete_dataset(self, name: str, *, if_match: ETag = None) -> None:
+        self._send("DELETE", path_of("datasets", name), headers=conditions(if_match))
 
     def models(self) -> list[ModelInfo]:
         return ModelList.model_validate_json(self._send("GET", "/models").content).models
@@ -64,13 +68,32 @@ class StorageCalls(Connection):
         """The model as JSON, to keep in a file or to pass to `import_model`."""
         return self._send("GET", path_of("models", name)).content
 
-    def import_model(self, name: str, exported: bytes) -> ModelInfo:
-        headers = {"Content-Type": "application/json"}
-        response = self._send("PUT", path_of("models", name), content=exported, headers=headers)
+    def import_model(
+        self, name: str, exported: bytes, *, live: bool = True, if_match: ETag = None, if_absent: bool = False
+    ) -> ModelInfo:
+        """Store an exported model as the next revision of `name`."""
+        headers = {"Content-Type": "application/json"} | conditions(if_match, if_absent)
+        response = self._send("PUT", path_of("models", name), content=exported, headers=headers, params={"live": live})
         return ModelInfo.model_validate_json(response.content)
 
-    def delete_model(self, name: str) -> None:
-        self._send("DELETE", path_of("models", name))
+    def revisions(self, name: str) -> list[ModelInfo]:
+        """A model's revisions, newest first."""
+        response = self._send("GET", f"{path_of('models', name)}/revisions")
+        return RevisionList.model_validate_json(response.content).revisions
+
+    def rollback(self, name: str, revision: int, *, if_match: ETag = None) -> ModelInfo:
+        """Make a revision live, be it older or newer than the one that is."""
+        path = f"{path_of('models', name)}/rollback"
+        response = self._send("POST", path, json={"revision": revision}, headers=conditions(if_match))
+        return ModelInfo.model_validate_json(response.content)
+
+    def delete_model(self, name: str, *, if_match: ETag = None) -> None:
+        self._send("DELETE", path_of("models", name), headers=conditions(if_match))
+
+
+def conditions(if_match: ETag = None, if_absent: bool = False) -> dict[str, str]:
+    """The headers that let a call go on only for that version, or only if the name is free."""
+    return ({} if if_match is None else {"If-Match": f'"{if_match}"'}) | ({"If-None-Match": "*"} if if_absent else {})
 
 
 def path_of(collection: str, name: str) -> str:

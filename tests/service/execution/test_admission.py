@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from softedge_service.capacity import cgroup_limits, machine_limit, memory_budget
+from softedge_service.capacity import machine_limit, memory_budget
 from softedge_service.errors import TooLarge
 from softedge_service.execution import admission as module
 from softedge_service.execution.admission import Admission
@@ -67,23 +67,6 @@ def test_smaller_work_passes_waiting_work_only_for_a_while(monkeypatch, patience
 def test_what_can_never_fit_is_refused_with_the_limit():
     with pytest.raises(TooLarge, match=r"3,000 MB.*1,000 MB.*SOFTEDGE_MEMORY_LIMIT"):
         Admission(GB, 4, Metrics()).check(3 * GB)
-
-
-@pytest.mark.parametrize(
-    ("membership", "files", "limits"),
-    [
-        ("0::/", {"memory.max": "2000\n"}, [2000]),
-        ("0::/", {"memory.max": "max\n"}, []),
-        ("0::/pod/app", {"pod/app/memory.max": "max", "pod/memory.max": "700"}, [700]),
-        ("4:memory:/docker/abc\n1:cpu:/", {"memory/memory.limit_in_bytes": "500"}, [500]),
-        ("4:memory:/a\n0::/", {"memory/a/memory.limit_in_bytes": "300"}, [300]),
-    ],
-)
-def test_the_container_limit_is_found(tmp_path, membership, files, limits):
-    for name, text in files.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    assert list(cgroup_limits(membership, tmp_path)) == limits
 
 
 def test_server_processes_share_the_memory_and_no_setting_raises_it():

@@ -11,7 +11,7 @@ DOCUMENT = Path(__file__).with_name("openapi.json")
 
 def current() -> str:
     """The document of a service with no keys and no path prefix, whatever the environment says."""
-    app = create_app(Settings(api_keys=(), root_path=""))
+    app = create_app(Settings(api_keys=(), keys_file=None, root_path=""))
     return json.dumps(app.openapi(), indent=1) + "\n"
 
 

@@ -1,6 +1,6 @@
-"""What the service raises, beside the engine's `InvalidInput` and `TooLarge`."""
+"""What the service and its client raise. `problems` says how each reads to a caller."""
 
-from softedge_engine.errors import InvalidInput, TooLarge
+from softedge_engine.errors import InvalidInput, SoftedgeError, TooLarge
 
 __all__ = [
     "Busy",
@@ -9,6 +9,7 @@ __all__ = [
     "InvalidInput",
     "NotFound",
     "PreconditionFailed",
+    "SoftedgeError",
     "StorageFull",
     "TooLarge",
     "TryLater",
@@ -17,31 +18,31 @@ __all__ = [
 ]
 
 
-class NotFound(Exception):
+class NotFound(SoftedgeError):
     """No dataset, model or job has that name."""
 
 
-class Conflict(Exception):
+class Conflict(SoftedgeError):
     """The request is valid, but not for the thing it names in its present state."""
 
 
-class PreconditionFailed(Exception):
+class PreconditionFailed(SoftedgeError):
     """The thing is not in the state that the request's `If-Match` or `If-None-Match` demands."""
 
 
-class Unauthorized(Exception):
+class Unauthorized(SoftedgeError):
     """The API key is missing or wrong."""
 
 
-class Forbidden(Exception):
+class Forbidden(SoftedgeError):
     """The key has too little access, or the request comes from somewhere the service does not serve."""
 
 
-class StorageFull(Exception):
+class StorageFull(SoftedgeError):
     """The data folder has no room for the write. What was stored before is whole."""
 
 
-class TryLater(Exception):
+class TryLater(SoftedgeError):
     """The same request may succeed after `retry_after` seconds."""
 
     def __init__(self, message: str, retry_after: int = 1) -> None:

@@ -26,7 +26,7 @@ _LONGEST_DETAIL = 600
 _LONGEST_NAME = 100
 
 
-class Refused(Exception):
+class Refused(errors.SoftedgeError):
     """An error that is already a problem. In this form it leaves a worker process, or the jobs table."""
 
     def __init__(self, problem: Problem) -> None:

@@ -18,6 +18,7 @@ from softedge_service.storage.models import ModelsOfCall
 from softedge_service.storage.schema import NO_JOB
 from softedge_service.storage.scratch import Payload, discard, parsing_memory, read, spilled
 from softedge_service.storage.workspace import Inputs, Workspace
+from softedge_service.tables import BUILT_IN
 
 WithSave = Callable[[Connection, Payload], None]
 """Takes the transaction that saves a model, and the reply, to record more in the same step."""
@@ -80,6 +81,8 @@ class Call:
         """The request, unless it can be refused before any work."""
         path_parameters = {} if self.model is None else {"name": self.model}
         request = _BY_PATH[self.operation].parse(read(self.body), workspace.settings, **path_parameters)
+        if getattr(request, "dataset", None) not in (None, *BUILT_IN):
+            self.caller.require("read", "A stored `dataset`")
         models = workspace.models
         if name := getattr(request, "save_as", None):
             self.caller.require("write", "`save_as`")

@@ -58,3 +58,29 @@ def test_without_keys_only_local_names_and_the_services_own_pages_are_served(mak
         assert client.post("/cluster/kmeans", json=FIT, headers=headers).status_code == 403, headers
         assert client.get("/models", headers=headers).status_code == 403, headers
         assert client.get("/docs", headers=headers).status_code == 200, headers
+
+
+@pytest.mark.parametrize("keys", [{}, {"api_keys": "key"}], ids=["no keys", "keys"])
+def test_a_listed_web_page_may_call_and_reads_errors_too(make_client, keys):
+    client, origin = make_client(cors_origins="https://App.example.org/", **keys), "https://app.example.org"
+    page = {"Origin": origin, "Sec-Fetch-Site": "cross-site"}
+    asking = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization,prefer"}
+    for status, reply in [
+        (200, client.options("/cluster/kmeans", headers=page | asking)),
+        (200, client.post("/cluster/kmeans", json=FIT, headers=page | {"Authorization": "Bearer key"})),
+        (401 if keys else 422, client.post("/cluster/kmeans", json={}, headers=page)),
+    ]:
+        assert (reply.status_code, reply.headers["Access-Control-Allow-Origin"]) == (status, origin)
+    assert {"ETag", "Location", "Retry-After"} < set(reply.headers["Access-Control-Expose-Headers"].split(", "))
+    other = page | {"Origin": "https://other.example.org"}
+    for status, reply in [
+        (400, client.options("/cluster/kmeans", headers=other | asking)),
+        (401 if keys else 403, client.post("/cluster/kmeans", json=FIT, headers=other)),
+    ]:
+        assert (reply.status_code, reply.headers.get("Access-Control-Allow-Origin")) == (status, None)
+
+
+@pytest.mark.parametrize("entry", ["app.example.org", "https://app.example.org/page", "https://*.example.org", "null"])
+def test_what_no_browser_sends_as_its_origin_is_refused_as_a_setting(entry):
+    with pytest.raises(ValueError, match="should be an origin"):
+        Settings(cors_origins=entry)

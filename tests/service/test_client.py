@@ -14,6 +14,7 @@ from softedge_service.operations import OPERATIONS
 from softedge_service.problems import PROBLEM_JSON, STATUSES, problem
 from softedge_service.schemas.base import to_json
 from softedge_service.schemas.clusterings import FitReply
+from softedge_service.schemas.npy_body import NPY
 from softedge_service.schemas.npz_body import NPZ
 
 ROWS = np.array([0, 1, 2, 10, 11, 12], dtype=float)
@@ -146,6 +147,17 @@ def test_a_reply_feeds_the_next_call(softedge):
     assert len(softedge.csv("/cluster/kmeans", ROWS, k=2).splitlines()) == 7
 
 
+def test_an_array_to_predict_travels_as_npy_with_its_fields(server):
+    sent, rows, name = [], np.tile([*ROWS, np.nan], 2000), "a?#b"
+    with Client(server.url, trust_env=False, event_hooks={"request": [sent.append]}) as client:
+        client.cluster("fcm", ROWS, k=2, save_as=name)
+        for fields in ({"outputs": ["distances", "labels"], "missing": "drop"}, {"outputs": [], "missing": "drop"}):
+            as_npy, as_json = (client.predict(name, given, **fields) for given in (rows, rows.tolist()))
+            assert [request.headers["Content-Type"] for request in sent[-2:]] == [NPY, "application/json"]
+            assert to_json(as_npy) == to_json(as_json)
+        client.delete_model(name)
+
+
 def test_datasets_and_models_take_any_name(softedge):
     name = "a b?#%2F é"
     assert softedge.upload([{"x": x} for x in ROWS], name) == softedge.dataset(name)
@@ -240,7 +252,9 @@ def test_gzip_works_both_ways_and_only_when_asked_for(server, gzip):
 def test_waiting_shows_progress_and_can_time_out(pauses, monkeypatch, capsys):
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("TERM", "xterm")
+    service = Scripted(httpx.Response(200, json=JOB))
     with pytest.raises(TimeoutError, match="still running"):
-        Client(transport=Scripted(httpx.Response(200, json=JOB))).wait("1", timeout=5)
+        Client(transport=service).wait("1", timeout=5)
+    assert [service.requests[turn][0]["Prefer"] for turn in (0, -1)] == ["wait=1", "wait=0"]
     assert 5 <= sum(pauses) < 6
     assert "50%" in capsys.readouterr().err

@@ -1,5 +1,6 @@
 """The calls that compute. Keyword arguments are the fields of the HTTP request, and replies are its schemas."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,12 +11,13 @@ from uuid import uuid4
 import httpx
 import numpy as np
 
-from softedge_service.client.stored import Data, File, StorageCalls, json_body, path_of
+from softedge_service.client.stored import ArrayBody, Data, File, StorageCalls, json_body, path_of
 from softedge_service.errors import InvalidInput
 from softedge_service.schemas.base import Reply
 from softedge_service.schemas.clusterings import FitReply, PredictReply
 from softedge_service.schemas.job import Job, JobList
 from softedge_service.schemas.json_body import decode
+from softedge_service.schemas.npy_body import NPY
 from softedge_service.schemas.npz_body import NPZ, from_npz
 from softedge_service.schemas.scores import AccuracyReply, SilhouetteReply, SseReply, ValidityReply
 from softedge_service.schemas.selection import CompareReply, ElbowReply
@@ -26,6 +28,10 @@ ReplyT = TypeVar("ReplyT", bound=Reply)
 
 _JSON = "application/json"
 _DEEPEST_REPLY = 16
+# How long the service is asked to hold each look at a job. The progress bar moves once for each.
+_HOLD_SECONDS = 1
+# Between looks, in case the service did not hold them.
+_PAUSE_SECONDS = 0.05
 # Above this size an array travels faster as a .npy dataset than as JSON text.
 _LARGEST_INLINE_BYTES = 4 * 10**6
 # From a request of this size, the reply is quicker as an archive than as JSON.
@@ -78,7 +84,14 @@ class Client(StorageCalls):
         return _read(CutReply, response)
 
     def predict(self, model: str, rows: Rows = None, **fields: Any) -> PredictReply:
-        return _read(PredictReply, self._post(f"{path_of('models', model)}/predict", rows, fields))
+        path = f"{path_of('models', model)}/predict"
+        if not (isinstance(rows, np.ndarray) and rows.dtype.kind in "fiu" and rows.nbytes > _LONG_BODY_BYTES):
+            return _read(PredictReply, self._post(path, rows, fields))
+        body = ArrayBody(rows)
+        headers = {"Content-Type": NPY, "Content-Length": str(len(body)), "Accept": NPZ}
+        given = {name: value for name, value in fields.items() if value is not None}
+        query = {name: ",".join(value) if name == "outputs" else value for name, value in given.items()}
+        return _read(PredictReply, self._send("POST", path, content=body, headers=headers, params=query))
 
     @overload
     def evaluate(self, measure: Literal["silhouette"], rows: Rows = None, **fields: Any) -> SilhouetteReply: ...
@@ -123,22 +136,25 @@ class Client(StorageCalls):
         # Rich takes longer to import than most calls take to run.
         from softedge_service.progress_bar import progress_bar
 
-        started = time.monotonic()
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         with progress_bar(progress) as show:
-            while (job := self.job(job)).status in ("queued", "running"):
+            while True:
+                hold = int(min(_HOLD_SECONDS, max(deadline - time.monotonic(), 0)))
+                if (job := self.job(job, wait=hold)).status not in ("queued", "running"):
+                    break
                 show(job.progress.stage, job.progress.fraction)
-                waited = time.monotonic() - started
-                if timeout is not None and waited >= timeout:
+                if time.monotonic() >= deadline:
                     raise TimeoutError(f"Job {job.id} is still {job.status}. Wait again, or cancel it.")
-                time.sleep(min(0.02 + waited / 10, 1))
+                time.sleep(_PAUSE_SECONDS)
         response = self._send("GET", f"{_job_path(job)}/result")
         if response.headers["Content-Type"] != _JSON:
             return response.content
         return _read(reply_schema(job.path), response)
 
-    def job(self, job: Job | str) -> Job:
-        """A job's present state."""
-        return Job.model_validate_json(self._send("GET", _job_path(job)).content)
+    def job(self, job: Job | str, *, wait: int = 0) -> Job:
+        """A job's state, as soon as it has ended or `wait` seconds have passed."""
+        response = self._send("GET", _job_path(job), headers={"Prefer": f"wait={wait}"})
+        return Job.model_validate_json(response.content)
 
     def jobs(self, **filters: str | int) -> list[Job]:
         return JobList.model_validate_json(self._send("GET", "/jobs", params=filters).content).jobs

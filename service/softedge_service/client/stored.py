@@ -32,7 +32,7 @@ class StorageCalls(Connection):
         self, rows: File | Data, name: str | None = None, *, if_match: ETag = None, if_absent: bool = False
     ) -> DatasetInfo:
         """Store a file, an array, a data frame or a list of records as a dataset. The default name is the file's."""
-        content: bytes | _FileBody | _ArrayBody
+        content: bytes | _FileBody | ArrayBody
         if isinstance(rows, str | PathLike):
             file = Path(rows)
             name = name or file.name
@@ -40,7 +40,7 @@ class StorageCalls(Connection):
         elif name is None:
             raise InvalidInput("Rows that are not in a file need a `name`.", "name")
         elif isinstance(rows, np.ndarray):
-            content, file_format = _ArrayBody(rows), "npy"
+            content, file_format = ArrayBody(rows), "npy"
         else:
             content, file_format = json_body(rows), "json"
         media_type = _MEDIA_TYPE_OF[file_format]
@@ -145,7 +145,7 @@ class _FileBody:
                 yield chunk
 
 
-class _ArrayBody:
+class ArrayBody:
     """An array as a .npy file, made a few rows at a time."""
 
     def __init__(self, array: Array) -> None:

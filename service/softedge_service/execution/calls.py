@@ -10,8 +10,10 @@ from sqlalchemy import Connection
 from softedge_service.capacity import SMALL_WORK
 from softedge_service.execution.workers import Reserve
 from softedge_service.keys import Caller
+from softedge_service.metrics import Prediction
 from softedge_service.operations import OPERATIONS
 from softedge_service.schemas.base import Reply
+from softedge_service.schemas.clusterings import PredictReply
 from softedge_service.schemas.model import ModelDocument
 from softedge_service.storage.conditions import ALWAYS, Condition
 from softedge_service.storage.models import ModelsOfCall
@@ -33,6 +35,12 @@ class Needs(NamedTuple):
     inputs: Inputs
 
 
+class Answer(NamedTuple):
+    payload: Payload
+    prediction: Prediction | None = None
+    """For the metrics, which only the server process keeps."""
+
+
 class _Overtaken(Exception):
     """Another save took the revision that the reply names."""
 
@@ -50,6 +58,8 @@ class Call:
     caller: Caller = field(default_factory=Caller)
     job: str = NO_JOB
     """A job reads datasets and models as they were when it was submitted."""
+    query: str = ""
+    """The URL's query, which holds the other fields if the body is a .npy file."""
 
     @property
     def first_memory(self) -> int | None:
@@ -60,7 +70,7 @@ class Call:
         body = read(self.body)
         return memory if (body.count(b"{") - 1) * body.count(b",") <= _MOST_CELLS_IN_SERVER else None
 
-    def answer(self, workspace: Workspace, reserve: Reserve, with_save: WithSave = lambda *_: None) -> Payload:
+    def answer(self, workspace: Workspace, reserve: Reserve, with_save: WithSave = lambda *_: None) -> Answer:
         operation, workspace = _BY_PATH[self.operation], workspace.for_call(self.job)
         request = self._checked(workspace)
         reserve(operation.memory(request, workspace))
@@ -68,8 +78,8 @@ class Call:
         if isinstance(workspace.models, ModelsOfCall) and (document := workspace.models.unsaved):
             while True:
                 with suppress(_Overtaken):
-                    return self._reply_and_save(result, request, document, workspace, with_save)
-        return self._written(result, workspace)
+                    return Answer(self._reply_and_save(result, request, document, workspace, with_save))
+        return Answer(self._written(result, workspace), self._prediction(result, workspace.space))
 
     def needs(self, workspace: Workspace, _: Reserve) -> Needs:
         """Check the request without running it."""
@@ -80,7 +90,7 @@ class Call:
     def _checked(self, workspace: Workspace) -> Any:
         """The request, unless it can be refused before any work."""
         path_parameters = {} if self.model is None else {"name": self.model}
-        request = _BY_PATH[self.operation].parse(read(self.body), workspace.settings, **path_parameters)
+        request = _BY_PATH[self.operation].parse(read(self.body), workspace.settings, self.query, **path_parameters)
         if getattr(request, "dataset", None) not in (None, *BUILT_IN):
             self.caller.require("read", "A stored `dataset`")
         models = workspace.models
@@ -107,6 +117,11 @@ class Call:
             discard(payload)
             raise
         return payload
+
+    def _prediction(self, result: object, space: str) -> Prediction | None:
+        if not (self.model and isinstance(result, PredictReply)):
+            return None
+        return Prediction(space, self.model.removesuffix(f"@{result.revision}"), result.row_count, result.outlier_count)
 
     def _written(self, result: object, workspace: Workspace) -> Payload:
         return spilled(_BY_PATH[self.operation].writers[self.media_type](result), workspace.settings)

@@ -36,8 +36,12 @@ def _add_route(router: APIRouter, operation: Operation[Any, Any]) -> None:
         media_type = preferred(", ".join(request.headers.getlist("accept")), operation.media_types)
         async with received(request, service) as body:
             name = request.path_params.get("name")
-            call = Call(operation.path, name, media_type, body, condition_of(request), caller_of(request))
+            query = request.scope["query_string"].decode("latin-1") if operation.reads_npy else ""
+            call = Call(operation.path, name, media_type, body, condition_of(request), caller_of(request), query=query)
             if wants_job(request):
                 caller_of(request).require("read", "A job")
                 return await submit(request, service, call)
-            return reply(await run_for(request, service, call.answer, call.first_memory), media_type)
+            answer = await run_for(request, service, call.answer, call.first_memory)
+        if answer.prediction:
+            service.metrics.count_prediction(answer.prediction)
+        return reply(answer.payload, media_type)

@@ -40,7 +40,7 @@ async def ready(context: Context) -> State:
 
 @router.get("/metrics", summary="Prometheus metrics", operation_id="metrics", response_class=PlainTextResponse)
 def metrics(context: Context) -> Response:
-    """Requests, latency, the queue, jobs and admitted memory."""
+    """Requests, latency, the queue, jobs, admitted memory, and the predictions of the models in the caller's space."""
     with suppress(Unavailable):  # The other metrics matter most when the database is away.
         context.metrics.jobs_queued.set(context.jobs.count_queued())
-    return Response(context.metrics.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    return Response(context.metrics.exposition(context.workspace.space), media_type=CONTENT_TYPE_PLAIN_0_0_4)

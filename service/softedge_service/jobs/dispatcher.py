@@ -107,7 +107,10 @@ class Dispatcher:
             return _given_up(f"The server died {job.attempts - 1} times while it held this job")
         for _ in range(_TRIES):
             try:
-                return await self._runner.run_in_worker(self._store.task_of(job), job.memory, job.space, watcher)
+                answer = await self._runner.run_in_worker(self._store.task_of(job), job.memory, job.space, watcher)
+                if answer.prediction:
+                    self._metrics.count_prediction(answer.prediction)
+                return answer.payload
             except WorkerLost:
                 log_event("a job's worker died", logging.WARNING)
             except Exception as error:

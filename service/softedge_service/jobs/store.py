@@ -17,7 +17,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, Select, and_, func, or_, select
 
 from softedge_service.errors import Busy, Conflict, NotFound
-from softedge_service.execution.calls import Call, Needs
+from softedge_service.execution.calls import Answer, Call, Needs
 from softedge_service.execution.workers import Reserve, Task
 from softedge_service.schemas.job import Status
 from softedge_service.schemas.problem import Problem
@@ -47,7 +47,9 @@ class Submission:
         """Equal for equal requests."""
         call, body = self.call, self.call.body
         conditions = () if call.condition == ALWAYS else call.condition
-        digest = hashlib.sha256(repr((call.operation, call.model, call.media_type, *conditions)).encode())
+        digest = hashlib.sha256(
+            (repr((call.operation, call.model, call.media_type, *conditions)) + call.query).encode()
+        )
         if isinstance(body, bytes):
             digest.update(body)
         else:
@@ -74,6 +76,7 @@ class JobStore:
             operation=call.operation,
             model=call.model,
             media_type=call.media_type,
+            query=call.query,
             memory=needs.memory,
             status="queued",
             attempts=0,
@@ -166,12 +169,13 @@ class JobStore:
                 connection, job, status="queued", attempts=job.attempts - 1, started_at=None, **_AT_THE_START
             )
 
-    def task_of(self, job: JobRow) -> Task[Payload]:
+    def task_of(self, job: JobRow) -> Task[Answer]:
         return partial(_answer, job)
 
     def call_of(self, job: JobRow) -> Call:
         condition = Condition(job.if_match, job.if_none_match)
-        return Call(job.operation, job.model, job.media_type, self._request_file(job.id), condition, job=job.id)
+        body = self._request_file(job.id)
+        return Call(job.operation, job.model, job.media_type, body, condition, job=job.id, query=job.query)
 
     def finish(self, job: JobRow, outcome: Payload | Problem) -> Status | None:
         """Record the outcome, unless the job did so as it saved a model. Returns None if the lease was lost."""
@@ -247,7 +251,7 @@ class JobStore:
         return job
 
 
-def _answer(job: JobRow, workspace: Workspace, reserve: Reserve) -> Payload:
+def _answer(job: JobRow, workspace: Workspace, reserve: Reserve) -> Answer:
     """A job's model and its result are one commit: no failure, cancellation or rerun can leave one alone."""
     store = JobStore(workspace)
     return store.call_of(job).answer(workspace, reserve, partial(store.record_result, job))

@@ -8,6 +8,7 @@ from softedge_service.errors import InvalidInput
 from softedge_service.operations.limits import check_limits
 from softedge_service.schemas.base import Reply, Request, to_json, validate
 from softedge_service.schemas.json_body import decode
+from softedge_service.schemas.npy_body import from_npy, is_npy
 
 if TYPE_CHECKING:
     from softedge_service.settings import Settings
@@ -37,6 +38,8 @@ class Operation(Generic[RequestT, ResultT]):
     """The most bytes that running and writing will take. It loads no dataset."""
     writers: Mapping[str, Callable[[ResultT], bytes]] = field(default_factory=lambda: {JSON: to_json})
     """By media type. The first is the default."""
+    reads_npy: bool = False
+    """Whether the body may be a .npy file of rows, in place of JSON."""
 
     @property
     def name(self) -> str:
@@ -51,9 +54,9 @@ class Operation(Generic[RequestT, ResultT]):
     def media_types(self) -> tuple[str, ...]:
         return tuple(self.writers)
 
-    def parse(self, body: bytes, settings: "Settings", **path_parameters: str) -> RequestT:
+    def parse(self, body: bytes, settings: "Settings", query: str = "", /, **path_parameters: str) -> RequestT:
         """The request in `body`, valid and within the limits of `settings`."""
-        fields = decode(body, settings.max_nesting)
+        fields = from_npy(body, query) if self.reads_npy and is_npy(body) else decode(body, settings.max_nesting)
         for name in path_parameters.keys() & fields.keys():
             raise InvalidInput(f"`{name}` is not a field of this request: it comes from the path.", name)
         request = validate(self.request, fields | path_parameters)

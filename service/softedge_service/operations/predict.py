@@ -39,6 +39,8 @@ def predict(request: PredictRequest, workspace: "Workspace") -> PredictReply:
         algorithm=model.algorithm,
         revision=workspace.models.revision(request.name),
         k=k,
+        row_count=len(found.labels),
+        outlier_count=int((found.labels < 0).sum()),
         **wanted.fields(rows, found, k),
     )
 
@@ -54,4 +56,5 @@ OPERATION = Operation(
     run=predict,
     memory=memory.of_prediction,
     writers=PER_ROW_WRITERS,
+    reads_npy=True,
 )

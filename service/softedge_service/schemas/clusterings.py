@@ -53,6 +53,11 @@ class _Assignments(Reply):
 class PredictReply(ClusteringReply, _Assignments):
     """The rows as the model assigns them."""
 
+    row_count: int
+    """The number of rows that got a label, which is all but the dropped ones."""
+    outlier_count: int
+    """The number of those that are flagged, with the label -1."""
+
 
 class _Centers(_Assignments):
     centers: Grid

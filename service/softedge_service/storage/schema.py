@@ -59,4 +59,5 @@ jobs = Table(
     Column("space", Text, nullable=False, server_default=""),
     Column("if_match", Text),
     Column("if_none_match", Text),
+    Column("query", Text, nullable=False, server_default=""),
 )

@@ -38,3 +38,4 @@ def upgrade() -> None:
     op.add_column("jobs", Column("space", Text, nullable=False, server_default=""))
     op.add_column("jobs", Column("if_match", Text))
     op.add_column("jobs", Column("if_none_match", Text))
+    op.add_column("jobs", Column("query", Text, nullable=False, server_default=""))

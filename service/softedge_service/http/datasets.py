@@ -1,20 +1,19 @@
 """Uploading, describing and deleting datasets."""
 
-import asyncio
 from functools import partial
-from pathlib import Path
 from typing import Annotated, Any
 
 import fastapi
 from fastapi import APIRouter, Request, Response
 
 from softedge_service import tables
+from softedge_service.capacity import memory_budget
 from softedge_service.execution.workers import Reserve
 from softedge_service.http.bodies import received_file, run_for
 from softedge_service.http.conditions import NOT_MODIFIED, Conditional, not_modified, tag
 from softedge_service.http.context import Context, Service
-from softedge_service.http.forms import FORM, boundary_of, extract_file
-from softedge_service.schemas.base import Name
+from softedge_service.http.forms import FORM, read_form, require_form
+from softedge_service.schemas.base import Name, validate
 from softedge_service.schemas.stored import DatasetInfo, DatasetList, checked_name
 from softedge_service.storage.conditions import Condition
 from softedge_service.storage.datasets import require_writable
@@ -26,12 +25,17 @@ DatasetName = Annotated[Name, fastapi.Path(description="The dataset's name.", ex
 
 _FILE = {"type": "string", "format": "binary"}
 _FILE_BODY = {
-    "text/csv": {"schema": {"type": "string"}, "example": "x,y\n0,0\n0,1\n9,9\n9,8\n"},
     "application/octet-stream": {"schema": _FILE},
+    "text/csv": {"schema": {"type": "string"}, "example": "x,y\n0,0\n0,1\n9,9\n9,8\n"},
 }
 _FORM_FIELDS = {
-    "file": _FILE | {"description": "CSV, TSV, xlsx, Parquet, JSON, JSON Lines or .npy."},
+    "file": _FILE | {"description": "CSV, a workbook, Parquet, Feather, JSON or .npy, packed or not."},
     "name": {"type": "string", "default": "", "description": "The dataset's name. Default: the file's."},
+    # Swagger UI would send 0 for a number left alone, so the fields are text.
+    **{
+        name: {"type": "string", "default": "", "description": field["description"]}
+        for name, field in tables.ReadOptions.model_json_schema()["properties"].items()
+    },
 }
 _FORM_BODY = {FORM: {"schema": {"type": "object", "required": ["file"], "properties": _FORM_FIELDS}}}
 _STORED: dict[int | str, dict[str, Any]] = {
@@ -56,13 +60,14 @@ def list_datasets(context: Context) -> DatasetList:
 )
 async def post_dataset(condition: Conditional, request: Request, response: Response, context: Context) -> DatasetInfo:
     """Choose a file, and then name it as `dataset` in any request. It replaces a dataset of the same name."""
-    boundary = boundary_of(request.headers.get("content-type"))
-    with context.scratch.file() as upload:
+    require_form(request.headers)
+    with context.scratch.file() as path:
         async with received_file(request, context) as body:
-            form = await asyncio.to_thread(extract_file, body, boundary, upload)
-        name = checked_name(form.name)
+            form = await read_form(request.headers, body, path)
+        name = checked_name(form.fields.pop("name", form.file_name))
         file_format = tables.format_of(form.file_name or name, form.content_type)
-        return await _stored(request, response, context, name, upload, file_format, condition)
+        upload = tables.File(path, file_format, validate(tables.ReadOptions, form.fields))
+        return await _stored(request, response, context, name, upload, condition)
 
 
 @router.put(
@@ -74,17 +79,23 @@ async def post_dataset(condition: Conditional, request: Request, response: Respo
     openapi_extra={"requestBody": {"required": True, "content": _FILE_BODY}},
 )
 async def put_dataset(
-    name: DatasetName, condition: Conditional, request: Request, response: Response, context: Context
+    name: DatasetName,
+    options: Annotated[tables.ReadOptions, fastapi.Query()],
+    condition: Conditional,
+    request: Request,
+    response: Response,
+    context: Context,
 ) -> DatasetInfo:
     """The body is the file. Its format comes from the name's extension, or else from `Content-Type`.
 
-    CSV, TSV, xlsx, Parquet, JSON and JSON Lines are tables, and `.npy` is a matrix. The file replaces an earlier
+    CSV, workbooks, Parquet, Feather and JSON are tables, and `.npy` is a matrix. Any may be packed as .gz or .zip.
+    The query says how to read a file where the automatic reading is wrong. The file replaces an earlier
     version all at once, and a fit that is running keeps the version it started with.
     """
     require_writable(name)
     file_format = tables.format_of(name, request.headers.get("content-type"))
-    async with received_file(request, context) as upload:
-        return await _stored(request, response, context, name, upload, file_format, condition)
+    async with received_file(request, context) as path:
+        return await _stored(request, response, context, name, tables.File(path, file_format, options), condition)
 
 
 @router.get(
@@ -114,22 +125,25 @@ def delete_dataset(name: DatasetName, condition: Conditional, context: Context) 
 
 
 async def _stored(
-    request: Request,
-    response: Response,
-    service: Service,
-    name: str,
-    upload: Path,
-    file_format: tables.Format,
-    condition: Condition,
+    request: Request, response: Response, service: Service, name: str, upload: tables.File, condition: Condition
 ) -> DatasetInfo:
-    info, created = await run_for(request, service, partial(_store, name, upload, file_format, condition), memory=None)
+    info, created = await run_for(request, service, partial(_store, name, upload, condition), memory=None)
     tag(response, info.etag)
     response.status_code = 201 if created else 200
     return info
 
 
 def _store(
-    name: str, upload: Path, file_format: tables.Format, condition: Condition, workspace: Workspace, reserve: Reserve
+    name: str, upload: tables.File, condition: Condition, workspace: Workspace, reserve: Reserve
 ) -> tuple[DatasetInfo, bool]:
-    reserve(tables.reading_memory(upload, file_format))
-    return workspace.datasets.save(name, upload, file_format, condition)
+    memory = memory_budget(workspace.settings)
+
+    def check_unpacked(size: int, file_format: tables.Format) -> None:
+        """Stop a file that swells, as soon as it is clear that it cannot be read."""
+        tables.check_size(size, workspace.settings.max_decompressed_bytes)
+        if (least := tables.least_memory(size, file_format)) > memory:
+            reserve(least)
+
+    with tables.unpacked(upload, check_unpacked, upload.path.parent) as (path, file_format, options):
+        reserve(tables.reading_memory(path, file_format, memory))
+        return workspace.datasets.save(name, path, file_format, condition, options=options)

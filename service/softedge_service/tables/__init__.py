@@ -6,11 +6,15 @@ from .encoding import ColumnRole, Encoded, Encoding, Missing
 from .features.assembly import truth_labels
 from .features.fitting import fit_encoding
 from .features.pipeline import encode
-from .files import MEDIA_TYPES, Format, format_of, load, normalize, read_file, reading_memory
+from .files import load, normalize, read_file
 from .profiling import Profile, profiles
+from .readers.formats import MEDIA_TYPES, Format, format_of
+from .readers.memory import least_memory, reading_memory
+from .readers.options import ReadOptions
+from .readers.packed import File, unpacked
 from .readers.records import table_from_records
 from .results import results_csv
-from .table import Source, Table
+from .table import Source, Table, check_size
 
 __all__ = [
     "BUILT_IN",
@@ -21,15 +25,19 @@ __all__ = [
     "Description",
     "Encoded",
     "Encoding",
+    "File",
     "Format",
     "Missing",
     "Profile",
+    "ReadOptions",
     "Source",
     "Table",
+    "check_size",
     "describe",
     "encode",
     "fit_encoding",
     "format_of",
+    "least_memory",
     "load",
     "normalize",
     "profiles",
@@ -38,4 +46,5 @@ __all__ = [
     "results_csv",
     "table_from_records",
     "truth_labels",
+    "unpacked",
 ]

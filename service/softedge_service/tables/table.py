@@ -53,7 +53,7 @@ class Table:
             return name
         similar = [own for own in self.names if folded(own) == folded(name)]
         if len(similar) != 1:
-            known = ", ".join(map(quoted, self.names[:12])) + (", ..." if len(self.names) > 12 else "")
+            known = listed(self.names)
             raise InvalidInput(f"There is no column {quoted(name)}. The columns are {known}.", field, column=name[:80])
         return similar[0]
 
@@ -65,6 +65,11 @@ Source = Table | Matrix
 def quoted(name: str) -> str:
     """A name or a cell, short enough for a message."""
     return f"'{name[:60]}'"
+
+
+def listed(names: Sequence[str]) -> str:
+    """The first few names, for a message."""
+    return ", ".join(map(quoted, names[:12])) + (", ..." if len(names) > 12 else "")
 
 
 def cell_error(row: int, name: str, fault: str) -> InvalidInput:

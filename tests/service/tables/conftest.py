@@ -3,17 +3,17 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 
-from softedge_service.tables import format_of, read_file
+from softedge_service.tables import ReadOptions, format_of, read_file
 
 
 @pytest.fixture
 def read(tmp_path):
     """Reads text or bytes as a file of the given name."""
 
-    def read(content, name="rows.csv", max_bytes=10**8):
+    def read(content, name="rows.csv", max_bytes=10**8, **options):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_file(path, format_of(name), max_bytes=max_bytes)
+        return read_file(path, format_of(name), max_bytes=max_bytes, options=ReadOptions(**options))
 
     return read
 

@@ -113,8 +113,8 @@ def test_times_in_a_workbook_are_seconds_as_in_csv(read):
     assert fit_encoding(read(workbook([["at"], [time(0, 1)], [time(2)]]), "a.xlsx")).matrix.tolist() == [[60], [7200]]
 
 
-def test_the_memory_estimate_counts_text_that_parquet_stores_once(tmp_path):
-    (tmp_path / "a").write_bytes(parquet(pl.DataFrame({"note": ["word " * 200] * 5000})))
+def test_the_memory_estimate_counts_every_row_of_text_that_parquet_stores_once(tmp_path):
+    (tmp_path / "a").write_bytes(parquet(pl.DataFrame({"note": [""] * 20 + ["word " * 200] * 5000})))
     assert reading_memory(tmp_path / "a", "parquet") > 2 * 5000 * 1000
 
 
@@ -205,7 +205,7 @@ def test_records_that_share_no_keys_are_refused():
 def test_the_extension_names_the_format_before_the_media_type():
     assert format_of("a.TSV", "application/json") == format_of("json", "text/csv; charset=utf-8") == "csv"
     with pytest.raises(InvalidInput, match="format is unknown"):
-        format_of("model.pkl", "application/octet-stream")
+        format_of("model.bin", "application/octet-stream")
 
 
 @pytest.mark.parametrize(("name", "original"), [("iris", load_iris), ("wine", load_wine)])

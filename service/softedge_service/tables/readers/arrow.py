@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 from softedge_engine.errors import InvalidInput, Notice
 
 from ..lazy import pl
-from ..table import Table, check_size, check_width, named_frame, quoted
+from ..table import Table, check_size, check_width, listed, named_frame
 from .columns import as_texts
 
 Kind = Literal["parquet", "arrow"]
@@ -36,7 +36,7 @@ class _PandasColumn(BaseModel):
     pandas_type: str | None = None
 
 
-class _Pandas(BaseModel, defer_build=True):
+class _Pandas(BaseModel):
     """What pandas says of the data frame that it saved."""
 
     index_columns: list[str | _Range] = []
@@ -123,13 +123,13 @@ def _table(frame: pl.DataFrame, pandas: _Pandas) -> Table:
         try:
             parts = list(_flattened(column))
         except pl.exceptions.PolarsError:
-            unusable.append(quoted(column.name))
+            unusable.append(column.name)
             continue
         if column.name in categories and column.dtype.is_numeric():
             parts = [_as_category(column)]
         columns += [(part, column.name in stored_index) for part in parts]
     frame = named_frame([column.name for column, _ in columns], [column for column, _ in columns])
-    message = f"Columns left out, as their type holds no plain values: {', '.join(unusable[:12])}."
+    message = f"Columns left out, as their type holds no plain values: {listed(unusable)}."
     return Table(
         frame,
         notices=(Notice("columns_skipped", message),) if unusable else (),

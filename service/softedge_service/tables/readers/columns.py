@@ -195,7 +195,8 @@ def map_distinct(texts: pl.Series, read: Callable[[str], float]) -> Values:
 
 def _seconds(cells: pl.Series) -> pl.Series:
     """A duration's length, or the time since midnight."""
-    return (cells.cast(pl.Duration("ns")) if cells.dtype == pl.Time else cells).dt.total_seconds(fractional=True)
+    per_second = {"ms": 1e3, "us": 1e6, "ns": 1e9}[getattr(cells.dtype, "time_unit", "ns")]
+    return pl.Series(cells.name, cells.to_physical().to_numpy() / per_second, nan_to_null=True)
 
 
 def _native_type(cells: pl.Series) -> ValueType | None:

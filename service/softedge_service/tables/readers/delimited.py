@@ -6,152 +6,183 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from itertools import islice
-from math import isinf
+from dataclasses import replace
+from itertools import islice, takewhile
 
 from softedge_engine.errors import InvalidInput
 from softedge_engine.progress import report
 
 from ..lazy import pl
 from ..table import Table, check_width
-from .cells import read_number
+from .cells import is_word
+from .headers import has_values
 from .layout import HEAD_ROWS, find_top, table_from_sheet
+from .options import ReadOptions
+from .separators import SPACES, find_separator
 
-_SEPARATORS = [",", ";", "\t", "|"]
 _HEAD_BYTES = 1 << 20
-_SNIFFED_BYTES = 1 << 15
+_FEWEST_HEAD_LINES = 4
 _BATCH_CELLS = 1 << 18
-_ONE_LINE_END = re.compile(rb"[^\r\n\x1a]\r?\n\Z")
+_LONGEST_CELL = 2**31 - 1
+_COMMENT = re.compile(r"# (?!of )|#$")
+_NOTE = re.compile(r"(?=.* .).*[^\W\d]{2}|#|\(.*\)$")
+_ADVICE = "Give every row the same number of cells, and quote any cell that holds the separator. "
+_ADVICE += "If the table starts further down, set `skip_rows`."
 
 
-def read_delimited(text: bytes) -> Table:
+def read_delimited(text: bytes, options: ReadOptions) -> Table:
     """Read a table in UTF-8, whatever its separator, line ends and surroundings."""
     if b"\r\n" not in text[:_HEAD_BYTES] and b"\r" in text[:_HEAD_BYTES]:
         text = text.replace(b"\r", b"\n")
-    separator = _separator(text[:_SNIFFED_BYTES].decode(errors="ignore"))
-    head, lines = _head(text, separator)
-    if separator in "\t " and _lacks_first_name(head):
-        return read_delimited(f'""{separator}'.encode() + text)
-    top = find_top(head)
-    width = len(head[top.start])
+    skipped = options.skip_rows or 0
+    first_lines = _first_lines(text, skipped)
+    separator = find_separator("".join(first_lines))
+    if separator == SPACES:
+        text = text.replace(b"\t", b" ")
+    numbered = _head(text, separator, skipped, len(first_lines))
+    head = _uncommented([row for _, row in numbered], first_lines, separator)
+    if _lacks_first_name(head, separator in "\t " or any(line.startswith('"') for line in first_lines[1:])):
+        head[0] = ["", *head[0]]
+    if is_triangle := _is_triangle(head):
+        head = [row + [""] * (len(head[0]) - len(row)) for row in head]
+    top = find_top(head, options)
+    if top.body >= len(head):
+        raise InvalidInput("The table has no rows of data. If its one row is data, set `header` to false.")
+    width, skipped = len(head[top.start]), numbered[top.body][0]
     check_width(width)
-    skipped = lines[top.start]
-    body = text.split(b"\n", skipped)[-1]
-    if not _ONE_LINE_END.search(body[-3:]):  # Stripping copies the text.
-        body = body.rstrip(b"\r\n\x1a")
-    sheet = regular_sheet(body, separator, width)
-    if sheet is None:
-        sheet = irregular_sheet(body, separator, width, skipped)
-    return table_from_sheet(sheet, top.has_header, head[: top.start], separator == ";")
+    body = regular_sheet(text, separator, width, skipped)
+    if body is None:
+        body = irregular_sheet(text, separator, width, skipped, is_triangle)
+    return replace(table_from_sheet(body, top), semicolons=separator == ";")
 
 
-def _separator(sample: str) -> str:
-    import clevercsv
+def regular_sheet(text: bytes, separator: str, width: int, skipped: int = 0) -> pl.DataFrame | None:
+    """Polars' reading, provided that every row has `width` cells and every quote is where it belongs."""
+    start = sum(map(len, islice(io.BytesIO(text), skipped)))
+    has_quotes = text.find(b'"', start) >= 0
+    cells = pl.all().str.strip_chars()
+    try:
+        scan = pl.scan_csv(text, has_header=False, separator=separator, schema=_schema(width), skip_lines=skipped)
+        # Stripped as they are read, the cells are held only once. In one column, only "" is an empty cell.
+        cells = cells.fill_null("") if width > 1 else pl.when(~pl.all().str.contains(r"^\s+$")).then(cells)
+        sheet = scan.select(cells).collect(engine="streaming")
+        if has_quotes and b' "' in text and _has_spaces_before_a_quote(scan):
+            return None
+        counts = pl.all().str.count_matches(separator, literal=True).sum()
+        unharmed = scan if separator.isspace() else sheet.lazy()
+        within_cells = sum(unharmed.select(counts).collect(engine="streaming").row(0)) if has_quotes else 0
+    except (pl.exceptions.PolarsError, OSError):  # It takes a text that starts with x^ for compressed.
+        return None
+    blank_end = sum(1 for _ in takewhile(lambda line: not line, reversed(text[-100:].splitlines())))
+    if text.count(separator.encode(), start) - within_cells != (sheet.height - blank_end) * (width - 1):
+        return None
+    return None if text.endswith(b"\x1a") else sheet
 
-    lines = [line for line in sample.split("\n") if line.strip()][:HEAD_ROWS]
-    lines = lines[:-1] if len(lines) > 2 else lines
-    if lines and not any(mark in lines[0] for mark in _SEPARATORS) and all(map(_is_decimal, lines[1:])):
-        return ";"  # One column: its commas are decimal.
-    unquoted = re.sub('"[^"]*"?', "_", "\n".join(lines))
-    counts = [len(line.split()) for line in unquoted.split("\n")]
-    if not any(mark in unquoted for mark in _SEPARATORS) and min(counts) > 1 and len(set(counts[1:-1] or counts)) == 1:
-        return " "  # As NumPy and R save by default.
-    dialect = clevercsv.Sniffer().sniff("\n".join(lines).replace("\0", ""), delimiters=_SEPARATORS)
-    return str(dialect.delimiter) if dialect and dialect.delimiter else ","
+
+def irregular_sheet(text: bytes, separator: str, width: int, skipped: int = 0, padded: bool = False) -> pl.DataFrame:
+    """Read row by row, allowing empty lines, spaces before quotes and notes at the end, and naming a ragged line."""
+    rows = _even_rows(text, separator, width, skipped, padded)
+    batches = [pl.DataFrame(schema=_schema(width))]
+    while batch := list(islice(rows, _BATCH_CELLS // width)):
+        report()
+        batches.append(pl.DataFrame(batch, schema=_schema(width), orient="row"))
+    return pl.concat(batches).select(pl.all().str.strip_chars())
 
 
-def _is_decimal(line: str) -> bool:
-    return not isinf(read_number(line, True))
+def _schema(width: int) -> dict[str, type[pl.String]]:
+    return dict.fromkeys(map(str, range(width)), pl.String)
 
 
-def _lacks_first_name(head: list[list[str]]) -> bool:
-    """R writes each row's name in front, with no heading above it."""
-    rows = [row for row in head[1:-1] if row]
-    if not rows or len(head[0]) < 2 or any(len(row) != len(head[0]) + 1 for row in rows):
-        return False
-    return any(row[-1] for row in rows) and len({row[0] for row in rows}) == len(rows)
+def _first_lines(text: bytes, skipped: int) -> list[str]:
+    """Whole lines, from the first that is not empty, and fewer of them where they are long."""
+    lines: list[str] = []
+    size = filled = 0
+    for line in islice(io.BytesIO(text), skipped, None):
+        lines.append(line.decode())
+        size, filled = size + len(line), filled + (not line.isspace())
+        if filled >= HEAD_ROWS or (size > _HEAD_BYTES and len(lines) >= _FEWEST_HEAD_LINES):
+            break
+    return lines
 
 
 def _rows(text: bytes, separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
     """Each row with the number of lines above it."""
-    lines = (line.decode(errors="ignore") for line in io.BytesIO(text))  # The head may end within a character.
+    csv.field_size_limit(_LONGEST_CELL)
+    lines = map(bytes.decode, islice(io.BytesIO(text), skipped, None))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     line = skipped
     try:
         for row in reader:
-            yield line, row
+            yield line, row[:-1] if separator == SPACES and row[-1:] == [""] else row
             line = skipped + reader.line_num
     except csv.Error as error:
         message = f"Line {line + 1} cannot be read ({str(error).split(' - ')[0]}). Check its quotes and line ends."
         raise InvalidInput(message) from error
 
 
-def _head(text: bytes, separator: str) -> tuple[list[list[str]], list[int]]:
-    """The first rows, and the line on which each starts."""
-    rows: list[tuple[int, list[str]]] = []
-    try:
-        rows.extend(islice(_rows(text[:_HEAD_BYTES], separator, 0), HEAD_ROWS))
-    except InvalidInput:
-        # The cut may fall inside quotes. A real fault shows again when the whole text is read.
-        if len(rows) < 2 or len(text) <= _HEAD_BYTES:
-            raise
-    return [row for _, row in rows], [line for line, _ in rows]
+def _head(text: bytes, separator: str, skipped: int, count: int) -> list[tuple[int, list[str]]]:
+    rows = islice(_rows(text, separator, skipped), count)
+    return [(line, [cell.strip() for cell in row]) for line, row in rows]
 
 
-def regular_sheet(text: bytes, separator: str, width: int) -> pl.DataFrame | None:
-    """Polars' reading, provided that every row has `width` cells and every quote is where it belongs."""
-    schema = dict.fromkeys(map(str, range(width)), pl.String)
-    has_quotes = b'"' in text
-    try:
-        scan = pl.scan_csv(text, has_header=False, separator=separator, schema=schema)
-        # Stripped as they are read, the cells are held only once.
-        sheet = scan.select(_stripped()).collect(engine="streaming")
-        if has_quotes and b' "' in text and _has_spaces_before_a_quote(scan):
-            return None
-        counts = pl.all().str.count_matches(separator, literal=True).sum()
-        unharmed = scan if separator.isspace() else sheet.lazy()
-        within_cells = sum(unharmed.select(counts).collect(engine="streaming").row(0)) if has_quotes else 0
-    except pl.exceptions.PolarsError:
-        return None
-    return sheet if text.count(separator.encode()) - within_cells == sheet.height * (width - 1) else None
+def _uncommented(head: list[list[str]], lines: list[str], separator: str) -> list[list[str]]:
+    """Comments at the top are titles. The last may be the header, as NumPy writes it."""
+    count = sum(1 for _ in takewhile(lambda line: _COMMENT.match(line.rstrip()), lines))
+    if not 0 < count < len(head):
+        return head
+    last, rows = head[count - 1], head[count:]
+    if separator != SPACES:
+        last = [last[0][1:].strip(), *last[1:]]
+    elif len(last) != len(rows[0]):
+        last = last[1:]
+    if len(last) != len(rows[0]) or (not has_values(rows[0]) and any(map(has_values, rows))):
+        last = ["#"]
+    return [*[["#"]] * (count - 1), last, *rows]
 
 
-def _stripped() -> pl.Expr:
-    return pl.all().fill_null("").str.strip_chars()
+def _lacks_first_name(head: list[list[str]], whole_cells: bool) -> bool:
+    """R writes each row's name in front, with no heading above it. A number may instead be cut by a decimal comma."""
+    rows = [row for row in head[1:] if row]
+    if not rows or len(head[0]) < 2 or any(len(row) != len(head[0]) + 1 for row in rows):
+        return False
+    named = whole_cells or all(is_word(row[0]) for row in rows)
+    return named and not has_values(head[0][:1]) and any(row[-1] for row in rows) and _are_distinct(rows)
+
+
+def _is_triangle(head: list[list[str]]) -> bool:
+    """Under a full header, each row of a table of distances may stop at the diagonal."""
+    lengths = [len(row) for row in head[1:] if row]
+    return len(lengths) > 2 and lengths[0] <= 2 and lengths == list(range(lengths[0], len(head[0]) + 1))[: len(lengths)]
+
+
+def _are_distinct(rows: list[list[str]]) -> bool:
+    return len({row[0] for row in rows}) == len(rows) > 1
 
 
 def _has_spaces_before_a_quote(scan: pl.LazyFrame) -> bool:
     return bool(scan.select(pl.any_horizontal(pl.all().str.contains('^ +"').any())).collect(engine="streaming").item())
 
 
-def irregular_sheet(text: bytes, separator: str, width: int, skipped: int = 0) -> pl.DataFrame:
-    """Read row by row, allowing empty lines, spaces before quotes and notes at the end, and naming a ragged line."""
-    rows = _even_rows(text, separator, width, skipped)
-    batches = []
-    while batch := list(islice(rows, _BATCH_CELLS // width)):
-        report()
-        batches.append(pl.DataFrame(batch, schema=dict.fromkeys(map(str, range(width)), pl.String), orient="row"))
-    return pl.concat(batches).select(_stripped())
-
-
-def _even_rows(text: bytes, separator: str, width: int, skipped: int) -> Iterator[list[str]]:
+def _even_rows(text: bytes, separator: str, width: int, skipped: int, padded: bool) -> Iterator[list[str] | list[None]]:
     note: InvalidInput | None = None
     after_blank = False
-    for line, row in _rows(text, separator, skipped):
-        if not "".join(row).strip() or (len(row) == 1 < width and re.fullmatch("[-+=]{3,}", row[0])):
+    for line, row in _rows(text.rstrip(b"\x1a"), separator, skipped):
+        is_empty = not "".join(row).strip()
+        if len(row) != width and (is_empty or (len(row) == 1 and re.fullmatch("[-+=]{3,}", row[0]))):
             if not after_blank:
-                yield [""] * width
+                yield [None] * width
             after_blank = True
             continue
         after_blank = False
+        if padded:
+            row += [""] * (width - len(row))
         if len(row) == width or (len(row) > width and not "".join(row[width:]).strip()):
-            if note:
+            if note and not is_empty:
                 raise note
             yield row[:width]
             continue
-        advice = "Give every row the same number of cells, and quote any cell that holds the separator."
-        ragged = InvalidInput(f"The table has {width} columns, but line {line + 1} has {len(row)}. {advice}")
-        if len(row) > 1 or not re.search(r"[^\W\d]{2}.* |^#|^\(.*\)$", row[0]):
+        ragged = InvalidInput(f"The table has {width} columns, but line {line + 1} has {len(row)}. {_ADVICE}")
+        if len(row) > 1 or not _NOTE.match(row[0]):
             raise ragged
         note = note or ragged  # Words alone on a line are a note, if no rows follow.
         yield row + [""] * (width - 1)

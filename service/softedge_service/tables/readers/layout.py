@@ -1,81 +1,111 @@
-"""Finding the table in a sheet of text: the titles above it, and its header."""
+"""Finding the table in a sheet of text: the titles above it, its header, and the rows that are data."""
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Sequence
-from math import isinf
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from softedge_engine.errors import InvalidInput, Notice
 
 from ..lazy import pl
 from ..table import Table, named_frame
-from .cells import is_value, is_word, read_number
+from .cells import is_word
+from .distances import as_distances
+from .headers import Row, has_values, is_header, is_subheader
+from .options import ReadOptions
 from .totals import data_rows
 
 HEAD_ROWS = 100
 _MOST_SUBHEADERS = 2
-_LONGEST_STRAY = 8
-_UNIT = re.compile(r"[(\[].*[)\]]|[^0-9]{1,12}[0-9]?")
-
-Row = Sequence[str]
+_ROWS_UNDER_SUBHEADER = 20
 
 
 class Top(NamedTuple):
-    """Where the table starts, and whether its first row names the columns."""
+    """What stands above a table's rows."""
 
     start: int
-    has_header: bool
+    """The table's first row, which may be its header."""
+    header: Row | None
+    titles: int
+    notices: tuple[Notice, ...]
+
+    @property
+    def body(self) -> int:
+        """The first row below the header."""
+        return self.start + (self.header is not None)
 
 
-def find_top(head: Sequence[Row]) -> Top:
-    """Look at the first rows of a sheet. A title fills fewer cells than the table does."""
-    rows = {index: row for index, row in enumerate(head) if _filled(row)}
+def find_top(head: Sequence[Row], options: ReadOptions) -> Top:
+    """Look at the first rows of a sheet, from which the user's `skip_rows` are already gone."""
+    rows = {index: row for index, row in enumerate(head) if any(row)}
     if not rows:
-        raise InvalidInput("The file holds no rows.")
+        raise InvalidInput("The file holds no rows" + (" below `skip_rows`." if options.skip_rows else "."))
+    start = min(rows) if options.skip_rows is not None else _below_titles(rows)
+    has_header = options.header
+    if has_header is None:
+        has_header = _is_header(rows, start)
+    if not has_header:
+        # Only lone words can stand above a table with no header. Anything more is a sparse row, or its header.
+        earlier = next(index for index, row in rows.items() if index == start or _filled(row) > 1 or has_values(row))
+        if earlier < start and options.header is None:
+            has_header = len(rows[earlier]) != len(rows[start]) or _is_header(rows, earlier)
+        start = earlier
+    notices = () if options.header is not None else _header_notices(rows[start], has_header)
+    return Top(start, rows[start] if has_header else None, sum(index < start for index in rows), notices)
+
+
+def table_from_sheet(body: pl.DataFrame, top: Top) -> Table:
+    """The table in the stripped text below a header. A row of nulls is a blank line, and there are no other nulls."""
+    subheaders = 0
+    while top.header and subheaders < min(_MOST_SUBHEADERS, body.height - 1):
+        row, *below = body.slice(subheaders, 1 + _ROWS_UNDER_SUBHEADER).fill_null("").rows()
+        if not is_subheader(row, top.header, below):
+            break
+        subheaders += 1
+    body, notes = _records(body.slice(subheaders), top.titles + subheaders > 0)
+    header = top.header or [""] * body.width
+    used = [(name, cells) for name, cells in zip(header, body, strict=True) if name or (cells != "").any()]
+    names = [name if top.header else f"column_{position}" for position, (name, _) in enumerate(used, 1)]
+    table = Table(named_frame(names, [cells for _, cells in used]), notices=top.notices)
+    if top.titles + subheaders or notes:
+        message = f"Rows left out as titles or units above the table: {top.titles + subheaders}. "
+        message += f"As totals or notes: {notes}." + (" If it starts elsewhere, set `skip_rows`." if top.titles else "")
+        table = table.noting(Notice("rows_skipped", message))
+    return as_distances(table)
+
+
+def _below_titles(rows: dict[int, Row]) -> int:
+    """A title fills fewer cells than the table does."""
     lengths = Counter(len(row) for row in rows.values() if len(row) > 1)
     width = max(lengths, key=lambda length: (lengths[length], length), default=1)
     filled = {index: _filled(row) for index, row in rows.items()}
     fullest = max((index for index, row in rows.items() if len(row) <= width), key=filled.__getitem__)
     most = filled[fullest]
     wide = next(index for index, row in rows.items() if filled[index] > most / 2 or _names_index(row, most))
-    only_words = not any(_has_values(row) for index, row in rows.items() if index > fullest)
-    start = wide if _has_values(head[fullest]) or (only_words and filled[wide] >= most - 1) else fullest
-    if _is_header(head[start], [row for index, row in rows.items() if index > start]):
-        return Top(start, True)
-    # Only lone titles can stand above a table with no header. Anything more is a header that does not fit its rows.
-    above = [index for index, row in rows.items() if index < start and (filled[index] > 1 or _has_values(row))]
-    return Top(above[0], True) if above else Top(start, False)
+    only_words = not any(has_values(row) for index, row in rows.items() if index > fullest)
+    return wide if has_values(rows[fullest]) or (only_words and filled[wide] >= most - 1) else fullest
 
 
-def table_from_sheet(sheet: pl.DataFrame, has_header: bool, titles: Sequence[Row], semicolons: bool = False) -> Table:
-    """The table in a sheet of text without nulls, given from its top on. `titles` are the rows above that."""
-    header = sheet.row(0) if has_header else ("",) * sheet.width
-    start = int(has_header)
-    while 0 < start <= min(_MOST_SUBHEADERS, sheet.height - 2) and _is_subheader(sheet, start):
-        start += 1
-    body = sheet.slice(start)
-    blank = body.select(pl.all_horizontal(pl.all() == "")).to_series().to_numpy()
-    kept = data_rows(body, blank)
-    skipped = sum(bool(_filled(row)) for row in titles) + start - has_header, np.count_nonzero(~kept & ~blank)
-    body = body.filter(kept)
-    used = [(name, cells) for name, cells in zip(header, body, strict=True) if name or (cells != "").any()]
-    names = [name if has_header else f"column_{position}" for position, (name, _) in enumerate(used, 1)]
-    notices = []
-    if any(skipped):
-        message = "Rows left out as titles or units above the table: {}. As totals or notes: {}."
-        notices.append(Notice("rows_skipped", message.format(*skipped)))
+def _is_header(rows: dict[int, Row], start: int) -> bool:
+    return is_header(rows[start], [row for index, row in rows.items() if index > start])
+
+
+def _header_notices(first: Row, has_header: bool) -> tuple[Notice, ...]:
     if not has_header:
-        notices.append(Notice("no_header", "The first row holds data, so the columns are named column_1 and so on."))
-    return Table(named_frame(names, [cells for _, cells in used]), semicolons, tuple(notices))
+        message = "The first row holds data, so the columns are named column_1 and so on."
+        return (Notice("no_header", f"{message} If it names them, set `header` to true."),)
+    if has_values(first) and not any(map(is_word, first[1:])):
+        message = "The first row's numbers or dates were taken as the columns' names."
+        return (Notice("header_assumed", f"{message} If it is data, set `header` to false."),)
+    return ()
 
 
 def _filled(row: Row) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return sum(map(bool, row))
 
 
 def _names_index(row: Row, width: int) -> bool:
@@ -83,55 +113,30 @@ def _names_index(row: Row, width: int) -> bool:
     return len(row) == width > 1 and not row[0] and _filled(row) == width - 1
 
 
-def _has_values(row: Row) -> bool:
-    return any(map(is_value, row))
+def _records(body: pl.DataFrame, titled: bool) -> tuple[pl.DataFrame, int]:
+    """The rows of data, and how many others were totals or notes."""
+    lines = body.to_series().is_not_null().to_numpy()
+    if not lines.all():
+        body = body.fill_null("")
+    empty = _empty_rows(body)
+    kept = data_rows(body, empty)
+    notes = int(np.count_nonzero(~kept & ~empty))
+    # A program writes a record with every cell missing as bare separators. So does a spreadsheet write a spacer,
+    # but that comes with titles or totals, or among rows that have names.
+    bare = empty & lines & np.logical_or.accumulate(kept[::-1])[::-1]
+    if bare.any() and not (titled or notes or any(map(_names_rows, body.filter(kept)))):
+        kept |= bare
+    return (body if kept.all() else body.filter(kept)), notes
 
 
-def _is_header(row: Row, below: Sequence[Row]) -> bool:
-    """A first row is data if it has numbers or dates, no word above a column of them, and is no run of years."""
-    if not _has_values(row):
-        return True
-    for position, cell in enumerate(row):
-        column = [other[position] for other in below[:20] if position < len(other)]
-        if is_word(cell) and sum(map(is_value, column)) > len(column) / 2:
-            return True
-    return bool(below) and _is_sequence(row) and not _is_sequence(below[0])
+def _empty_rows(body: pl.DataFrame) -> NDArray[np.bool_]:
+    empty = np.ones(body.height, dtype=bool)
+    for cells in body:
+        empty &= (cells == "").to_numpy()
+        if not empty.any():
+            break
+    return empty
 
 
-def _is_sequence(row: Row) -> bool:
-    """Whether a row's values look like column names: 0, 1, 2, rising years or dates, or evenly spaced steps."""
-    cells = [cell.strip() for cell in row if is_value(cell)]
-    if not all(cell.isascii() and cell.isdigit() for cell in cells):
-        return len(cells) > 2 and all(
-            isinf(read_number(cell, european)) for cell in cells for european in (False, True)
-        )
-    numbers = np.array(cells, dtype=float)
-    steps = np.diff(numbers)
-    if not len(steps) or steps.min() <= 0:
-        return False
-    even = np.ptp(steps) == 0 and (len(steps) > 2 or (numbers[0] == 0 and steps[0] == 1))
-    return bool(even or (numbers[0] >= 1900 and numbers[-1] <= 2100))
-
-
-def _is_subheader(sheet: pl.DataFrame, index: int) -> bool:
-    """Whether a row under the header is a rule, a line of units, a line of years, or a survey's questions."""
-    row, below = sheet.row(index), sheet.slice(index + 1, 20)
-    if len(row) == 1 or not any(row):
-        return False
-    if all(re.fullmatch("-{2,}|={2,}", cell) for cell in row):
-        return True
-    if _has_values(row):
-        # Merged headings leave names empty or repeated, and the years below them tell the columns apart.
-        return len(set(sheet.row(0))) < len(row) and _holds_years(row) and not any(map(_holds_years, below.rows()))
-    # The next row may be a second line of questions.
-    columns = [column.slice(len(column) > 2).to_list() for column in below]
-    numeric = [any(map(is_value, column)) and not any(map(is_word, column)) for column in columns]
-    over_numbers = [cell for cell, is_numeric in zip(row, numeric, strict=True) if is_numeric and cell]
-    units = sum(cell == "-" or bool(_UNIT.fullmatch(cell) and is_word(cell)) for cell in over_numbers)
-    questions = {cell for cell in over_numbers if is_word(cell) and len(cell) > _LONGEST_STRAY}
-    return units == _filled(row) or (len(questions) > 1 and all(row))
-
-
-def _holds_years(row: Row) -> bool:
-    values = list(filter(is_value, row))
-    return len(values) > 1 and all(re.fullmatch("(19|20)[0-9]{2}", cell) for cell in values)
+def _names_rows(cells: pl.Series) -> bool:
+    return is_word(cells[0]) and cells.n_unique() == len(cells)

@@ -215,3 +215,70 @@ def test_the_fast_reader_agrees_with_the_row_by_row_one(pieces):
 @pytest.mark.parametrize("rows", [1, 100])
 def test_plain_ascii_earns_no_warning(read, rows):
     assert read(b"age,spend\n" + b"1,2\n3,4\n" * rows).notices == ()
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "names", "rows"),
+    [
+        ("x^2,y\n1,2\n3,4\n", {}, ["x^2", "y"], 2),
+        ("x,notes\n1," + "a" * 200_000 + '\n\n2,"' + "b" * 2_000_000 + '"\n', {}, ["x", "notes"], 2),
+        ("# made by a script\n# x,y\n1,2\n3,4\n", {}, ["x", "y"], 2),
+        ("# made by hand\nx y z w\n1 2 3 4\n3 4 1 1\n", {}, ["x", "y", "z", "w"], 2),
+        ("# of items,y\n1,2\n3,4\n", {}, ["# of items", "y"], 2),
+        ("item name\tx\nitem 0\t5\nitem 1\t6\n", {}, ["item name", "x"], 2),
+        ("name\nAnn Doe\nBo Roe\nCy; Di\nEd Poe\n", {}, ["name"], 4),
+        ("bread,milk\nbread,\n,milk\nbread,milk\n", {}, ["bread", "milk"], 3),
+        ("a,b\nx,y\nz,w\na,b\nx,w\n", {}, ["a", "b"], 4),
+        ("a,b\n,\n1,2\n\n,\n,\n3,4\n,\n\n", {}, ["a", "b"], 5),
+        ("name,b\nAnn,2\n,\nBo,4\n", {}, ["name", "b"], 2),
+        ('a\n1\n""\n\n2\n', {}, ["a"], 3),
+        ("a,b\n1,2\n3,4\n\x1a", {}, ["a", "b"], 2),
+        ("p,q\n1,2\n\nx,y\n1,2\n", {"skip_rows": 3}, ["x", "y"], 1),
+        ('a "b\nx,,\n1,2,3\n', {"skip_rows": 1}, ["x", "unnamed_2", "unnamed_3"], 1),
+        ("Title\n7;3\n1;2\n", {"header": True}, ["7", "3"], 1),
+        ("a,b\nc,d\n", {"header": False}, ["column_1", "column_2"], 2),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
+)
+def test_where_the_table_is(read, text, options, names, rows):
+    table = read(text, **options)
+    assert (table.names, table.count) == (names, rows)
+
+
+@pytest.mark.parametrize("width", [2, 3, 4, 6, 12])
+def test_a_first_row_of_numbers_is_kept_as_data(read, width):
+    random = np.random.default_rng(width)
+    for _ in range(20):
+        scales = 10.0 ** random.integers(3, size=width)
+        matrix = (scales * (random.normal(size=(30, width)) + random.integers(3, size=(30, 1)) * 5)).round(1)
+        assert read("\n".join(",".join(map(str, row)) for row in matrix)).count == 30
+
+
+@pytest.mark.parametrize(("decimal", "values"), [(".", [1.234, 987]), (",", [1234, 987])])
+def test_decimal_settles_a_doubtful_column(read, decimal, values):
+    text = "a;b\n1.234;1\n987;2\n"
+    with pytest.raises(InvalidInput, match="`decimal`"):
+        fit_encoding(read(text))
+    encoded = fit_encoding(read(text, decimal=decimal))
+    assert (encoded.matrix[:, 0].tolist(), encoded.warnings) == (values, ())
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"sheet": "a"}, "`sheet` does not apply"),
+        ({"skip_rows": 9}, "below `skip_rows`"),
+        ({"encoding": "klingon"}, "no encoding 'klingon'"),
+        ({"encoding": "zlib"}, "no encoding 'zlib'"),
+        ({"encoding": "punycode"}, "no encoding 'punycode'"),
+        ({"encoding": "ascii"}, "not text in the encoding"),
+    ],
+)
+def test_options_that_do_not_fit(read, options, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        read("é,y\n1,2\n", **options)
+
+
+def test_a_cell_that_is_no_number_is_quoted_and_cut_short(read):
+    with pytest.raises(InvalidInput, match=r"Row 1 of column 'x' is not a finite number: '12x{58}'"):
+        fit_encoding(read("x\n1\n12" + "x" * 500 + "\n3\n4\n"))

@@ -1,0 +1,35 @@
+"""Bytes as text."""
+
+import codecs
+
+from softedge_engine.errors import InvalidInput, Notice
+
+from ..table import quoted
+
+# With more one-byte code pages to choose from, a lone pound or euro sign is taken for Polish or Cyrillic.
+_DETECTED = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp932", "gb18030"]
+_NOT_FOR_FILES = ("punycode", "idna", "unicode-escape", "raw-unicode-escape")
+"""Python's own codecs, of which some take quadratic time."""
+_BYTE_ORDER_MARK = "\ufeff"
+
+
+def in_utf8(content: bytes, encoding: str | None) -> tuple[bytes, Notice | None]:
+    """The text in UTF-8, and a warning if its encoding was a guess."""
+    import chardet
+
+    name = encoding or chardet.detect(content, max_bytes=len(content) or 1, include_encodings=_DETECTED)["encoding"]
+    if name == "ascii" and not encoding:
+        return content, None
+    try:
+        if encoding and codecs.lookup(encoding).name in _NOT_FOR_FILES:
+            raise LookupError(encoding)
+        text = content.decode(name or "utf-8").removeprefix(_BYTE_ORDER_MARK).encode()
+    except (LookupError, ValueError) as error:
+        known = isinstance(error, UnicodeError)
+        fault = "The file is not text in the encoding" if known else "There is no encoding"
+        message = f"{fault} {quoted(name or 'utf-8')}. Set `encoding` to the file's own, such as windows-1250."
+        raise InvalidInput(message, "encoding") from None
+    if encoding or not name or name.lower().startswith("utf"):
+        return text, None
+    message = f"The file is not UTF-8, and was read as {name}. If its letters look wrong, set `encoding`."
+    return text, Notice("encoding_assumed", message)

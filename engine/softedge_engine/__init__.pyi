@@ -19,10 +19,12 @@ from .fitting import dbkifcm as dbkifcm
 from .fitting import dofcm as dofcm
 from .fitting import fcm as fcm
 from .fitting import fit as fit
+from .fitting import hdbscan as hdbscan
 from .fitting import ifcm as ifcm
 from .fitting import kifcm as kifcm
 from .fitting import kmeans as kmeans
 from .fitting import kmedians as kmedians
+from .fitting import spectral as spectral
 from .metrics.agreement import accuracy as accuracy
 from .metrics.records import Accuracy as Accuracy
 from .metrics.records import Silhouette as Silhouette

@@ -67,5 +67,7 @@ ifcm = _public("ifcm")
 kifcm = _public("kifcm")
 dofcm = _public("dofcm")
 dbkifcm = _public("dbkifcm")
+hdbscan = _public("hdbscan")
+spectral = _public("spectral")
 
 CENTER_FITS = {name: record.fit for name, record in registered().items() if record.compared}

@@ -77,7 +77,7 @@ def _coarsened(
         found, groups = connected_components(csr_array((np.ones(count), (nodes, partners)), (count, count)), False)
         if found == count:
             break
-        totals = np.bincount(groups, degrees)
+        totals = np.asarray(np.bincount(groups, degrees), np.float64)
         spread = csr_array((np.sqrt(degrees / totals[groups]), (nodes, groups)), (count, found))
         levels.append(_Level(laplacian, spread))
         laplacian, degrees = csr_array(spread.T) @ (laplacian @ spread), totals

@@ -4,13 +4,15 @@ An edge weighs exp(-d² / (s_i s_j)), where s is a row's distance to one of its 
 Perona, 2004). So dense and sparse clusters hold together equally well.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.simd.jit import kernel
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 NEIGHBORS = 10
 # The paper's scale is the distance to the seventh neighbour.
@@ -37,7 +39,9 @@ class Graph(NamedTuple):
         """An edge across a gap has ends with few neighbours in common (Jarvis and Patrick, 1973), so it weighs less."""
         return Graph(self.ends, self.weights * (_shared_shares(self.ends) + _LEAST_WEIGHT))
 
-    def symmetric(self) -> csr_array:
+    def symmetric(self) -> "csr_array":
+        from scipy.sparse import csr_array
+
         count, width = self.ends.shape
         starts = np.arange(count + 1, dtype=np.int32 if self.ends.size < 2**30 else np.int64) * width
         directed = csr_array((self.weights.ravel(), self.ends.ravel(), starts), (count, count))

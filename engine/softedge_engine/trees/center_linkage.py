@@ -15,7 +15,8 @@ from softedge_engine.progress import report, stage
 from softedge_engine.simd.jit import inlined, kernel, routine
 from softedge_engine.simd.tiles import LANES
 from softedge_engine.simd.vector import bits, load, lowest_bit, smallest
-from softedge_engine.trees.records import Linkage, Merges
+from softedge_engine.specs.trees import Linkage
+from softedge_engine.trees.records import Merges
 from softedge_engine.trees.ward_rounds import merge_mutual_pairs
 
 _WORK_PER_CALL = 1 << 22

@@ -49,8 +49,7 @@ class RowDistances:
         return replace(self, rows=self.rows[order])
 
     def from_costs(self, costs: Floats) -> Floats:
-        """The distances for what kernels measure, which is squared unless the metric is Manhattan."""
-        return np.sqrt(costs) if self.metric == "euclidean" else costs / 2 if self.metric == "cosine" else costs
+        return from_costs(costs, self.metric)
 
     def fill(self, first: int, stop: int, squared: bool, out: Floats) -> None:
         """Write the pairs that start at rows `first:stop`."""
@@ -61,6 +60,11 @@ class RowDistances:
 
 
 Distances = RowDistances | GivenDistances
+
+
+def from_costs(costs: Floats, metric: Metric) -> Floats:
+    """The distances for what kernels measure, which is squared unless the metric is Manhattan."""
+    return np.sqrt(costs) if metric == "euclidean" else costs / 2 if metric == "cosine" else costs
 
 
 def bands(count: int, features: int) -> list[tuple[int, int]]:

@@ -16,6 +16,7 @@ from softedge_engine.init.coreset import require_distinct
 from softedge_engine.metrics.grouping import group, weights_of
 from softedge_engine.metrics.sse import cluster_centers, squared_errors
 from softedge_engine.progress import stage
+from softedge_engine.specs.trees import GINI_THRESHOLD, Linkage, Method
 from softedge_engine.trees import memory
 from softedge_engine.trees.bisecting import bisect
 from softedge_engine.trees.cophenetic import cophenetic_correlation
@@ -23,7 +24,7 @@ from softedge_engine.trees.dendrogram import check_cut, labels_at, to_linkage_ma
 from softedge_engine.trees.diana import diana, divisive_coefficient
 from softedge_engine.trees.distances import Distances, RowDistances
 from softedge_engine.trees.linking import link
-from softedge_engine.trees.records import CENTER_LINKAGES, GINI_THRESHOLD, Linkage, Merges, Method, Tree
+from softedge_engine.trees.records import CENTER_LINKAGES, Merges, Tree
 
 
 @undivided

@@ -9,13 +9,14 @@ from softedge_engine.arrays import Floats
 from softedge_engine.data.unique import distinct
 from softedge_engine.progress import stage
 from softedge_engine.simd.tiles import as_tile
+from softedge_engine.specs.trees import Linkage
 from softedge_engine.trees import memory
 from softedge_engine.trees.center_linkage import link_centers
 from softedge_engine.trees.distances import Distances, RowDistances, condensed
 from softedge_engine.trees.genie import link_genie
 from softedge_engine.trees.pair_linkage import link_pairs
 from softedge_engine.trees.prim import link_prim, link_prim_given
-from softedge_engine.trees.records import CENTER_LINKAGES, Linkage, Merges
+from softedge_engine.trees.records import CENTER_LINKAGES, Merges
 from softedge_engine.trees.single_linkage import link_single
 
 # Fewer rows are linked in about the time it takes to set their repeats aside.

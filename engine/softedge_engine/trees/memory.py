@@ -7,8 +7,9 @@ from typing import Literal
 from softedge_engine.data.precomputed import TreeMetric
 from softedge_engine.errors import TooLarge
 from softedge_engine.parallel.threads import thread_count
+from softedge_engine.specs.trees import Linkage, Method
 from softedge_engine.trees.distances import pairs_before
-from softedge_engine.trees.records import CENTER_LINKAGES, Linkage, Method
+from softedge_engine.trees.records import CENTER_LINKAGES
 
 Way = Literal["scan", "matrix", "search"]
 

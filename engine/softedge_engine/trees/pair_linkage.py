@@ -17,8 +17,9 @@ from softedge_engine.simd.argmin import earliest, no_least, places_from, with_pa
 from softedge_engine.simd.jit import inlined, kernel, routine
 from softedge_engine.simd.tiles import EUCLIDEAN, LANES, distance_to_one, new_tile
 from softedge_engine.simd.vector import Pack, address_of, bits, load, minimum, prefetch, store, where
+from softedge_engine.specs.trees import Linkage
 from softedge_engine.trees.distances import READ_AHEAD, row_base
-from softedge_engine.trees.records import Linkage, Merges
+from softedge_engine.trees.records import Merges
 
 _RULES = {linkage: rule for rule, linkage in enumerate(get_args(Linkage))}
 _SINGLE, _COMPLETE, _AVERAGE, _WEIGHTED, _CENTROID, _MEDIAN, _WARD, _ = _RULES.values()

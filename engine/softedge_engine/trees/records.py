@@ -1,20 +1,15 @@
 """The choices and the results of the tree algorithms."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.errors import Notice
 
-Linkage = Literal["single", "complete", "average", "weighted", "centroid", "median", "ward", "genie"]
-Method = Literal["diana", "bisecting"]
-
 CENTER_LINKAGES = ("centroid", "median", "ward")
 """These measure between the clusters' centres, and work on squared Euclidean distances."""
-GINI_THRESHOLD = 0.3
-"""The default that Genie's authors recommend."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,6 +22,7 @@ PREDICT: Examples = {
 }
 AGGLOMERATIVE: Examples = {
     "Ward's linkage, cut in two": _PAIRS | {"k": 2},
+    "Genie linkage, for clusters of any shape": {"dataset": "iris", "k": 3, "linkage": "genie"},
     "Single linkage of given distances": {
         "data": [[0, 1, 4], [1, 0, 3], [4, 3, 0]],
         "metric": "precomputed",

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 
 def agglomerative(request: trees.AgglomerativeRequest, workspace: "Workspace") -> trees.TreeReply:
-    return _tree_reply(request, workspace, partial(engine.agglomerative, linkage=request.linkage))
+    build = partial(engine.agglomerative, linkage=request.linkage, gini_threshold=request.gini_threshold)
+    return _tree_reply(request, workspace, build)
 
 
 def divisive(request: trees.DivisiveRequest, workspace: "Workspace") -> trees.TreeReply:
@@ -88,7 +89,7 @@ OPERATIONS = (
         path="/cluster/agglomerative",
         summary="Agglomerative tree",
         description="Merges the nearest clusters until one is left, and cuts the tree if `k` or `height` is given. "
-        "Ward, single, centroid and median linkage suit large inputs. The others hold every pairwise distance.",
+        "Ward, single, Genie, centroid and median linkage suit large inputs. The others hold every pairwise distance.",
         examples=examples.AGGLOMERATIVE,
         request=trees.AgglomerativeRequest,
         reply=trees.TreeReply,

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field, WithJsonSchema
 
 from softedge_engine.specs import NUMBER, Count, Counts, Grid, K, Vector, array_of, checked_by, matrix
+from softedge_engine.specs.trees import Linkage, Method
 from softedge_service.schemas.arrays import Array, RowIntegers
 from softedge_service.schemas.base import Reply, Request
 from softedge_service.schemas.clusterings import ClusteringReply
@@ -40,14 +41,17 @@ class TreeRequest(ChoosingRequest):
 class AgglomerativeRequest(TreeRequest):
     """Merge the nearest clusters until one is left."""
 
-    linkage: Literal["single", "complete", "average", "weighted", "centroid", "median", "ward"] | None = None
-    """The distance between two clusters. Default: `ward`, or `average` if the metric is not Euclidean."""
+    linkage: Linkage | None = None
+    """The distance between two clusters. Default: `ward`, or `average` if the metric is not Euclidean.
+    `genie` is single linkage that keeps the clusters' sizes even, and finds clusters of any shape."""
+    gini_threshold: Annotated[float, Field(ge=0, le=1)] | None = None
+    """How uneven `genie` lets the sizes become: 0 is even, and 1 is single linkage. Default: 0.3."""
 
 
 class DivisiveRequest(TreeRequest):
     """Split the rows from the top down."""
 
-    method: Literal["diana", "bisecting"] = "diana"
+    method: Method = "diana"
     """`diana` splits down to single rows. `bisecting` k-means suits large inputs, needs `k`, and stops there."""
 
 

@@ -1,0 +1,91 @@
+"""HDBSCAN (Campello, Moulavi and Sander, 2013): the clusters that last longest as the density threshold rises.
+
+A row's core distance is that to its `min_samples`-th nearest row, itself included. Two rows are as far apart as their
+distance or the core distance of either, whichever is most. Single linkage on that measure holds DBSCAN's clusters for
+every radius, and the most stable of them are kept. It is exact, and its memory is linear in the rows. Its time is
+O(n log n) in few features, and at most quadratic in many.
+"""
+
+from math import isqrt
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from softedge_engine.arrays import Floats
+from softedge_engine.data.points import Metric, Rows, undivided
+from softedge_engine.errors import InvalidInput, Notice
+from softedge_engine.models.fit import Fit, task_of
+from softedge_engine.progress import stage
+from softedge_engine.shapes.condensed_tree import select_clusters
+from softedge_engine.shapes.fit import finish
+from softedge_engine.shapes.neighborhood import Neighborhood, scaled_sample
+from softedge_engine.specs import Count, Options
+from softedge_engine.specs.options import MinNeighbors
+from softedge_engine.trees.distances import from_costs
+
+METRICS: tuple[Metric, ...] = ("euclidean", "cosine", "manhattan")
+_USUAL_MIN_SAMPLES = 5
+# More neighbours than this smooth the density little further, and cost time and memory for every row.
+_MOST_IMPLIED_MIN_SAMPLES = 100
+
+
+class HdbscanOptions(Options):
+    min_cluster_size: Annotated[Count, Field(ge=2)] | None = None
+    """The fewest rows in a cluster. Default: the square root of the number of rows."""
+    min_samples: MinNeighbors | None = None
+    """Density is measured over this many rows, the row itself included. More make more rows noise.
+    Default: `min_cluster_size` up to 100 if that is given, and otherwise 5."""
+
+    @property
+    def most_samples(self) -> int:
+        """`min_samples`, unless the rows are too few for its default."""
+        return self.min_samples or min(self.min_cluster_size or _USUAL_MIN_SAMPLES, _MOST_IMPLIED_MIN_SAMPLES)
+
+
+@undivided
+def hdbscan(rows: Rows, k: int | None = None, **keywords: Any) -> Fit:
+    """Find dense clusters of any shape, and call the rows between them noise.
+
+    Args:
+        rows: Shaped (n, features).
+        k: The number of clusters. Default: as many as are most stable.
+        keywords: Those of `HdbscanOptions` and of `prepare`, `outputs` and `match`. A weight is a number of repeats.
+
+    Returns:
+        A fit whose `labels` are -1 for noise, with `outliers`, `outlier_scores` and `strengths`, each shaped (n,).
+
+    >>> hdbscan([0, 1, 2, 3, 20, 21, 22, 23, 90], min_cluster_size=3).labels.tolist()
+    [0, 0, 0, 0, 1, 1, 1, 1, -1]
+    """
+    task = task_of(rows, keywords, HdbscanOptions, METRICS)
+    points, options = task.points, task.options
+    k = None if k is None else task.checked_k(k)
+    with stage("finding neighbours", 0, 0.35):
+        nodes = Neighborhood.of(scaled_sample(points, points.count), points.metric, options.most_samples - 1)
+    count = int(nodes.masses.sum())
+    for name in ("min_cluster_size", "min_samples"):
+        if (given := getattr(options, name)) and given > count:
+            raise InvalidInput(f"{name} is {given}, but there are only {count} rows to cluster.", name)
+    least_size = options.min_cluster_size or max(min(isqrt(count), count // (2 * (k or 1))), 2)
+    min_samples = options.min_samples or min(options.most_samples, least_size, count)
+    with stage("building the tree", 0.35, 0.8):
+        cores = _core_costs(nodes, min_samples)
+        tree = nodes.reachability_tree(cores)
+        found = select_clusters(tree, from_costs(cores, nodes.metric), nodes.masses, least_size, k)
+    warnings = []
+    if k is None and len(found.births) == 1:
+        message = f"The rows do not part into dense groups of {least_size:,} or more, so they are one cluster."
+        warnings.append(Notice("no_clusters", message))
+    with stage("summarising", 0.8, 1):
+        used = {"min_cluster_size": least_size, "min_samples": min_samples}
+        return finish(task, "hdbscan", nodes, found, used, tuple(warnings))
+
+
+def _core_costs(nodes: Neighborhood, min_samples: int) -> Floats:
+    """The cost of the neighbour with which a node's neighbourhood first weighs `min_samples`."""
+    lacking, cores = min_samples - nodes.masses, np.zeros(len(nodes.masses))
+    for slots, costs in zip(nodes.neighbors.slots.T, nodes.neighbors.costs.T, strict=True):
+        np.copyto(cores, costs, where=lacking > 0)
+        lacking -= nodes.masses[slots]
+    return cores

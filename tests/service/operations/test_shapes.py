@@ -43,7 +43,7 @@ def test_a_fit_runs_as_a_job(api, name):
 
 def test_sweeps_and_comparisons_take_them(api, name):
     compared = api("/evaluate/compare", data=MOONS, truth=TRUTH, k=2, algorithms=[name, "kmeans"], seeds=[0])
-    ours, round_ = (standing["scores"]["ari"]["mean"] for standing in compared["algorithms"])
+    ours, round_ = (standing["scores"]["ari"]["mean"] for standing in compared["results"])
     assert ours > 0.98 > 0.5 > round_
     assert api("/evaluate/elbow", data=MOONS, algorithm=name, k_range=[2, 4])["curve"][0]["k"] == 2
 

@@ -59,7 +59,8 @@ def _fuzzy_memory(work: Workload, options: FcmOptions) -> int:
 
 
 def _warm_up(dtype: type[np.floating[Any]]) -> None:
-    rows = np.random.default_rng(0).normal(size=(40, 2)).astype(dtype)
+    # Enough rows that the search for a start always goes on to add and remove centres.
+    rows = np.random.default_rng(0).normal(size=(400, 2)).astype(dtype)
     # A huge value keeps the search for a start in float64.
     rows[0] *= 1e9 if dtype is np.float64 else 1
     kmedians(rows, 3)

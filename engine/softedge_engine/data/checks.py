@@ -74,6 +74,8 @@ def row_weights(values: ArrayLike, count: int) -> Floats:
     column = matrix(values, "weights")
     if column.shape != (count, 1):
         raise InvalidInput(f"weights needs one number for each of the {count} rows.", "weights")
+    if not column.any():
+        raise InvalidInput("The weights are all zero, so no row takes part.", "weights")
     if not 1e-15 <= magnitude(column, "weights") <= 1e15:
         raise InvalidInput("The largest of the weights must be between 1e-15 and 1e15.", "weights")
     if column.min() < 0:

@@ -99,7 +99,7 @@ def _estimator(algorithm: Algorithm) -> type[Estimator]:
     def initialize(self: Estimator, *arguments: Any, **keywords: Any) -> None:
         given = signature.bind(self, *arguments, **keywords)
         given.apply_defaults()
-        vars(self).update({name: value for name, value in given.arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in given.arguments.items() if name != "self"})
 
     # scikit-learn learns an estimator's parameters from the signature of its constructor.
     initialize.__signature__ = signature  # type: ignore[attr-defined]

@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: serve test lint openapi install constraints
+.PHONY: serve test test-avx2 lint openapi install constraints
 
 # Such as: make serve ARGS="--port 9000"
 serve: install
@@ -12,6 +12,11 @@ serve: install
 # Such as: make test ARGS="tests/engine -k silhouette"
 test: .venv/test.stamp
 	$(BIN)/python -m pytest $(ARGS)
+
+# Without AVX-512 the kernels use narrower packs and other instructions. This compiles them so on any recent x86 processor.
+test-avx2: .venv/test.stamp
+	NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+popcnt \
+		$(BIN)/python -m pytest tests/engine --ignore tests/engine/remote --ignore tests/engine/test_warmup.py $(ARGS)
 
 lint: .venv/test.stamp
 	$(BIN)/ruff check .

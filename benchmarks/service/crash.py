@@ -1,4 +1,4 @@
-"""Kills the server at random moments during uploads, model saves and jobs, and checks what it had acknowledged.
+"""Kills the server at random moments during uploads, saves, rollbacks and jobs, and checks what it had acknowledged.
 
 python -m benchmarks.service.crash [--kills 50]
 """
@@ -12,17 +12,32 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import httpx
 
 from benchmarks.service.live import AS_JOB, LiveServer, finished
 from benchmarks.service.workload import body, groups, npy, slow_fit
+from softedge_service.settings import Settings
 
 VERSIONS = 4
+KEPT_REVISIONS: int = Settings.model_fields["kept_revisions"].default
 
 
-class Overwritten:
-    """One name that is written again and again, with versions that can be told apart."""
+class History(NamedTuple):
+    """What a model's list of revisions should say."""
+
+    kept: tuple[int, ...]
+    live: int
+
+    def after_a_save(self, live: bool) -> "History":
+        newest = (*self.kept, self.kept[-1] + 1)[-KEPT_REVISIONS:]
+        serving = newest[-1] if live else self.live
+        return History(tuple(sorted({*newest, serving})), serving)
+
+
+class Dataset:
+    """One name that is uploaded again and again, with versions that can be told apart."""
 
     def __init__(self, client: httpx.Client) -> None:
         self.acknowledged = 0
@@ -36,10 +51,10 @@ class Overwritten:
         self._possible = {self._expected[-1]}
 
     def write(self, version: int) -> httpx.Response:
-        raise NotImplementedError
+        return self._client.put("/datasets/rows.npy", content=npy(groups(50_000, 8, version)))
 
     def read(self) -> bytes:
-        raise NotImplementedError
+        return self._client.post("/cluster/kmeans", json={"dataset": "rows.npy", "k": 1, "outputs": []}).content
 
     def step(self) -> None:
         version = next(self._versions)
@@ -55,20 +70,49 @@ class Overwritten:
         return whole
 
 
-class Dataset(Overwritten):
-    def write(self, version: int) -> httpx.Response:
-        return self._client.put("/datasets/rows.npy", content=npy(groups(50_000, 8, version)))
+class Model:
+    """One name that is refitted, given revisions that wait to go live, and rolled back."""
 
-    def read(self) -> bytes:
-        return self._client.post("/cluster/kmeans", json={"dataset": "rows.npy", "k": 1, "outputs": []}).content
+    def __init__(self, client: httpx.Client) -> None:
+        self.acknowledged = 0
+        self._client = client
+        self._steps = itertools.cycle(("save", "stage", "roll back", "save", "roll back"))
+        self._expected = []
+        for version in range(VERSIONS):
+            self._save(version, live=True)
+            self._expected.append(self._scores("model"))
+        assert len(set(self._expected)) == VERSIONS
+        self._possible = [History(tuple(range(1, VERSIONS + 1)), live=VERSIONS)]
 
+    def step(self) -> None:
+        (now,), step = self._possible, next(self._steps)
+        after = History(now.kept, now.kept[-3]) if step == "roll back" else now.after_a_save(live=step == "save")
+        self._possible.append(after)
+        if step == "roll back":
+            self._client.post("/models/model/rollback", json={"revision": after.live}).raise_for_status()
+        else:
+            assert self._save(now.kept[-1] % VERSIONS, live=step == "save") == after.kept[-1]
+        self._possible = [after]
+        self.acknowledged += 1
 
-class Model(Overwritten):
-    def write(self, version: int) -> httpx.Response:
-        return self._client.post("/cluster/dbkifcm", content=body(data=groups(500, 4, version), k=5, save_as="model"))
+    def is_whole(self) -> bool:
+        """Whether its history is the acknowledged one, or one step on, and every revision predicts as it did."""
+        listed = self._client.get("/models/model/revisions").json()["revisions"]
+        (live,) = (revision["revision"] for revision in listed if revision["live"])
+        found = History(tuple(revision["revision"] for revision in reversed(listed)), live)
+        whole, self._possible = found in self._possible, [found]
+        names = {"model": live} | {f"model@{revision}": revision for revision in found.kept}
+        return whole and all(
+            self._scores(name) == self._expected[(revision - 1) % VERSIONS] for name, revision in names.items()
+        )
 
-    def read(self) -> bytes:
-        return self._client.post("/models/model/predict", content=body(data=groups(50, 4))).content
+    def _save(self, version: int, live: bool) -> int:
+        request = body(data=groups(500, 4, version), k=5, save_as="model", live=live)
+        return int(self._client.post("/cluster/dbkifcm", content=request).raise_for_status().json()["revision"])
+
+    def _scores(self, name: str) -> str:
+        reply = self._client.post(f"/models/{name}/predict", content=body(data=groups(50, 4)))
+        return str(reply.json().get("memberships"))
 
 
 class Jobs:
@@ -78,8 +122,9 @@ class Jobs:
             slow_fit(restarts=2),
             ("/cluster/dbkifcm", body(data=groups(20_000, 6), k=5)),
             ("/cluster/kmeans", body(dataset="iris", k=3)),
+            ("/cluster/kmeans", body(data=groups(20_000, 6), k=5, save_as="nightly")),
         ]
-        self._expected = [client.post(path, content=data).raise_for_status().content for path, data in self._requests]
+        self._expected = [_result(client.post(path, content=data).raise_for_status()) for path, data in self._requests]
         self.accepted: list[str] = []
 
     def step(self) -> None:
@@ -97,14 +142,22 @@ class Jobs:
         faults = [
             f"job {job['id']} {job['status']} without the result of an undisturbed run: {job.get('error')}"
             for job, expected in zip(ended, itertools.cycle(self._expected))
-            if self._client.get(f"/jobs/{job['id']}/result").content != expected
+            if _result(self._client.get(f"/jobs/{job['id']}/result")) != expected
         ]
+        saves = 1 + len(ended) // len(self._requests)
+        if (last := self._client.get("/models/nightly/revisions").json()["revisions"][0]["revision"]) != saves:
+            faults.append(f"{saves} saves of one model made {last} revisions")
         if self._client.get("/jobs", params={"offset": len(ended)}).json()["jobs"]:
             faults.append("a retried submission made a second job")
         return faults
 
 
-def until_cut_off(writer: Overwritten | Jobs) -> None:
+def _result(reply: httpx.Response) -> object:
+    """All of a reply that is the same each time."""
+    return reply.json() | {"revision": None}
+
+
+def until_cut_off(writer: Dataset | Model | Jobs) -> None:
     with suppress(httpx.TransportError):
         while True:
             writer.step()
@@ -113,7 +166,7 @@ def until_cut_off(writer: Overwritten | Jobs) -> None:
 def trial(server: LiveServer, kills: int, seed: int = 0) -> list[str]:
     """The faults found."""
     moments = random.Random(seed)
-    stored = [Dataset(server.client), Model(server.client)]
+    stored = Dataset(server.client), Model(server.client)
     jobs = Jobs(server.client)
     faults = []
     for kill in range(1, kills + 1):
@@ -125,7 +178,9 @@ def trial(server: LiveServer, kills: int, seed: int = 0) -> list[str]:
             writer.result()
         server.start()
         faults += [f"{type(item).__name__} lost or corrupt after kill {kill}" for item in stored if not item.is_whole()]
-    print(f"{kills} kills; {stored[0].acknowledged} uploads and {stored[1].acknowledged} model saves acknowledged")
+    print(
+        f"{kills} kills; {stored[0].acknowledged} uploads and {stored[1].acknowledged} model saves and rollbacks acknowledged"
+    )
     return faults + jobs.faults()
 
 

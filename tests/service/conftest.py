@@ -6,7 +6,7 @@ from fastapi.testclient import TestClient
 from benchmarks.service.live import LiveServer, eventually
 from softedge_service.app import create_app
 from softedge_service.settings import Settings
-from tests.service.postgres import postgres_server, postgres_url  # noqa: F401
+from tests.service.postgres import pgbouncer_url, postgres_server, postgres_url  # noqa: F401
 
 
 @pytest.fixture

@@ -1,6 +1,13 @@
 import asyncio
+import faulthandler
+import itertools
 import os
+import resource
+import signal
+import subprocess
+import sys
 import time
+from contextlib import ExitStack
 from unittest.mock import patch
 
 import numpy as np
@@ -8,11 +15,15 @@ import psutil
 import pytest
 
 from benchmarks.service.live import eventually
-from softedge_engine import InvalidInput, TooLarge, report
+from softedge_engine import InvalidInput, TooLarge, report, stage
+from softedge_service.execution import workers
 from softedge_service.execution.processes import Process
 from softedge_service.execution.workers import WorkerLost
+from softedge_service.operations.operation import Operation
 from softedge_service.problems import Refused
 from softedge_service.settings import GB, MB
+from softedge_service.storage.blob_store import SAVING
+from softedge_service.storage.datasets import Datasets
 from softedge_service.storage.scratch import Scratch
 
 LARGE = 100 * MB
@@ -56,6 +67,33 @@ def wants_too_much(workspace, reserve):
     reserve(10**6 * GB)
 
 
+def hogs(workspace, reserve):
+    """Takes far more than it reserved, in one call that never reports."""
+    return np.ones(2 * GB, np.uint8).size
+
+
+def takes_more_than_it_said(workspace, reserve):
+    held = np.ones(300 * MB, np.uint8)
+    time.sleep(0.1)
+    return held.size
+
+
+def aborts(workspace, reserve):
+    faulthandler.disable()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    os.abort()
+
+
+def is_killed(workspace, reserve):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def saves_slowly(workspace, reserve):
+    with stage(SAVING):
+        workspace.settings.data_dir.joinpath(f"saved by {os.getpid()}").touch()
+        return is_slow(workspace, reserve)
+
+
 @pytest.fixture
 def runner(make_client):
     def make(**settings):
@@ -96,6 +134,81 @@ def test_the_time_limit_stops_even_work_that_never_reports(runner):
     with pytest.raises(TooLarge, match="SOFTEDGE_TIME_LIMIT"):
         run(never_reports, LARGE)
     eventually(lambda: not psutil.pid_exists(worker))
+
+
+@pytest.mark.parametrize("memory", [0, LARGE])
+def test_work_that_has_begun_to_save_is_neither_moved_nor_stopped(runner, settings, memory):
+    process = runner(time_limit=0.2)(saves_slowly, memory)
+    assert [path.name for path in settings.data_dir.glob("saved*")] == [f"saved by {process}"]
+
+
+def test_a_worker_that_outgrows_the_limit_is_stopped_whatever_it_estimated(runner):
+    run = runner(memory_limit="1GB")
+    with pytest.raises(TooLarge, match=r"outgrew the memory limit.*250 MB.*SOFTEDGE_MEMORY_LIMIT"):
+        run(hogs, None)
+    assert run(where, None) != os.getpid()
+
+
+def test_work_that_outgrows_what_is_free_waits_for_it(make_client):
+    client = make_client(memory_limit="1.2GB")
+    runner = client.app.state.service.runner
+
+    async def beside_other_work():
+        async with runner.admission.admitted(runner.admission.budget - 10 * MB):
+            work = asyncio.create_task(runner.run_in_worker(takes_more_than_it_said, 0, ""))
+            while not (runner.admission._waiting or work.done()):
+                await asyncio.sleep(0.01)
+            assert not work.done()
+        return await work
+
+    assert client.portal.call(beside_other_work) == 300 * MB
+
+
+def test_a_worker_that_the_system_stops_for_its_memory_is_too_large(runner, monkeypatch):
+    run = runner()
+    with pytest.raises(TooLarge, match="ran out of memory"):
+        run(aborts, LARGE)
+    monkeypatch.setattr(workers, "out_of_memory_kills", lambda: 0)
+    with pytest.raises(WorkerLost):
+        run(is_killed, LARGE)
+    monkeypatch.setattr(workers, "out_of_memory_kills", itertools.count().__next__)
+    with pytest.raises(TooLarge, match="ran out of memory"):
+        run(is_killed, LARGE)
+
+
+def test_no_file_and_no_table_that_could_be_large_is_read_in_the_server(client, monkeypatch):
+    def in_the_server(*_, **__):
+        raise TooLarge("Read in the server.")
+
+    monkeypatch.setattr(Datasets, "save", in_the_server)
+    monkeypatch.setattr(Operation, "parse", in_the_server)
+    assert client.put("/datasets/a.csv", content="x\n1\n2\n").status_code == 201
+    records = [{"x": number % 7 + 0.5} for number in range(1000)]
+    assert client.post("/cluster/kmeans", json={"data": records, "k": 2}).status_code == 200
+    assert client.post("/cluster/kmeans", json={"data": records[:9], "k": 2}).status_code == 413
+
+
+def test_a_small_upload_does_not_wait_behind_large_work(make_client):
+    client = make_client(max_running=2)
+    admission = client.app.state.service.runner.admission
+    with ExitStack() as stack:
+        for _ in range(2):
+            stack.enter_context(client.portal.wrap_async_context_manager(admission.admitted(LARGE)))
+        assert client.put("/datasets/a.csv", content="x\n1\n2\n").status_code == 201
+
+
+def test_a_failed_warm_up_ends_the_process(tmp_path):
+    program = """
+from softedge_service.execution import runner
+from softedge_service import server
+runner.warm_up = lambda: 1 / 0
+server.start_fork_server = lambda: None
+server.serve(port=0)
+"""
+    environment = os.environ | {"SOFTEDGE_DATA_DIR": str(tmp_path)}
+    ended = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, timeout=120)
+    assert ended.returncode == 3
+    assert b"the kernels could not be loaded" in ended.stderr
 
 
 def test_a_worker_that_keeps_memory_is_replaced(runner):

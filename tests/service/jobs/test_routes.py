@@ -45,6 +45,24 @@ def test_a_large_job_is_recognised_again_and_leaves_no_scratch_file(client, sett
     assert list((settings.data_dir / "scratch").iterdir()) == []
 
 
+def test_a_caller_who_prefers_to_wait_gets_the_outcome_without_polling(client):
+    waiting = {"Prefer": "respond-async, wait=60"}
+    for request in (FIT, {"data": [4, 4, 4, 9, 9], "k": 3}):
+        plain, awaited = (client.post("/cluster/kmeans", json=request, headers=headers) for headers in ({}, waiting))
+        assert (awaited.status_code, awaited.content) == (plain.status_code, plain.content)
+    for route, field, value in [("", "status", "succeeded"), ("/result", "sizes", [2, 2])]:
+        location = client.post("/cluster/kmeans", json=FIT, headers=AS_JOB).headers["Location"]
+        assert client.get(location + route, headers={"Prefer": "wait=60"}).json()[field] == value
+
+
+def test_a_wait_that_runs_out_gives_the_live_job(client):
+    path, data = slow_fit(count=2000)
+    accepted = client.post(path, content=data, headers={"Prefer": "wait=1, respond-async"})
+    assert (accepted.status_code, accepted.json()["status"] in ("queued", "running")) == (202, True)
+    for prefer in ("wait=soon", "wait=-1", "wait"):
+        assert client.get(accepted.headers["Location"] + "/result", headers={"Prefer": prefer}).status_code == 409
+
+
 def test_an_invalid_request_is_refused_and_not_queued(client):
     assert client.post("/cluster/kmeans", json=FIT | {"k": 0}, headers=AS_JOB).status_code == 422
     assert client.post("/cluster/kmeans", json={"dataset": "absent", "k": 2}, headers=AS_JOB).status_code == 404

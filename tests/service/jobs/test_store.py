@@ -1,12 +1,14 @@
 """The life of a job, the same on SQLite and PostgreSQL."""
 
 import os
+import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from types import SimpleNamespace
 
 import pytest
+from sqlalchemy import Engine, event
 
 from softedge_service.errors import Busy, Conflict, NotFound, StorageFull
 from softedge_service.execution.calls import Call, Needs
@@ -18,9 +20,17 @@ from softedge_service.storage.workspace import Inputs, Workspace
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
-def replica(request, tmp_path):
+def replica(request, tmp_path, monkeypatch):
     url = request.getfixturevalue("postgres_url") if request.param == "postgresql" else None
+
+    def refuse_returning(_connection, _cursor, statement, *_):
+        assert url or "RETURNING" not in statement
+
+    # As on Red Hat Enterprise Linux 9.
+    monkeypatch.setattr(sqlite3.dbapi2, "sqlite_version_info", (3, 34, 1))
+    event.listen(Engine, "before_cursor_execute", refuse_returning)
     with ExitStack() as stack:
+        stack.callback(event.remove, Engine, "before_cursor_execute", refuse_returning)
         yield lambda **settings: JobStore(
             stack.enter_context(closing(Workspace(Settings(data_dir=tmp_path, database_url=url, **settings))))
         )

@@ -10,11 +10,11 @@ from sqlalchemy import Connection
 from softedge_service.errors import Unavailable
 
 
-def upgrade(connection: Connection) -> None:
+def upgrade(connection: Connection, revision: str = "head") -> None:
     """Bring the schema up to date, inside the caller's transaction."""
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     try:
-        command.upgrade(config, "head")
+        command.upgrade(config, revision)
     except CommandError as error:
         raise Unavailable(f"The database belongs to a newer Softedge, or to another program: {error}.") from None

@@ -178,9 +178,7 @@ def trial(server: LiveServer, kills: int, seed: int = 0) -> list[str]:
             writer.result()
         server.start()
         faults += [f"{type(item).__name__} lost or corrupt after kill {kill}" for item in stored if not item.is_whole()]
-    print(
-        f"{kills} kills; {stored[0].acknowledged} uploads and {stored[1].acknowledged} model saves and rollbacks acknowledged"
-    )
+    print(f"{kills} kills; {stored[0].acknowledged} uploads and {stored[1].acknowledged} model changes acknowledged")
     return faults + jobs.faults()
 
 

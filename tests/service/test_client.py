@@ -258,3 +258,25 @@ def test_waiting_shows_progress_and_can_time_out(pauses, monkeypatch, capsys):
     assert [service.requests[turn][0]["Prefer"] for turn in (0, -1)] == ["wait=1", "wait=0"]
     assert 5 <= sum(pauses) < 6
     assert "50%" in capsys.readouterr().err
+
+
+def test_revisions_and_conditions(softedge):
+    first = softedge.cluster("kmeans", ROWS, k=2, save_as="nightly", if_absent=True).revision
+    second = softedge.import_model("nightly", softedge.export_model("nightly"), live=False, if_match=first).revision
+    assert [(found.revision, found.live) for found in softedge.revisions("nightly")] == [(second, False), (first, True)]
+    assert softedge.predict(f"nightly@{second}", ROWS).revision == second
+    assert softedge.rollback("nightly", second, if_match=first).live
+    old, new = (softedge.upload(ROWS, "nightly").etag for _ in range(2))
+    for stale in (
+        lambda: softedge.cluster("kmeans", ROWS, k=2, save_as="nightly", if_match=first),
+        lambda: softedge.submit("/cluster/kmeans", ROWS, k=2, save_as="nightly", if_absent=True),
+        lambda: softedge.predict("nightly", ROWS, if_match=first),
+        lambda: softedge.rollback("nightly", first, if_match=first),
+        lambda: softedge.delete_model("nightly", if_match=first),
+        lambda: softedge.upload(ROWS, "nightly", if_absent=True),
+        lambda: softedge.delete_dataset("nightly", if_match=old),
+    ):
+        with pytest.raises(errors.PreconditionFailed):
+            stale()
+    softedge.delete_model("nightly", if_match=second)
+    softedge.delete_dataset("nightly", if_match=new)

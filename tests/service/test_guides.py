@@ -56,7 +56,7 @@ def read_labels():
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
 def test_segmenting_customers(blocks):
-    upload, segment, download, assign, refit, one_shot = blocks("segment-customers.md", "sh")
+    upload, segment, download, assign, roll_back, one_shot = blocks("segment-customers.md", "sh")
     roles = {column["name"]: column["role"] for column in json.loads(run_shell(upload))["columns"]}
     assert (roles["customer_id"], roles["note"]) == ("id", "text")
 
@@ -75,10 +75,14 @@ def test_segmenting_customers(blocks):
     # The next night's export has lost some customers, and comes in another order.
     header, *lines = Path("customers.csv").read_text().splitlines()
     Path("customers.csv").write_text("\n".join([header, *sorted(lines[:200], key=lambda line: line[7:9])]))
-    run_shell(refit)
-    again = read_json("refit.json")
-    assert len(again["labels"]) == 200
-    assert sum(labels[name] == label for name, label in zip(again["ids"], again["labels"], strict=True)) >= 194
+    again = run_python(blocks("segment-customers.md", "python"))["new"]
+    assert len(again.labels) == 200
+    assert sum(labels[name] == label for name, label in zip(again.ids, again.labels, strict=True)) >= 194
+    run_shell(assign + roll_back)
+    assert [revision["live"] for revision in read_json("revisions.json")["revisions"]] == [True, False]
+    assert read_json("new.json")["revision"] == 2
+    run_shell(assign)
+    assert read_json("new.json")["revision"] == 1
 
 
 def test_clustering_embeddings(blocks):

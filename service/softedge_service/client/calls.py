@@ -11,7 +11,7 @@ from uuid import uuid4
 import httpx
 import numpy as np
 
-from softedge_service.client.stored import ArrayBody, Data, File, StorageCalls, json_body, path_of
+from softedge_service.client.stored import ArrayBody, Data, File, StorageCalls, conditions, json_body, path_of
 from softedge_service.errors import InvalidInput
 from softedge_service.schemas.base import Reply
 from softedge_service.schemas.clusterings import FitReply, PredictReply
@@ -88,7 +88,7 @@ class Client(StorageCalls):
         if not (isinstance(rows, np.ndarray) and rows.dtype.kind in "fiu" and rows.nbytes > _LONG_BODY_BYTES):
             return _read(PredictReply, self._post(path, rows, fields))
         body = ArrayBody(rows)
-        headers = {"Content-Type": NPY, "Content-Length": str(len(body)), "Accept": NPZ}
+        headers = {"Content-Type": NPY, "Content-Length": str(len(body)), "Accept": NPZ} | _take_conditions(fields)
         given = {name: value for name, value in fields.items() if value is not None}
         query = {name: ",".join(value) if name == "outputs" else value for name, value in given.items()}
         return _read(PredictReply, self._send("POST", path, content=body, headers=headers, params=query))
@@ -128,6 +128,7 @@ class Client(StorageCalls):
         if isinstance(data, str | PathLike):
             raise InvalidInput("A job outlives this call. Upload the file, and name it as `dataset`.", "data")
         headers = {"Content-Type": _JSON, "Prefer": "respond-async", "Idempotency-Key": idempotency_key or uuid4().hex}
+        headers |= _take_conditions(fields)
         body = json_body(fields if data is None else {"data": data, **fields})
         return Job.model_validate_json(self._send("POST", path, content=body, headers=headers).content)
 
@@ -169,11 +170,12 @@ class Client(StorageCalls):
     def _post(self, path: str, rows: Rows, fields: dict[str, Any], accept: str | None = None) -> httpx.Response:
         if rows is not None and {"data", "dataset"} & fields.keys():
             raise InvalidInput("Pass the rows, or name a `dataset`, not both.", "dataset")
+        headers = {"Content-Type": _JSON} | _take_conditions(fields)
         with self._source(rows) as source:
             body = json_body(fields := source | fields)
             if accept is None:
                 accept = f"{NPZ}, {_JSON};q=0.9" if "dataset" in fields or len(body) > _LONG_BODY_BYTES else _JSON
-            return self._send("POST", path, content=body, headers={"Content-Type": _JSON, "Accept": accept})
+            return self._send("POST", path, content=body, headers=headers | {"Accept": accept})
 
     @contextmanager
     def _source(self, rows: Rows) -> Iterator[dict[str, Any]]:
@@ -186,6 +188,11 @@ class Client(StorageCalls):
                 self.delete_dataset(name)
         else:
             yield {} if rows is None else {"data": rows}
+
+
+def _take_conditions(fields: dict[str, Any]) -> dict[str, str]:
+    """Remove the two keywords that are headers, not fields."""
+    return conditions(fields.pop("if_match", None), fields.pop("if_absent", False))
 
 
 def _job_path(job: Job | str) -> str:

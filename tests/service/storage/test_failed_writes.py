@@ -77,7 +77,7 @@ def test_a_job_that_was_cancelled_as_it_ended_saves_no_model(replica):
 
 def test_a_job_that_saved_its_model_has_succeeded_whatever_happens_next(replica):
     store, job = claimed(workspace := replica(job_lease_seconds=-1))
-    result = run(store, job, workspace)
+    result = run(store, job, workspace).payload
     assert store.claim() is None
     with pytest.raises(LeaseLost):
         run(store, job, workspace)

@@ -24,7 +24,6 @@ from softedge_engine.outliers.screening import Rule, Screening, screen
 from softedge_engine.progress import stage
 from softedge_engine.simd.tiles import View, scaled_rows
 from softedge_engine.specs.options import (
-    CenterOptions,
     DbkifcmOptions,
     DofcmOptions,
     FcmOptions,
@@ -96,7 +95,7 @@ def _fit(algorithm: str, task: CenterTask[FcmOptions], rule: Rule | None = None)
     screening = None
     if rule:
         with stage("finding outliers", 0, 0.4):
-            screening = _screened(task, rule)
+            screening = screen_for_k(task.points, task.k, rule, task.options.seed)
         task = replace(task, points=screening.inliers)
     with stage("fitting", 0.4 if rule else 0, 1):
         if parts.a != 1:
@@ -134,14 +133,15 @@ def _fit(algorithm: str, task: CenterTask[FcmOptions], rule: Rule | None = None)
     return replace(fit, warnings=(*fit.warnings, Notice("centers_collapsed", message)))
 
 
-def _screened(task: CenterTask[CenterOptions], rule: Rule) -> Screening:
-    screening = screen(task.points, task.k, rule, task.options.seed)
+def screen_for_k(points: Points, k: int, rule: Rule, seed: int) -> Screening:
+    """`screen`, such that k clusters can still be made of the rows that are left."""
+    screening = screen(points, k, rule, seed)
     try:
-        require_distinct(screening.inliers, task.k)
+        require_distinct(screening.inliers, k)
     except InvalidInput as error:
         if rule == type(rule)():
             # The caller asked for k clusters, and there are only k with the odd rows: so those are no outliers.
-            return screen(task.points, task.k, replace(rule, share=0), task.options.seed)
+            return screen(points, k, replace(rule, share=0), seed)
         raise InvalidInput(f"Without the rows that outlier_rule flags, {error}", "outlier_rule") from None
     return screening
 

@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: serve test test-avx2 lint openapi install constraints
+.PHONY: serve test test-avx2 lint openapi install generators constraints
 
 # Such as: make serve ARGS="--port 9000"
 serve: install
@@ -29,6 +29,9 @@ openapi: install
 
 install: .venv/service.stamp
 
+# Needs npm. Without it, the tests of generated clients skip themselves.
+generators: .venv/generators.stamp
+
 # Needs uv. Add ARGS=--upgrade to move every pin to its newest release.
 constraints:
 	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
@@ -46,3 +49,11 @@ $(BIN)/pip:
 	@echo "Installing Softedge and its test tools into .venv"
 	$(INSTALL) ".[test]"
 	@touch $@ .venv/service.stamp
+
+# An environment of their own, since the Python generator needs an older httpx than ours.
+.venv/generators.stamp: tests/service/generated/requirements.txt tests/service/generated/package.json | $(BIN)/pip
+	$(PYTHON) -m venv .venv/generators
+	.venv/generators/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	cp tests/service/generated/package.json .venv/generators/
+	npm install --prefix .venv/generators --no-package-lock --no-audit --no-fund
+	@touch $@

@@ -21,7 +21,6 @@ from softedge_engine.specs.arrays import (
     matrix,
     numbers,
     or_null,
-    rows_of,
     unboxed,
 )
 from softedge_engine.specs.base import Reply, Request, expects, shortened, validate
@@ -75,7 +74,6 @@ __all__ = [
     "matrix",
     "numbers",
     "or_null",
-    "rows_of",
     "shortened",
     "unboxed",
     "validate",

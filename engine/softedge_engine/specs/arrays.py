@@ -131,11 +131,8 @@ def _result(value: object) -> Array:
     return value
 
 
-def rows_of(cell: dict[str, Any]) -> dict[str, Any]:
-    return array_of(array_of(cell, minItems=1), minItems=1)
-
-
-MATRIX = {"anyOf": [rows_of(NUMBER), array_of(NUMBER, minItems=1)]}
+# One array of either kind of row. Generated clients cannot tell two kinds of array apart.
+MATRIX = array_of({"anyOf": [array_of(NUMBER, minItems=1), NUMBER]}, minItems=1)
 Matrix = Annotated[Array, checked_by(matrix), WithJsonSchema(MATRIX)]
 Vector = Annotated[Array, checked_by(_vector), WithJsonSchema(array_of(NUMBER, minItems=1))]
 

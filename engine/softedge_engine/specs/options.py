@@ -49,7 +49,7 @@ KRange = Annotated[
 Start = Annotated[
     str | Array,
     checked_by(_start),
-    WithJsonSchema({"anyOf": [{"type": "string", "enum": list(_STARTS)}, *MATRIX["anyOf"]]}),
+    WithJsonSchema({"anyOf": [{"type": "string", "enum": list(_STARTS)}, MATRIX]}),
 ]
 Positive = Annotated[float, Field(gt=0, le=LARGEST_VALUE), _PLAIN]
 UpToOne = Annotated[float, Field(gt=0, le=1), _PLAIN]

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import re
 import time
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Header, Path, Query, Request, Response
 
@@ -12,6 +12,7 @@ from softedge_service.errors import Conflict, NotFound
 from softedge_service.execution.calls import Call
 from softedge_service.http.bodies import file_reply, run_for
 from softedge_service.http.context import Context, Service
+from softedge_service.http.openapi import any_of, content_of
 from softedge_service.jobs.store import LIVE, JobRow, Submission
 from softedge_service.logs import log_event
 from softedge_service.operations import OPERATIONS
@@ -31,7 +32,10 @@ _WAIT = re.compile(r'(?:^|,)\s*wait\s*=\s*"?([0-9]{1,9})', re.IGNORECASE)
 _LONGEST_WAIT_SECONDS = 600
 # The job may end on another replica, so only the database knows. Looks start quick, and slow down to this.
 _SLOWEST_POLL_SECONDS = 0.5
-_ANY_RESULT: dict[str, Any] = {media_type: {} for operation in OPERATIONS for media_type in operation.media_types}
+_ANY_RESULT = content_of(
+    (media_type for operation in OPERATIONS for media_type in operation.media_types),
+    any_of(operation.reply for operation in OPERATIONS if operation.reply),
+)
 
 
 def wants_job(request: Request) -> bool:

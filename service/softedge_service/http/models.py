@@ -9,12 +9,12 @@ from softedge_service.execution.workers import Reserve
 from softedge_service.http.bodies import file_reply, received, run_for
 from softedge_service.http.conditions import NOT_MODIFIED, Conditional, not_modified, tag
 from softedge_service.http.context import Context
-from softedge_service.http.openapi import reference
+from softedge_service.http.openapi import any_of, model_forms
 from softedge_service.operations import examples
 from softedge_service.operations.operation import JSON
 from softedge_service.schemas.base import Name, validate
 from softedge_service.schemas.json_body import decode
-from softedge_service.schemas.model import ModelDocument, read_model
+from softedge_service.schemas.model import read_model
 from softedge_service.schemas.stored import ModelInfo, ModelList, RevisionList, RollbackRequest
 from softedge_service.storage.blob_store import Entry
 from softedge_service.storage.conditions import Condition
@@ -28,7 +28,7 @@ ModelReference = Annotated[Name, Path(description="The model's name, or `name@3`
 # Swagger UI's import and delete leave alone the model that its predict example needs.
 OtherModelName = Annotated[Name, Path(description="The model's name.", examples=["two-centres"])]
 
-_DOCUMENT = {JSON: {"schema": reference(ModelDocument)}}
+_DOCUMENT = {JSON: {"schema": any_of(model_forms())}}
 _ROLLBACK = {"schema": RollbackRequest.model_json_schema(), "example": {"revision": 1}}
 
 

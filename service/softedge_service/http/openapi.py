@@ -1,20 +1,23 @@
 """The OpenAPI document. Routes read their bodies as bytes, so FastAPI cannot work out their schemas itself."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel, TypeAdapter
-from pydantic.json_schema import models_json_schema
+from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+from pydantic_core.core_schema import LiteralSchema
 
+import softedge_engine as engine
 from softedge_service.http.guard import is_public
 from softedge_service.operations import OPERATIONS
 from softedge_service.operations.examples import MODEL
-from softedge_service.operations.operation import JSON, Operation
+from softedge_service.operations.operation import BINARY, JSON, Operation
 from softedge_service.problems import PROBLEM_JSON
-from softedge_service.schemas.base import Name
+from softedge_service.schemas.base import Name, to_json
 from softedge_service.schemas.job import Job
-from softedge_service.schemas.model import ModelDocument
+from softedge_service.schemas.model import stored_form
 from softedge_service.schemas.problem import Problem
 from softedge_service.settings import Settings
 
@@ -40,8 +43,18 @@ _ERRORS = {
     "507": "No room in the data folder. What was stored before is whole.",
 }
 _JOB_HEADERS = {
-    "Prefer": "`respond-async` runs the request as a job.",
+    "Prefer": "`respond-async` runs it as a job. With `respond-async, wait=30`, a result within 30 s comes as a 200.",
     "Idempotency-Key": "With `Prefer`: any unique text. Sending it again returns the same job, not a second one.",
+}
+_CONDITION_HEADERS = {
+    "If-Match": 'Go on only if the live revision of the model is this one, such as `"3"`.',
+    "If-None-Match": "Go on only if it is another. `*` means only if the name is free.",
+}
+_TEXT = {"type": "string"}
+_BYTES = {"type": "string", "format": "binary"}
+_NPY_QUERY = {
+    "outputs": "With a .npy body: the arrays to return, comma-separated.",
+    "missing": "With a .npy body: what to do about NaN.",
 }
 
 
@@ -49,31 +62,45 @@ def reference(schema: type[BaseModel]) -> Json:
     return {"$ref": _REFERENCE.format(model=schema.__name__)}
 
 
+def any_of(schemas: Iterable[type[BaseModel]]) -> Json:
+    """The most demanding first, since a generated client takes the first that fits."""
+    ordered = sorted(dict.fromkeys(schemas), key=lambda schema: -len(_required(schema)))
+    return {"anyOf": list(map(reference, ordered))}
+
+
+def model_forms() -> list[type[BaseModel]]:
+    return [stored_form(kind) for kind in engine.document_types()]
+
+
+def content_of(media_types: Iterable[str], json_schema: Json) -> Json:
+    def schema(media_type: str) -> Json:
+        return json_schema if media_type == JSON else _TEXT if media_type.startswith("text/") else _BYTES
+
+    return {media_type: {"schema": schema(media_type)} for media_type in media_types}
+
+
 def describe(operation: Operation[Any, Any]) -> Json:
     """The parameters, body and replies of an operation's route."""
     examples = {title: {"summary": title, "value": body} for title, body in operation.examples.items()}
-    content = {
-        media_type: {"schema": reference(operation.reply)} if operation.reply and media_type == JSON else {}
-        for media_type in operation.media_types
-    }
-    parameters: list[Json] = [
-        {"name": name, "in": "header", "description": meaning, "schema": {"type": "string"}}
-        for name, meaning in _JOB_HEADERS.items()
-    ]
+    bodies = {JSON: {"schema": reference(operation.request), "examples": examples}}
+    parameters = _parameters("header", _JOB_HEADERS)
     if "{name}" in operation.path:
-        name = {"name": "name", "in": "path", "required": True, "description": "The name of a stored model."}
+        name = {"name": "name", "in": "path", "required": True, "description": "A stored model's name, or `name@3`."}
         parameters.insert(0, name | {"schema": TypeAdapter(Name).json_schema(), "example": MODEL})
+    if "{name}" in operation.path or "save_as" in operation.request.model_fields:
+        parameters += _parameters("header", _CONDITION_HEADERS)
+    if operation.reads_npy:
+        bodies[BINARY] = {"schema": _BYTES | {"description": "A .npy file of rows."}}
+        parameters += _parameters("query", _NPY_QUERY)
+    content = content_of(operation.media_types, reference(operation.reply) if operation.reply else {})
     return {
         "parameters": parameters,
-        "requestBody": {
-            "required": True,
-            "content": {JSON: {"schema": reference(operation.request), "examples": examples}},
-        },
+        "requestBody": {"required": True, "content": bodies},
         "responses": {
             "200": {"description": "The result.", "content": content},
             "202": {
                 "description": "Accepted as a job.",
-                "headers": {"Location": {"description": "The job's path.", "schema": {"type": "string"}}},
+                "headers": {"Location": {"description": "The job's path.", "schema": _TEXT}},
                 "content": {JSON: {"schema": reference(Job)}},
             },
         },
@@ -98,6 +125,9 @@ def build_document(app: FastAPI, settings: Settings) -> Json:
             if not is_public(path):
                 route["security"] = [{"key": []}] if settings.has_keys else [{"key": []}, {}]
     schemas = document["components"]["schemas"] | _body_schemas()
+    for schema in schemas.values():
+        for field in schema.get("properties", {}).values():
+            _put_default_in_words(field)
     problem = {PROBLEM_JSON: {"schema": reference(Problem)}}
     document["components"] = {
         "schemas": {name: schemas[name] for name in sorted(schemas) if not name.endswith("ValidationError")},
@@ -107,14 +137,41 @@ def build_document(app: FastAPI, settings: Settings) -> Json:
     return document
 
 
+def _parameters(place: str, meanings: dict[str, str]) -> list[Json]:
+    return [{"name": name, "in": place, "description": meaning, "schema": _TEXT} for name, meaning in meanings.items()]
+
+
+def _required(schema: type[BaseModel]) -> list[str]:
+    return [name for name, field in schema.model_fields.items() if field.is_required()]
+
+
+def _put_default_in_words(field: Json) -> None:
+    """Generators make a field with a `default` required, or send that value where the service should choose."""
+    default, description = field.pop("default", None), field.get("description", "")
+    if default is not None and "default" not in description.lower():
+        field["description"] = f"{description} Default: `{to_json(default).decode()}`.".lstrip()
+
+
 def _statuses(path: str, method: str) -> list[str]:
     if is_public(path):
         return ["503"] if path == "/ready" else []
     return list(_ERRORS) if method in ("post", "put") or path.endswith("/result") else ["422", "4XX", "503"]
 
 
+class _EnumsOnly(GenerateJsonSchema):
+    """Given a `const` among alternatives, as in `k`, the Python generator's code refuses the other alternatives."""
+
+    def literal_schema(self, schema: LiteralSchema) -> Json:
+        described = super().literal_schema(schema)
+        if "const" in described:
+            described["enum"] = [described.pop("const")]
+        return described
+
+
 def _body_schemas() -> Json:
-    records: list[type[BaseModel]] = [Job, ModelDocument, Problem]
+    records: list[type[BaseModel]] = [Job, Problem, *model_forms()]
     records += [record for operation in OPERATIONS for record in (operation.request, operation.reply) if record]
-    _, schema = models_json_schema([(record, "validation") for record in records], ref_template=_REFERENCE)
+    _, schema = models_json_schema(
+        [(record, "validation") for record in records], ref_template=_REFERENCE, schema_generator=_EnumsOnly
+    )
     return dict(schema["$defs"])

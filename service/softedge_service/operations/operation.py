@@ -19,6 +19,7 @@ ResultT = TypeVar("ResultT")
 
 JSON = "application/json"
 CSV = "text/csv"
+BINARY = "application/octet-stream"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from softedge_service import plots
 from softedge_service.errors import InvalidInput
 from softedge_service.operations import examples, memory
 from softedge_service.operations.inputs import reading
-from softedge_service.operations.operation import Operation
+from softedge_service.operations.operation import BINARY, Operation
 from softedge_service.operations.scores import centers_of, labels_of, silhouette_of
 from softedge_service.operations.sweeps import sweep
 from softedge_service.schemas import plots as schemas
@@ -69,6 +69,8 @@ def _operation(name: str, estimate: Callable[[Any, "Workspace"], int], **fields:
         writers={
             "image/png": lambda picture: picture(image_format="png"),
             "image/svg+xml": lambda picture: picture(image_format="svg"),
+            # Some generators of clients know no other type of binary reply.
+            BINARY: lambda picture: picture(image_format="png"),
         },
         **fields,
     )

@@ -18,7 +18,6 @@ from softedge_engine.specs import (
     listed,
     matrix,
     or_null,
-    rows_of,
 )
 from softedge_service.errors import InvalidInput
 
@@ -82,13 +81,8 @@ def _labels(value: object) -> Array | list[Label]:
 
 
 _CELL = {"type": ["number", "string", "boolean", "null"]}
-_DATA = {
-    "anyOf": [
-        rows_of(or_null(NUMBER)) | {"title": "Matrix"},
-        array_of(or_null(NUMBER), minItems=1) | {"title": "One feature"},
-        array_of({"type": "object", "additionalProperties": _CELL}, minItems=1) | {"title": "Table"},
-    ]
-}
+_RECORD = {"type": "object", "additionalProperties": _CELL}
+_DATA = array_of({"anyOf": [array_of(or_null(NUMBER), minItems=1), _RECORD, NUMBER, {"type": "null"}]}, minItems=1)
 _LABELS = array_of({"type": ["integer", "string", "null"]}, minItems=1)
 
 Data = Annotated[Array | Records, checked_by(_data), WithJsonSchema(_DATA)]

@@ -1,0 +1,1 @@
+collect_ignore = ["use_client.py"]  # It runs in the generator's environment.

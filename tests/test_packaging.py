@@ -44,10 +44,10 @@ def test_every_import_is_a_declared_dependency():
     imports = re.findall(r"^\s*(?:from (\w+)[\w.]* import |import (\w+)[\w.]*(?: as \w+)?$)", "\n".join(sources), re.M)
     modules = {"".join(names) for names in imports} - sys.stdlib_module_names - {"softedge_engine", "softedge_service"}
     distributions = packages_distributions()
-    used = names_of(distributions[module][0] for module in modules)
     declared = names_of(PROJECT["dependencies"] + EXTRAS["dask"] + EXTRAS["postgres"] + EXTRAS["sklearn"])
     # Each of these comes with, and is pinned by, a declared one.
-    assert used - declared <= {"dask", "llvmlite", "pydantic-core", "starlette"}
+    declared |= {"dask", "llvmlite", "pydantic-core", "starlette"}
+    assert [module for module in modules if not names_of(distributions[module]) & declared] == []
 
 
 def test_every_dependency_is_pinned():

@@ -24,6 +24,14 @@ def add_products(left: Floats, right: Floats, strips: int, sums: Floats) -> None
             _add_patch(left, row, right, column, strips, sums)
 
 
+@routine
+def add_own_products(tile: Floats, strips: int, sums: Floats) -> None:
+    """`add_products` of a tile with itself, at half the cost: only `sums[i, j]` with j <= i is right."""
+    for column in range(0, tile.shape[1], _PATCH_WIDTH):
+        for row in range(column // PATCH * PATCH, tile.shape[1], PATCH):
+            _add_patch(tile, row, tile, column, strips, sums)
+
+
 @primitive(lambda _pack: types.none)
 def _add_patch(site: Site) -> None:
     """One register at a time, not a pack, so that each load serves several products."""

@@ -1,0 +1,185 @@
+"""Expectation-maximisation (A. Dempster, N. Laird and D. Rubin, 1977) for a Gaussian mixture, from one start.
+
+An iteration is one pass over the rows. It costs rows x k x features^2 with full covariances, rows x features x
+(k + features) with a tied one, and rows x k x features otherwise. It keeps nothing for each row.
+"""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from softedge_engine.arrays import Floats, Integers
+from softedge_engine.data.points import Points
+from softedge_engine.data.robust import typical_distance
+from softedge_engine.mixtures.expectation import Densities, assign_rows
+from softedge_engine.mixtures.gaussians import Form, Gaussians, covariances_shape, free_parameters, has_correlations
+from softedge_engine.mixtures.moments import Moments, add_moments
+from softedge_engine.parallel.blocks import Arrays, Block, Each, added
+from softedge_engine.progress import report
+from softedge_engine.simd.matmul import PATCH
+from softedge_engine.simd.tiles import View
+
+_NO_LABELS = np.empty(0, np.int64)
+_WORK_PER_CALL = 1 << 32
+"""Multiplications between two chances to stop."""
+_LEAST_VARIANCE = 1e-12
+"""Of the data's typical variance. It matters only where every cluster is a single point."""
+_LEAST_SHARE = 1e-30
+"""A component that has lost all its rows keeps this much, so that nothing divides by 0."""
+
+
+class Run(NamedTuple):
+    gaussians: Gaussians
+    log_likelihood: float
+    """The mean over the rows, as of the last E step."""
+    iterations: int
+    converged: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Estimator:
+    """Fits mixtures to these points. Make one for any number of runs.
+
+    >>> from softedge_engine.data.points import prepare
+    >>> estimator = Estimator(prepare([0, 1, 2, 10, 11, 12]))
+    >>> run = estimator.run(estimator.from_labels(np.array([0, 0, 1, 1, 1, 1]), 2, "tied"))
+    >>> estimator.labels(run.gaussians).tolist()
+    [0, 0, 0, 1, 1, 1]
+    """
+
+    points: Points
+    regularization: float | None = None
+    """What is added to every variance. None leaves it to `_regularized`."""
+    stands_for: float | None = None
+    """For a sample, the `rows` of the whole."""
+
+    @cached_property
+    def _weight(self) -> float:
+        return sum(self.points.blocks.map(_total_weight))
+
+    @cached_property
+    def rows(self) -> float:
+        """How much evidence there is. A weight of 2 is two rows, but weights that are all small are only ratios."""
+        return self.stands_for or max(self._weight, self.points.weighted_count)
+
+    @cached_property
+    def _least_variance(self) -> float:
+        return _LEAST_VARIANCE * (typical_distance(self.points.glance) ** 2 or 1)
+
+    def from_labels(self, labels: Integers, k: int, form: Form) -> Gaussians:
+        """The M step from a label below k for each row. Rows labelled -1 take no part."""
+        by_block = self.points.blocks.split(labels.astype(np.int64, copy=False))
+        means = np.zeros((k, self.points.features), self.points.dtype)
+        unit = Gaussians("spherical", np.full(k, 1 / k), means, np.ones((k, 1, 1)))
+        # The means first, since squares about any other point would lose digits.
+        sums, _ = self._moments(unit, "spherical", by_block)
+        unit = replace(unit, means=(sums.firsts / sums.masses[:, None]).astype(means.dtype))
+        return self._maximized(unit.means, form, self._moments(unit, form, by_block)[0])
+
+    def run(self, start: Gaussians, max_iterations: int = 100, tolerance: float = 1e-4) -> Run:
+        """Iterate until the mean log-likelihood changes by less than `tolerance`."""
+        gaussians, last = start, -math.inf
+        for iteration in range(1, max_iterations + 1):
+            sums, likelihood = self._moments(gaussians, start.form, _NO_LABELS)
+            gaussians = self._maximized(gaussians.means, start.form, sums)
+            if abs(likelihood - last) < tolerance or likelihood == last:
+                return Run(gaussians, likelihood, iteration, True)
+            last = likelihood
+            report(max(iteration / max_iterations, iteration / (iteration + 20)))
+        return Run(gaussians, last, max_iterations, False)
+
+    def labels(self, gaussians: Gaussians) -> Integers:
+        return np.concatenate([arrays["labels"] for arrays, _ in self.points.map(assigned, gaussians.densities, False)])
+
+    def mean_log_likelihood(self, bits: float) -> float:
+        """From the sum of what `assigned` returns."""
+        return bits * math.log(2) / self._weight
+
+    def bic(self, run: Run) -> float:
+        """Schwarz's criterion. Lower is better."""
+        parameters = free_parameters(run.gaussians.form, *run.gaussians.means.shape)
+        return parameters * math.log(self.rows) - 2 * self.rows * run.log_likelihood
+
+    def _moments(self, gaussians: Gaussians, form: Form, labels: Each | Integers) -> tuple[Moments, float]:
+        """The sums as shares of the total weight, and the mean log-likelihood."""
+        *sums, bits = added(self.points.map(_block_moments, gaussians.densities, form, labels, self._weight))
+        return Moments(np.maximum(sums[0], _LEAST_SHARE), *sums[1:]), bits * math.log(2)
+
+    def _maximized(self, means: Floats, form: Form, sums: Moments) -> Gaussians:
+        features, shares = means.shape[1], sums.masses
+        shifts = sums.firsts / shares[:, None]
+        squares = np.maximum(sums.squares - sums.firsts * shifts, 0)
+        if has_correlations(form):
+            moved = np.einsum("ki,kj->kij" if form == "full" else "ki,kj->ij", sums.firsts, shifts)
+            lower = sums.products[:, :features, :features] - moved
+            scatters = np.where(np.tri(features, dtype=bool), lower, lower.swapaxes(1, 2))
+        else:
+            scatters = squares[:, None] if form == "diagonal" else squares.mean(axis=1)[:, None, None]
+        covariances, ridge = self._regularized(scatters, shares.sum() if form == "tied" else shares, squares)
+        unit = np.eye(features) if has_correlations(form) else 1
+        found = Gaussians(form, shares / shares.sum(), (means + shifts).astype(means.dtype), covariances + ridge * unit)
+        return _positive_definite(found)
+
+    def _regularized(self, scatters: Floats, shares: Floats, squares: Floats) -> tuple[Floats, float]:
+        """The covariances, and what to add to their diagonals."""
+        shares = np.reshape(shares, (-1, 1, 1))
+        if self.regularization is not None:
+            return scatters / shares, max(self.regularization, self._least_variance)
+        features = self.points.features
+        prior = features / self.rows
+        pooled = scatters.sum(axis=0) / shares.sum()
+        ridge = (0.1 if features > 3 else 0.003) * squares.sum() / shares.sum() / features
+        return (scatters + prior * pooled) / (shares + prior), max(ridge, self._least_variance)
+
+
+def _positive_definite(gaussians: Gaussians) -> Gaussians:
+    """Rounding can outweigh a small ridge. Then the variances grow by as little as will do."""
+    growth = float(np.finfo(gaussians.means.dtype).eps)
+    while True:
+        with suppress(np.linalg.LinAlgError):
+            gaussians.densities  # noqa: B018
+            return gaussians
+        growth *= 16
+        unit = np.eye(gaussians.means.shape[1])
+        gaussians = replace(
+            gaussians,
+            covariances=gaussians.covariances * (1 - unit) + unit * np.abs(gaussians.covariances) * (1 + growth),
+        )
+
+
+def _total_weight(block: Block) -> float:
+    return float(block.weights.sum())
+
+
+def _pieces(view: View, densities: Densities) -> list[slice]:
+    size = max(_WORK_PER_CALL // (densities.whitening.size + densities.means.size), 256)
+    return [slice(first, first + size) for first in range(0, len(view.rows), size)]
+
+
+def _block_moments(
+    view: View, densities: Densities, form: Form, labels: Integers, weight: float
+) -> tuple[Floats, Floats, Floats, Floats, float]:
+    k, features = densities.means.shape
+    matrices = covariances_shape(form, k, features)[0] if has_correlations(form) else 0
+    side = -(-features // PATCH) * PATCH
+    sums = Moments(np.zeros(k), np.zeros((k, features)), np.zeros((k, features)), np.zeros((matrices, side, side)))
+    view, bits = view._replace(weights=view.weights * (1 / weight)), 0.0
+    for piece in _pieces(view, densities):
+        report()
+        bits += add_moments(view.subset(piece), densities, labels[piece], sums)
+    return *sums, bits
+
+
+def assigned(view: View, densities: Densities, with_memberships: bool) -> tuple[Arrays, float]:
+    """A block's labels and memberships, and its weighted log-likelihood in bits."""
+    count, means = len(view.rows), densities.means
+    labels, memberships = np.empty(count, np.int64), np.empty((count * with_memberships, len(means)), means.dtype)
+    bits = 0.0
+    for piece in _pieces(view, densities):
+        report()
+        bits += assign_rows(view.subset(piece), densities, labels[piece], memberships[piece])
+    return {"labels": labels, "memberships": memberships}, bits

@@ -12,6 +12,8 @@ import httpx
 import numpy as np
 
 from softedge_service.client.stored import ArrayBody, Data, File, StorageCalls, conditions, json_body, path_of
+from softedge_service.client.frames import column_options, index_name, is_frame, records
+from softedge_service.tables import ReadOptions
 from softedge_service.errors import InvalidInput
 from softedge_service.schemas.base import Reply
 from softedge_service.schemas.clusterings import FitReply, PredictReply
@@ -129,7 +131,7 @@ class Client(StorageCalls):
             raise InvalidInput("A job outlives this call. Upload the file, and name it as `dataset`.", "data")
         headers = {"Content-Type": _JSON, "Prefer": "respond-async", "Idempotency-Key": idempotency_key or uuid4().hex}
         headers |= _take_conditions(fields)
-        body = json_body(fields if data is None else {"data": data, **fields})
+        body = json_body(_inline(path, data, fields))
         return Job.model_validate_json(self._send("POST", path, content=body, headers=headers).content)
 
     def wait(self, job: Job | str, *, progress: bool = True, timeout: float | None = None) -> Any:
@@ -171,23 +173,36 @@ class Client(StorageCalls):
         if rows is not None and {"data", "dataset"} & fields.keys():
             raise InvalidInput("Pass the rows, or name a `dataset`, not both.", "dataset")
         headers = {"Content-Type": _JSON} | _take_conditions(fields)
-        with self._source(rows) as source:
-            body = json_body(fields := source | fields)
+        with self._source(path, rows, fields) as fields:
+            body = json_body(fields)
             if accept is None:
                 accept = f"{NPZ}, {_JSON};q=0.9" if "dataset" in fields or len(body) > _LONG_BODY_BYTES else _JSON
             return self._send("POST", path, content=body, headers=headers | {"Accept": accept})
 
     @contextmanager
-    def _source(self, rows: Rows) -> Iterator[dict[str, Any]]:
-        """The field that brings the rows. A file or a large array is a dataset for as long as the call lasts."""
+    def _source(self, path: str, rows: Rows, fields: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        """The fields, with the rows. A file or a large array is a dataset for as long as the call lasts."""
         if isinstance(rows, str | PathLike) or (isinstance(rows, np.ndarray) and rows.nbytes > _LARGEST_INLINE_BYTES):
-            name = self.upload(rows, f"temporary-{uuid4().hex}").name
+            options = {name: value for name, value in fields.items() if name in ReadOptions.model_fields}
+            dataset = self.upload(rows, f"temporary-{uuid4().hex}", **options).name
             try:
-                yield {"dataset": name}
+                yield {"dataset": dataset} | {name: value for name, value in fields.items() if name not in options}
             finally:
-                self.delete_dataset(name)
+                self.delete_dataset(dataset)
         else:
-            yield {} if rows is None else {"data": rows}
+            yield _inline(path, rows, fields)
+
+
+def _inline(path: str, rows: Data | None, fields: dict[str, Any]) -> dict[str, Any]:
+    """The fields, with the rows. A data frame's named index gives the ids, and its types count unless a model has its own."""
+    if not is_frame(rows):
+        return fields if rows is None else {"data": rows} | fields
+    index = index_name(rows)
+    if index and fields.get("id_column") is None:
+        fields = fields | {"id_column": index}
+    if (types := column_options(rows)) and not (path.endswith("/predict") or fields.get("model")):
+        fields = fields | {"column_options": types | (fields.get("column_options") or {})}
+    return {"data": records(rows, with_index=fields.get("id_column") == index)} | fields
 
 
 def _take_conditions(fields: dict[str, Any]) -> dict[str, str]:

@@ -12,11 +12,12 @@ import orjson
 from pydantic import BaseModel
 
 from softedge_service.client.connection import Connection
+from softedge_service.client.frames import as_parquet, column_options, index_name, is_frame, records
 from softedge_service.errors import InvalidInput
 from softedge_service.schemas.arrays import Array
 from softedge_service.schemas.base import to_json
 from softedge_service.schemas.stored import DatasetInfo, DatasetList, ModelInfo, ModelList, RevisionList, checked_name
-from softedge_service.tables import MEDIA_TYPES, format_of
+from softedge_service.tables import MEDIA_TYPES, format_of, table_from_records
 
 File = str | PathLike[str]
 Data = Array | Iterable[Any]
@@ -29,9 +30,12 @@ _MEDIA_TYPE_OF = {file_format: media_type for media_type, file_format in reverse
 
 class StorageCalls(Connection):
     def upload(
-        self, rows: File | Data, name: str | None = None, *, if_match: ETag = None, if_absent: bool = False
+        self, rows: File | Data, name: str | None = None, *, if_match: ETag = None, if_absent: bool = False, **options: Any
     ) -> DatasetInfo:
-        """Store a file, an array, a data frame or a list of records as a dataset. The default name is the file's."""
+        """Store a file, an array, a data frame or a list of records as a dataset. The default name is the file's.
+
+        `header`, `skip_rows`, `sheet`, `encoding` and `decimal` say how to read a file, where the guess is wrong.
+        """
         content: bytes | _FileBody | ArrayBody
         if isinstance(rows, str | PathLike):
             file = Path(rows)
@@ -41,15 +45,18 @@ class StorageCalls(Connection):
             raise InvalidInput("Rows that are not in a file need a `name`.", "name")
         elif isinstance(rows, np.ndarray):
             content, file_format = ArrayBody(rows), "npy"
+        elif is_frame(rows) and (index_name(rows) or column_options(rows)) and not name.lower().endswith(".json"):
+            table = table_from_records(orjson.loads(json_body(records(rows, with_index=True))))
+            content, file_format = as_parquet(rows, table), "parquet"
         else:
             content, file_format = json_body(rows), "json"
         media_type = _MEDIA_TYPE_OF[file_format]
         if format_of(name, media_type) != file_format:
-            raise InvalidInput(
-                f"The rows travel as {file_format}. End `name` in .{file_format}, or in nothing.", "name"
-            )
+            extension = file.suffix if isinstance(rows, str | PathLike) else f".{file_format}"
+            raise InvalidInput(f"The rows travel as {file_format}. End `name` in {extension}, or in nothing.", "name")
         headers = {"Content-Type": media_type, "Content-Length": str(len(content))} | conditions(if_match, if_absent)
-        response = self._send("PUT", path_of("datasets", name), content=content, headers=headers)
+        query = {option: value for option, value in options.items() if value is not None}
+        response = self._send("PUT", path_of("datasets", name), content=content, headers=headers, params=query)
         return DatasetInfo.model_validate_json(response.content)
 
     def datasets(self) -> list[DatasetInfo]:
@@ -112,9 +119,8 @@ def _plain(value: Any) -> object:
     """A data frame as records, a column as a list, and a cell such as a Decimal or a Timestamp as its text."""
     if isinstance(value, BaseModel) or (isinstance(value, np.ndarray) and value.dtype.kind in "biuf"):
         return orjson.Fragment(to_json(value))
-    if hasattr(value, "columns"):
-        names = list(value.columns)
-        return [dict(zip(names, row, strict=True)) for row in zip(*(value[name] for name in names), strict=True)]
+    if is_frame(value):
+        return records(value)
     return list(value) if hasattr(value, "__iter__") else str(value)
 
 
@@ -123,7 +129,7 @@ def _holds_infinity(value: object) -> bool:
         return any(map(_holds_infinity, value.values()))
     if isinstance(value, np.ndarray) and value.dtype != object:
         return value.dtype.kind == "f" and bool(np.isinf(value).any())
-    if hasattr(value, "columns"):
+    if is_frame(value):
         return _holds_infinity(_plain(value))
     if isinstance(value, Iterable) and not isinstance(value, str):
         return any(map(_holds_infinity, value))

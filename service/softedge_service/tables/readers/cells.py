@@ -110,6 +110,8 @@ def read_number(text: str, decimal_comma: bool) -> float:
     if duration := _DURATION.fullmatch(text):
         days, hours, minutes, seconds = map(float, duration.groups("0"))
         return days * SECONDS_PER_DAY + 60 * (60 * hours + minutes) + seconds
+    if text[-2:].lower() in ("am", "pm") and re.match(CLOCK, f" {text}"):
+        return read_clock(f" {text}")
     if _ACCOUNTING_ZERO.fullmatch(text):
         return 0.0
     if flagged := _FLAGGED.fullmatch(text):

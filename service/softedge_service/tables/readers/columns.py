@@ -96,6 +96,12 @@ def as_texts(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String)
 
 
+def as_durations(texts: pl.Series) -> pl.Series:
+    """Text such as 1 days 12:00:00 as durations."""
+    microseconds = pl.Series(texts.name, 1e6 * read_column(texts, "number").values, nan_to_null=True)
+    return microseconds.round().cast(pl.Int64, strict=False).cast(pl.Duration("us"))
+
+
 def filled_texts(cells: pl.Series) -> pl.Series:
     """As text, with an empty one for each null."""
     texts = as_texts(cells)

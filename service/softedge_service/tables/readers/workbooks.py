@@ -14,7 +14,7 @@ from softedge_engine.errors import InvalidInput, Notice
 from ..lazy import pl
 from ..table import Table, check_size, check_width, listed, quoted
 from .cells import SECONDS_PER_DAY
-from .columns import as_texts, read_column
+from .columns import as_durations, as_texts
 from .layout import HEAD_ROWS, find_top, table_from_sheet
 from .options import ReadOptions
 from .packed import DAMAGED
@@ -140,7 +140,4 @@ def _in_full(texts: pl.Series, numbers: pl.Series) -> pl.Series:
 
 
 def _typed(cells: pl.Series) -> pl.Series:
-    if not cells.str.contains(_DURATION).all() or (cells == "").all():
-        return cells
-    milliseconds = pl.Series(cells.name, 1000 * read_column(cells, "number").values, nan_to_null=True)
-    return milliseconds.round().cast(pl.Int64, strict=False).cast(pl.Duration("ms"))
+    return as_durations(cells) if cells.str.contains(_DURATION).all() and (cells != "").any() else cells

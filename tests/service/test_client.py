@@ -84,6 +84,32 @@ def test_data_frames_and_the_cells_of_database_drivers(softedge):
         softedge.cluster("kmeans", pl.DataFrame({"x": [1.0, np.inf]}), k=1)
 
 
+def test_the_options_for_reading_a_file(softedge, tmp_path):
+    (path := tmp_path / "rows.csv").write_text("a,b\n0,1\n1,1\n9,9\n")
+    assert softedge.upload(path, skip_rows=1, header=False, sheet=None).rows == 3
+    assert len(softedge.cluster("kmeans", path, k=2, skip_rows=1, header=True).labels) == 2
+
+
+class Index(list):
+    names = ("customer",)
+
+
+class IndexedFrame(pl.DataFrame):
+    """Has a named index, as a pandas frame may."""
+
+    index = Index([70, 31, 52, 13, 94, 25])
+
+
+def test_a_data_frame_keeps_its_index_and_its_types(softedge):
+    sizes = pl.Series(["wee"] * 3 + ["big", "big", "vast"], dtype=pl.Enum(["wee", "big", "vast"]))
+    frame = IndexedFrame({"x": ROWS, "region": pl.Series(list("112233"), dtype=pl.Categorical), "size": sizes})
+    softedge.upload(frame, "typed")
+    for source in ({"rows": frame}, {"dataset": "typed"}):
+        fit = softedge.cluster("kmeans", k=2, **source)
+        assert (fit.ids[0], fit.features) == ("70", ["x", "region=1", "region=2", "region=3", "size"])
+    softedge.delete_dataset("typed")
+
+
 def test_importing_it_is_light():
     heavy = "{'numba', 'scipy', 'polars', 'sqlalchemy', 'fastapi', 'matplotlib'}"
     code = f"import sys, softedge_service.client; print({heavy} & set(sys.modules))"

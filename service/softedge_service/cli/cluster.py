@@ -34,8 +34,9 @@ _OPERATIONS = {operation.path: operation for operation in OPERATIONS}
 class _OneFile(Datasets):
     """Serves a file from where it lies, under any name, and stores nothing."""
 
-    def __init__(self, path: Path, settings: Settings) -> None:
-        self._rows = tables.read_file(path, tables.format_of(path.name), max_bytes=settings.max_decompressed_bytes)
+    def __init__(self, path: Path, options: tables.ReadOptions, settings: Settings) -> None:
+        most = settings.max_decompressed_bytes
+        self._rows = tables.read_file(path, tables.format_of(path.name), max_bytes=most, options=options)
 
     def load(self, name: str) -> tables.Source:
         return self._rows
@@ -72,6 +73,8 @@ def cluster_file(algorithm: str, file: Path, fields: dict[str, Any], output: Pat
     if not built_in:
         file.stat()  # A missing file is the cause, whatever its extension.
     fields = fields | {"dataset": str(file) if built_in else "file"}
+    reading = {name: fields.pop(name) for name in tables.ReadOptions.model_fields if name in fields}
+    options = validate(tables.ReadOptions, reading)
     if "height" not in fields:
         fields.setdefault("k", "auto")
     request = validate(operation.request, fields)
@@ -79,7 +82,7 @@ def cluster_file(algorithm: str, file: Path, fields: dict[str, Any], output: Pat
     with progress_bar() as show, watching(show):
         if not built_in:
             with stage("reading the file", 0, 0.1):
-                workspace.datasets = _OneFile(file, workspace.settings)
+                workspace.datasets = _OneFile(file, options, workspace.settings)
         _require_memory(operation.memory(request, workspace))
         with stage("clustering", 0.1, 0.9):
             result = operation.run(request, workspace)

@@ -11,9 +11,8 @@ from uuid import uuid4
 import httpx
 import numpy as np
 
-from softedge_service.client.stored import ArrayBody, Data, File, StorageCalls, conditions, json_body, path_of
 from softedge_service.client.frames import column_options, index_name, is_frame, records
-from softedge_service.tables import ReadOptions
+from softedge_service.client.stored import ArrayBody, Data, File, StorageCalls, conditions, json_body, path_of
 from softedge_service.errors import InvalidInput
 from softedge_service.schemas.base import Reply
 from softedge_service.schemas.clusterings import FitReply, PredictReply
@@ -24,6 +23,7 @@ from softedge_service.schemas.npz_body import NPZ, from_npz
 from softedge_service.schemas.scores import AccuracyReply, SilhouetteReply, SseReply, ValidityReply
 from softedge_service.schemas.selection import CompareReply, ElbowReply
 from softedge_service.schemas.trees import CutReply, TreeReply
+from softedge_service.tables import ReadOptions
 
 Rows = Data | File | None
 ReplyT = TypeVar("ReplyT", bound=Reply)
@@ -194,7 +194,7 @@ class Client(StorageCalls):
 
 
 def _inline(path: str, rows: Data | None, fields: dict[str, Any]) -> dict[str, Any]:
-    """The fields, with the rows. A data frame's named index gives the ids, and its types count unless a model has its own."""
+    """The fields, with the rows. A data frame's named index gives the ids. A model knows the types itself."""
     if not is_frame(rows):
         return fields if rows is None else {"data": rows} | fields
     index = index_name(rows)

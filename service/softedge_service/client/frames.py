@@ -16,7 +16,8 @@ def is_frame(rows: object) -> bool:
 
 def index_name(frame: Any) -> str | None:
     """The name of a pandas index. One with no name only counts the rows."""
-    return ".".join(str(name) for name in getattr(getattr(frame, "index", None), "names", ()) if name is not None) or None
+    levels = getattr(getattr(frame, "index", None), "names", ())
+    return ".".join(str(name) for name in levels if name is not None) or None
 
 
 def records(frame: Any, with_index: bool = False) -> list[dict[str, Any]]:
@@ -33,7 +34,9 @@ def column_options(frame: Any) -> dict[str, dict[str, Any]]:
 
 def as_parquet(frame: Any, table: Table) -> bytes:
     """The `table` that the frame's records make, with the frame's types and index."""
-    typed = [_typed(table.frame[name], options) for name, options in column_options(frame).items() if name in table.frame]
+    typed = [
+        _typed(table.frame[name], options) for name, options in column_options(frame).items() if name in table.frame
+    ]
     output = io.BytesIO()
     notes = {"index_columns": list(filter(None, [index_name(frame)]))}
     table.frame.with_columns(typed).write_parquet(output, metadata={"pandas": json.dumps(notes)})

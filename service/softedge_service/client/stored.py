@@ -30,7 +30,13 @@ _MEDIA_TYPE_OF = {file_format: media_type for media_type, file_format in reverse
 
 class StorageCalls(Connection):
     def upload(
-        self, rows: File | Data, name: str | None = None, *, if_match: ETag = None, if_absent: bool = False, **options: Any
+        self,
+        rows: File | Data,
+        name: str | None = None,
+        *,
+        if_match: ETag = None,
+        if_absent: bool = False,
+        **options: Any,
     ) -> DatasetInfo:
         """Store a file, an array, a data frame or a list of records as a dataset. The default name is the file's.
 

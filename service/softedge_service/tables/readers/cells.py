@@ -57,6 +57,8 @@ _ACCOUNTING_ZERO = re.compile(rf"(?:{CURRENCY})\s*-|-\s*(?:{CURRENCY})")
 _DURATION = re.compile(r"(?:(-?[0-9]+) days?,? \+?)?([0-9]+):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?")
 # Statistical offices put letters after a figure, in this order: b for a break, e for an estimate, p for provisional.
 _FLAGGED = re.compile(r"(:|-?[0-9.,]+) (?=.)b?c?d?e?f?n?p?r?u?z?")
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+"""East Asian keyboards type digits and signs of their own, in the order of ASCII."""
 _WHOLE = re.compile(r"([0-9]+)(?:[.,]0)?")
 _MONTHS = ["january", "february", "march", "april", "may", "june", "july", "august", "september", "october"]
 _MONTHS += ["november", "december"]
@@ -79,7 +81,7 @@ def as_text(cell: object) -> str | None:
 
 def category_key(text: str | None) -> str:
     """What makes two cells the same category. Missing cells share the empty key."""
-    key = (text or "").strip().lower()
+    key = (text or "").rstrip("\0").strip().lower()
     if key in BLANKS:
         return ""
     key = normalize("NFKC", key).replace("\u2019", "'").rstrip(".") or key
@@ -100,6 +102,8 @@ def read_boolean(text: str) -> float:
 
 def read_number(text: str, decimal_comma: bool) -> float:
     text = text.strip()
+    if not text.isascii():
+        text = text.translate(_FULL_WIDTH)
     if _PLAIN[decimal_comma].fullmatch(text):
         return float(text.replace(",", "."))
     if len(text) > LONGEST_VALUE:
@@ -162,7 +166,7 @@ def read_clock(text: str) -> float:
 
 def is_value(text: str) -> bool:
     """Whether a cell is a number or a date, in either notation."""
-    return any(isfinite(read(text, european)) for read in (read_number, read_date) for european in (False, True))
+    return bool(text) and any(isfinite(read(text, european)) for read in (read_number, read_date) for european in (False, True))
 
 
 def is_word(text: str) -> bool:

@@ -40,6 +40,7 @@ def read_delimited(text: bytes, options: ReadOptions) -> Table:
     if separator == SPACES:
         text = text.replace(b"\t", b" ")
     numbered = _head(text, separator, skipped, len(first_lines))
+    check_width(max((len(row) for _, row in numbered), default=0))
     head = _uncommented([row for _, row in numbered], first_lines, separator)
     if _lacks_first_name(head, separator in "\t " or any(line.startswith('"') for line in first_lines[1:])):
         head[0] = ["", *head[0]]
@@ -49,7 +50,6 @@ def read_delimited(text: bytes, options: ReadOptions) -> Table:
     if top.body >= len(head):
         raise InvalidInput("The table has no rows of data. If its one row is data, set `header` to false.")
     width, skipped = len(head[top.start]), numbered[top.body][0]
-    check_width(width)
     body = regular_sheet(text, separator, width, skipped)
     if body is None:
         body = irregular_sheet(text, separator, width, skipped, is_triangle)
@@ -168,7 +168,7 @@ def _even_rows(text: bytes, separator: str, width: int, skipped: int, padded: bo
     after_blank = False
     for line, row in _rows(text.rstrip(b"\x1a"), separator, skipped):
         is_empty = not "".join(row).strip()
-        if len(row) != width and (is_empty or (len(row) == 1 and re.fullmatch("[-+=]{3,}", row[0]))):
+        if len(row) != width and (is_empty or (len(row) == 1 and re.fullmatch("[-+=`]{3,}", row[0]))):
             if not after_blank:
                 yield [None] * width
             after_blank = True

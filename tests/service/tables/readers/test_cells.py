@@ -36,6 +36,13 @@ from softedge_service.tables.readers.columns import read_column
         ("12,50- €", inf, -12.5),
         (" $-   ", 0, 0),
         ("1:02:03", 3723, 3723),
+        ("1:30 PM", 48_600, 48_600),
+        ("12:00:15 am", 15, 15),
+        ("-1 days +12:00:00", -43_200, -43_200),
+        ("\uff11\uff12\uff0e\uff15", 12.5, inf),
+        ("52.1 bp", 52.1, inf),
+        *((text, nan, nan) for text in [":", ": c", "..", "#SPILL!"]),
+        *((text, inf, inf) for text in ["5 s", "3 bed", "2\u00b2"]),
         ("1 days 00:00:30.5", 86_430.5, 86_430.5),
         (" N/A ", nan, nan),
         ("#DIV/0!", nan, nan),
@@ -83,7 +90,7 @@ def test_dates_that_stand_for_never_are_missing():
 
 
 def test_spellings_of_one_category():
-    assert len({category_key(text) for text in ["Köln", " KÖLN ", "Ko\u0308ln", "Köln."]}) == 1
+    assert len({category_key(text) for text in ["Köln", " KÖLN ", "Ko\u0308ln", "Köln.", "Köln\0"]}) == 1
     assert category_key("3.0") == category_key("3") != category_key("3.5")
     assert category_key("01067") == category_key("1067,0") != category_key("000")
     assert category_key("O\u2019Neil") == category_key("O'Neil")

@@ -75,6 +75,7 @@ FORMS = {
         "\n", ("\n" + ",".join(f"What is Q{n}?" for n in range(10))) * 2 + "\n", 1
     ),
     "psql": lambda rows: saved(rows, delimiter="|").replace("\n", "\n----+----\n", 1) + "(45 rows)\n",
+    "pasted from a chat": lambda rows: f"```csv\n{saved(rows)}```\n",
     "sqlcmd": lambda rows: saved(rows).replace("\n", "\n" + ",".join(["---"] * 10) + "\n", 1),
     "spaces": lambda rows: saved(rows, delimiter=" ", quoting=csv.QUOTE_NONNUMERIC),
     "Excel for Mac": lambda rows: saved(rows, lineterminator="\r", quoting=csv.QUOTE_ALL),

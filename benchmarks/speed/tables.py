@@ -1,4 +1,4 @@
-"""Ingest, table preparation, predict's encoding, profiles and results as CSV. None of them has a peer."""
+"""Ingest, table preparation, predict's encoding, profiles and results as CSV. Only the ingest of CSV has a peer."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -249,7 +249,10 @@ def _numbers(texts: pl.Series, decimal_comma: bool) -> Values:
 
 
 def _amounts(texts: pl.Series, decimal_comma: bool) -> Values:
-    digits = texts.str.replace_all(one.NOT_DIGIT[decimal_comma], "").str.replace(",", ".", literal=True)
+    # Stripping the commonest marks first is quick, and leaves the pattern little to do.
+    digits = texts.str.strip_chars("$€£% ").str.replace_all(one.NOT_DIGIT[decimal_comma], "")
+    if decimal_comma:
+        digits = digits.str.replace(",", ".", literal=True)
     sizes = digits.cast(pl.Float64, strict=False).to_numpy()
     values = np.where(texts.str.contains(one.NEGATIVE).to_numpy(), -sizes, sizes)
     values[texts.str.contains("%", literal=True).to_numpy()] /= 100

@@ -22,6 +22,7 @@ from .separators import SPACES, find_separator
 
 _HEAD_BYTES = 1 << 20
 _FEWEST_HEAD_LINES = 4
+_END_BYTES = 100
 _BATCH_CELLS = 1 << 18
 _LONGEST_CELL = 2**31 - 1
 _COMMENT = re.compile(r"# (?!of )|#$")
@@ -58,25 +59,24 @@ def read_delimited(text: bytes, options: ReadOptions) -> Table:
 
 def regular_sheet(text: bytes, separator: str, width: int, skipped: int = 0) -> pl.DataFrame | None:
     """Polars' reading, provided that every row has `width` cells and every quote is where it belongs."""
-    start = sum(map(len, islice(io.BytesIO(text), skipped)))
-    has_quotes = text.find(b'"', start) >= 0
+    # In a table of one column, only "" is an empty cell, and a line with nothing on it is a blank line.
     cells = pl.all().str.strip_chars()
+    cells = cells.fill_null("") if width > 1 else pl.when(~pl.all().str.contains(r"^\s+$")).then(cells)
     try:
         scan = pl.scan_csv(text, has_header=False, separator=separator, schema=_schema(width), skip_lines=skipped)
-        # Stripped as they are read, the cells are held only once. In one column, only "" is an empty cell.
-        cells = cells.fill_null("") if width > 1 else pl.when(~pl.all().str.contains(r"^\s+$")).then(cells)
-        sheet = scan.select(cells).collect(engine="streaming")
-        if has_quotes and b' "' in text and _has_spaces_before_a_quote(scan):
-            return None
-        counts = pl.all().str.count_matches(separator, literal=True).sum()
-        unharmed = scan if separator.isspace() else sheet.lazy()
-        within_cells = sum(unharmed.select(counts).collect(engine="streaming").row(0)) if has_quotes else 0
+        sheet = scan.select(cells).collect(engine="streaming")  # Stripped as they are read, cells are held only once.
     except (pl.exceptions.PolarsError, OSError):  # It takes a text that starts with x^ for compressed.
         return None
-    blank_end = sum(1 for _ in takewhile(lambda line: not line, reversed(text[-100:].splitlines())))
-    if text.count(separator.encode(), start) - within_cells != (sheet.height - blank_end) * (width - 1):
+    if text.endswith(b"\x1a") or (b'"' in text and _has_spaces_before_a_quote(scan, sheet)):
         return None
-    return None if text.endswith(b"\x1a") else sheet
+    # Polars fills up a short row in silence, so only the separators can tell it from one that ends in an empty cell.
+    if (sheet.to_series(width - 1) == "").any():
+        start = sum(map(len, islice(io.BytesIO(text), skipped)))
+        blank_end = sum(1 for _ in takewhile(lambda line: not line, reversed(text[-_END_BYTES:].splitlines())))
+        quoted = _count_in_cells(separator, scan if separator.isspace() else sheet.lazy()) if b'"' in text else 0
+        if text.count(separator.encode(), start) - quoted != (sheet.height - blank_end) * (width - 1):
+            return None
+    return sheet
 
 
 def irregular_sheet(text: bytes, separator: str, width: int, skipped: int = 0, padded: bool = False) -> pl.DataFrame:
@@ -159,8 +159,14 @@ def _are_distinct(rows: list[list[str]]) -> bool:
     return len({row[0] for row in rows}) == len(rows) > 1
 
 
-def _has_spaces_before_a_quote(scan: pl.LazyFrame) -> bool:
+def _has_spaces_before_a_quote(scan: pl.LazyFrame, stripped: pl.DataFrame) -> bool:
+    if not any(cells.str.starts_with('"').any() for cells in stripped):
+        return False
     return bool(scan.select(pl.any_horizontal(pl.all().str.contains('^ +"').any())).collect(engine="streaming").item())
+
+
+def _count_in_cells(mark: str, cells: pl.LazyFrame) -> int:
+    return int(sum(cells.select(pl.all().str.count_matches(mark, literal=True).sum()).collect(engine="streaming").row(0)))
 
 
 def _even_rows(text: bytes, separator: str, width: int, skipped: int, padded: bool) -> Iterator[list[str] | list[None]]:

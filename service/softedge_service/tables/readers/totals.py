@@ -27,7 +27,7 @@ _ROUNDING = 1e-4
 _LARGEST = 1e200
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean)\b.{0,20}", re.IGNORECASE)
 _STATISTIC = re.compile(r"(min|max)(imum)?|median|s[de]|std?\.? ?(dev\w*)?|variance|count|n", re.IGNORECASE)
-_SUBTOTAL = r"(?i)tota|sum|som|ergebnis|итог|計"
+_SUBTOTAL = ["tota", "sum", "som", "ergebnis", "итог", "Итог", "ИТОГ", "計"]
 
 
 class _Numbers:
@@ -90,7 +90,8 @@ def _summed_columns(body: pl.DataFrame, rows: NDArray[np.intp]) -> list[_Numbers
 
 def _subtotals(body: pl.DataFrame, numbers: list[_Numbers]) -> NDArray[np.intp]:
     """Labelled rows, if two or more of them, and most, each hold the sum of the rows since the one before."""
-    labelled = body[:, :_LABEL_COLUMNS].select(pl.any_horizontal(pl.all().str.contains(_SUBTOTAL)))
+    has_label = pl.all().str.contains_any(_SUBTOTAL, ascii_case_insensitive=True)
+    labelled = body[:, :_LABEL_COLUMNS].select(pl.any_horizontal(has_label))
     rows = np.flatnonzero(labelled.to_series().to_numpy())
     if not 2 <= len(rows) <= body.height / 2:
         return rows[:0]

@@ -17,11 +17,14 @@ from softedge_service.tables import (
     load,
     normalize,
     profiles,
+    reading_memory,
     results_csv,
     table_from_records,
 )
 
 _MAX_BYTES = 1 << 33
+_INGEST_TARGET = 1 / 3
+"""Polars only converts the file. An upload also finds the table in it, and gives each column a role."""
 
 
 def customers(count: int) -> pl.DataFrame:
@@ -52,6 +55,12 @@ def customers(count: int) -> pl.DataFrame:
     )
 
 
+def _ingest(upload: Path, stored: Path) -> None:
+    """All that a worker does with an uploaded CSV file."""
+    reading_memory(upload, "csv")
+    normalize(upload, "csv", stored, max_bytes=_MAX_BYTES)
+
+
 def _prepared(path: Path) -> Encoded:
     return fit_encoding(load(path))
 
@@ -60,8 +69,14 @@ def _file_cases(frame: pl.DataFrame, kind: str, folder: Path) -> Iterator[Case]:
     shape = f"{frame.height:,} x {frame.width} {kind}"
     upload, stored = folder / "upload", folder / "stored"
     frame.write_csv(upload, datetime_format="%Y-%m-%d %H:%M:%S")
-    yield Case(f"ingest CSV, {shape}", partial(normalize, upload, "csv", stored, max_bytes=_MAX_BYTES))
-    normalize(upload, "csv", stored, max_bytes=_MAX_BYTES)
+    peers = {"Polars": lambda: pl.read_csv(upload).write_parquet(stored)}
+    yield Case(
+        f"ingest CSV, {shape}",
+        partial(_ingest, upload, stored),
+        peers,
+        _INGEST_TARGET if frame.height >= 10**6 else None,
+    )
+    _ingest(upload, stored)
     yield Case(f"load and prepare CSV, {shape}", partial(_prepared, stored))
     frame.write_parquet(upload)
     yield Case(f"ingest Parquet, {shape}", partial(normalize, upload, "parquet", stored, max_bytes=_MAX_BYTES))

@@ -166,7 +166,9 @@ def read_clock(text: str) -> float:
 
 def is_value(text: str) -> bool:
     """Whether a cell is a number or a date, in either notation."""
-    return bool(text) and any(isfinite(read(text, european)) for read in (read_number, read_date) for european in (False, True))
+    return bool(text) and any(
+        isfinite(read(text, european)) for read in (read_number, read_date) for european in (False, True)
+    )
 
 
 def is_word(text: str) -> bool:

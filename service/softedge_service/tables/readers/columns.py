@@ -27,6 +27,7 @@ READERS: dict[ValueType, Callable[[str, bool], float]] = {
     "date": one.read_date,
 }
 _SAMPLE = 64
+_SLICE_ROWS = 1 << 16
 # Only a cell with one of these reads differently in the two notations.
 _TELLING = {"number": "[.,]", "date": rf"^\s*{one.NUMERIC_DATE}"}
 _ISO_MOMENT = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-5][0-9]:[0-9]{2}(\.[0-9]+)?Z?$"
@@ -236,6 +237,11 @@ def _by_custom(reading: Reading, semicolons: bool) -> Reading:
     return reading
 
 
+def _by_slices(read: Callable[[pl.Series], Values], texts: pl.Series) -> Values:
+    """Each step of a reading copies the text, so a long column is read a slice at a time."""
+    return np.concatenate([read(texts.slice(start, _SLICE_ROWS)) for start in range(0, len(texts), _SLICE_ROWS)])
+
+
 def _numbers(texts: pl.Series, decimal_comma: bool) -> Values:
     plain = texts
     if decimal_comma:
@@ -244,11 +250,12 @@ def _numbers(texts: pl.Series, decimal_comma: bool) -> Values:
     values = numbers.to_numpy(writable=True)
     others = numbers.is_null() & (texts != "")
     if others.any():
-        values[others.to_numpy()] = _amounts(texts.filter(others).str.strip_chars(), decimal_comma)
+        values[others.to_numpy()] = _by_slices(partial(_amounts, decimal_comma=decimal_comma), texts.filter(others))
     return values
 
 
 def _amounts(texts: pl.Series, decimal_comma: bool) -> Values:
+    texts = texts.str.strip_chars()
     # Stripping the commonest marks first is quick, and leaves the pattern little to do.
     digits = texts.str.strip_chars("$€£% ").str.replace_all(one.NOT_DIGIT[decimal_comma], "")
     if decimal_comma:
@@ -267,7 +274,7 @@ def _dates(texts: pl.Series, day_first: bool) -> Values:
     is_iso = texts.str.contains(_ISO_MOMENT)
     if not is_iso.any():
         return _days_and_clocks(texts, day_first)
-    values = np.where(is_iso.to_numpy(), _iso_moments(texts), np.nan)
+    values = np.where(is_iso.to_numpy(), _by_slices(_iso_moments, texts), np.nan)
     if (others := np.isnan(values)).any():
         values[others] = _days_and_clocks(texts.filter(others), day_first)
     return values

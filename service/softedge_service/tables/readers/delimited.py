@@ -166,7 +166,9 @@ def _has_spaces_before_a_quote(scan: pl.LazyFrame, stripped: pl.DataFrame) -> bo
 
 
 def _count_in_cells(mark: str, cells: pl.LazyFrame) -> int:
-    return int(sum(cells.select(pl.all().str.count_matches(mark, literal=True).sum()).collect(engine="streaming").row(0)))
+    return int(
+        sum(cells.select(pl.all().str.count_matches(mark, literal=True).sum()).collect(engine="streaming").row(0))
+    )
 
 
 def _even_rows(text: bytes, separator: str, width: int, skipped: int, padded: bool) -> Iterator[list[str] | list[None]]:

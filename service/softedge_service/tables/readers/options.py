@@ -12,7 +12,7 @@ _MOST_SKIPPED_ROWS = 1_000_000
 class ReadOptions(BaseModel):
     """How to read a file. What is left out is worked out from the file."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, frozen=True, use_attribute_docstrings=True)
 
     header: bool | None = None
     """Whether the table's first row names its columns."""

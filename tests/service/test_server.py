@@ -67,7 +67,7 @@ def test_a_full_queue_refuses_large_work_only_and_empties_when_the_callers_leave
 
 def test_a_body_that_is_cut_off_leaves_no_file(server):
     scratch = server.log.parent / "data" / "scratch"
-    with send_without_waiting(server, "/cluster/kmeans", b" " * 10**6, length=10**7):
+    with send_without_waiting(server, "/cluster/kmeans", b" " * 2 * 10**6, length=10**7):
         eventually(lambda: any(scratch.iterdir()))
     eventually(lambda: not any(scratch.iterdir()))
 

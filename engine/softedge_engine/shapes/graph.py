@@ -1,7 +1,8 @@
 """The graph that joins each row to its nearest neighbours, and the normalised cut of a clustering on it.
 
 An edge weighs exp(-d² / (s_i s_j)), where s is a row's distance to one of its farther neighbours (Zelnik-Manor and
-Perona, 2004). So dense and sparse clusters hold together equally well.
+Perona, 2004). So dense and sparse clusters hold together equally well. It is then multiplied by the fourth power of
+the lesser s over the greater, so that a sudden change of density is a border too.
 """
 
 from typing import TYPE_CHECKING, NamedTuple
@@ -30,8 +31,10 @@ class Graph(NamedTuple):
     @classmethod
     def of(cls, ends: Integers, distances: Floats, masses: Floats) -> "Graph":
         """Of distinct rows. A row that stands for several has as much more weight on its edges."""
-        scales = np.maximum(distances[:, round(_SCALE_RANK * ends.shape[1]) - 1], np.finfo(float).tiny ** 0.25)
-        weights = np.exp(-(distances / scales[:, None]) * (distances / scales[ends])) + _LEAST_WEIGHT
+        scales = distances[:, : round(_SCALE_RANK * ends.shape[1])].max(axis=1, initial=np.finfo(float).tiny ** 0.5)
+        own, other = scales[:, None], scales[ends]
+        likeness = np.minimum(own, other) / np.maximum(own, other)
+        weights = np.exp(-(distances / own) * (distances / other)) * np.square(likeness * likeness) + _LEAST_WEIGHT
         roots = np.sqrt(masses / masses.max())
         return cls(np.ascontiguousarray(ends), weights * roots[:, None] * roots[ends])
 

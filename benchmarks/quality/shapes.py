@@ -1,0 +1,136 @@
+"""Clusters of any shape: the automatic fit and each of its methods, beside scikit-learn, genieclust and fast_hdbscan.
+
+The folder holds `shapes/`, `labelled/` and `embeddings/`. Scores are adjusted Rand indices over the rows that are no
+noise; rows that a method calls noise count as one more cluster. Every third set by name was held out of all tuning.
+"""
+
+import tempfile
+import warnings
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+from sklearn import cluster
+from sklearn.metrics import adjusted_rand_score
+from sklearn.mixture import GaussianMixture
+from sklearn.preprocessing import scale
+
+import softedge_engine as engine
+from benchmarks.quality import sets
+from benchmarks.quality.sets import Labelled, Table
+from softedge_service.operations import OPERATIONS
+from softedge_service.schemas.base import validate
+from softedge_service.settings import Settings
+from softedge_service.storage.workspace import Workspace
+
+Method = Callable[[np.ndarray, int], np.ndarray]
+_PEER_CLUSTER_SIZE = 15
+"""Better on these sets than the peers' default of 5."""
+
+
+def _ours(name: str, given_k: bool = True, **fields: object) -> Method:
+    """By the route's own operation, which is where a table's long tails get their logarithms."""
+    operation = next(operation for operation in OPERATIONS if operation.path == f"/cluster/{name}")
+
+    def labels(rows: np.ndarray, k: int) -> np.ndarray:
+        body = {"data": rows, "k": k if given_k else "auto", "outputs": ["labels"], **fields}
+        return operation.run(validate(operation.request, body), _workspace()).labels
+
+    return labels
+
+
+@cache
+def _workspace() -> Workspace:
+    """Nothing is stored, so its folder is never made."""
+    return Workspace(Settings(data_dir=Path(tempfile.gettempdir()) / "softedge-quality"))
+
+
+def _peers(prepared: Callable[[np.ndarray], np.ndarray] = np.asarray) -> dict[str, Method]:
+    import genieclust
+
+    makers = {
+        "scikit-learn k-means, ten restarts": partial(cluster.KMeans, n_init=10, random_state=0),
+        "scikit-learn mixture": partial(GaussianMixture, random_state=0),
+        "scikit-learn spectral": partial(cluster.SpectralClustering, affinity="nearest_neighbors", random_state=0),
+        "genieclust": genieclust.Genie,
+    }
+    return {name: lambda rows, k, make=make: make(k).fit_predict(prepared(rows)) for name, make in makers.items()}
+
+
+def _methods(**fields: object) -> dict[str, Method]:
+    names = {"**auto**": "auto", "k-means": "kmeans", "DBKIFCM": "dbkifcm", "Mixture": "gmm", "Spectral": "spectral"}
+    ours = {title: _ours(name, **fields) for title, name in names.items()}
+    return ours | {"Genie": _ours("agglomerative", linkage="genie", **fields)}
+
+
+def _score(method: Method, data: Labelled) -> float:
+    kept = data.truth >= 0
+    with warnings.catch_warnings(action="ignore"):
+        return adjusted_rand_score(data.truth[kept], method(data.rows, len(np.unique(data.truth[kept])))[kept])
+
+
+def _means(methods: dict[str, Method], folder: Path) -> Table:
+    chosen = list(sets.from_archives(folder).values())
+    held = np.arange(len(chosen)) % 3 == 2
+    yield "Method", f"All {len(chosen)}", f"{np.count_nonzero(~held)} tuned on", f"{np.count_nonzero(held)} held out"
+    for name, method in methods.items():
+        scores = np.array([_score(method, data) for data in chosen])
+        yield name, *(f"{part.mean():.3f}" for part in (scores, scores[~held], scores[held]))
+
+
+def _each(methods: dict[str, Method], chosen: dict[str, Labelled]) -> Table:
+    yield "Data", *methods
+    for name, data in chosen.items():
+        yield name, *(f"{_score(method, data):.3f}" for method in methods.values())
+
+
+def with_k(folder: Path, _seeds: int) -> Table:
+    """Shapes, with the true k"""
+    return _means(_methods() | _peers(), folder / "shapes")
+
+
+def without_k(folder: Path, _seeds: int) -> Table:
+    """Shapes, with no k"""
+    import fast_hdbscan
+
+    ours = {"**auto**": "auto", "HDBSCAN": "hdbscan", "k-means": "kmeans"}
+    methods = {title: _ours(name, given_k=False) for title, name in ours.items()}
+    for name, make in {"scikit-learn HDBSCAN": cluster.HDBSCAN, "fast_hdbscan": fast_hdbscan.HDBSCAN}.items():
+        methods[name] = lambda rows, _, make=make: make(min_cluster_size=_PEER_CLUSTER_SIZE).fit_predict(rows)
+    return _means(methods, folder / "shapes")
+
+
+def tables(folder: Path, _seeds: int) -> Table:
+    """Real tables, with the true k. Softedge scales them as it does any table, and the peers get standardised rows"""
+    return _means(_methods(scale="auto") | _peers(scale), folder / "labelled")
+
+
+def round_and_wide(folder: Path, _seeds: int) -> Table:
+    """Round clusters, digits and embeddings, with the true k"""
+    more = {"iris": sets.built_in("iris"), "wine, standardised": sets.built_in("wine").standardised()}
+    more |= {"digits": sets.digits(), "20 groups x 384": sets.unit_groups(20, 100)}
+    yield from _each({name: _ours(name) for name in ("auto", "kmeans")}, sets.from_folder(folder) | more)
+    by_direction = {name: _ours(name, metric="cosine") for name in ("auto", "kmeans")}
+    yield from list(_each(by_direction, sets.from_archives(folder / "embeddings")))[1:]
+
+
+def equality(folder: Path, _seeds: int) -> Table:
+    """Agreement with the peers on the shapes, moved by a millionth of their spread so that no distances tie"""
+    import genieclust
+
+    agreements: dict[str, list[float]] = {"Genie and genieclust": [], "HDBSCAN and scikit-learn": []}
+    for data in sets.from_archives(folder / "shapes").values():
+        rows = data.rows + np.random.default_rng(0).normal(0, 1e-6 * data.rows.std(), data.rows.shape)
+        pairs = (
+            (engine.agglomerative(rows, data.k, linkage="genie"), genieclust.Genie(data.k).fit(rows)),
+            (engine.hdbscan(rows, min_cluster_size=15), cluster.HDBSCAN(15, copy=True).fit(rows)),
+        )
+        for found, (ours, peer) in zip(agreements.values(), pairs, strict=True):
+            found.append(adjusted_rand_score(ours.labels, peer.labels_))
+    yield "Pair", "Identical", "Mean ARI", "Least ARI"
+    for name, found in agreements.items():
+        yield name, f"{found.count(1)} of {len(found)}", f"{np.mean(found):.4f}", f"{min(found):.4f}"
+
+
+PARTS = (with_k, without_k, tables, round_and_wide, equality)

@@ -1,0 +1,49 @@
+"""The record of the automatic fit."""
+
+from typing import Any
+
+import numpy as np
+
+from softedge_engine.automatic.choice import AutoResults
+from softedge_engine.automatic.fit import AutoOptions, auto
+from softedge_engine.automatic.memory import choice_bytes
+from softedge_engine.cluster.document import CenterDocument
+from softedge_engine.mixtures.model import MixtureDocument
+from softedge_engine.registry import Algorithm, Workload, registered
+from softedge_engine.shapes.model import PrototypeDocument
+from softedge_engine.specs.outputs import OF_A_FILTER, OF_EVERY_MODEL
+
+
+def _memory(work: Workload, options: AutoOptions) -> int:
+    """The outlier rule, k-means and the mixture run one after another."""
+    given: dict[str, dict[str, Any]] = {"dbkifcm": {"outlier_rule": options.outlier_rule}, "kmeans": {}, "gmm": {}}
+    steps = (registered()[name].memory(work, registered()[name].options(**own)) for name, own in given.items())
+    return max(steps) + choice_bytes(work)
+
+
+def _warm_up(dtype: type[np.floating[Any]]) -> None:
+    auto(np.random.default_rng(0).normal(size=(40, 2)).astype(dtype))
+
+
+ALGORITHMS = (
+    Algorithm(
+        name="auto",
+        class_name="Auto",
+        title="Choose the algorithm, and k if it is left out",
+        description="Flags outliers as DBKIFCM does, tries k-means, Gaussian mixtures, Genie linkage and spectral "
+        "clustering on a sample, and labels all rows with the simplest that no other clearly beats. `algorithm` "
+        "names the winner, and `choice` says why.",
+        examples={
+            "Iris flowers": {"dataset": "iris", "k": 3},
+            "Two long lines, with k chosen": {"data": [[x, y] for y in (0, 9) for x in range(40)]},
+        },
+        fit=auto,
+        options=AutoOptions,
+        results=AutoResults,
+        outputs=(*OF_EVERY_MODEL, "memberships", *OF_A_FILTER),
+        finds_k=True,
+        documents=(CenterDocument, MixtureDocument, PrototypeDocument),
+        memory=_memory,
+        warm_up=_warm_up,
+    ),
+)

@@ -1,0 +1,1 @@
+"""Choosing the algorithm, and k, from the rows alone."""

@@ -1,0 +1,119 @@
+"""How many clusters there are, when they may have any shape.
+
+Three counts are taken, and each misses clusters sooner than it invents them, so the largest stands:
+the peaks of density, the pieces that the graph parts into cheaply, and the round clusters of `choose_k`.
+"""
+
+from math import sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from softedge_engine.arrays import Floats, Integers
+from softedge_engine.automatic.cuts import Cuts
+from softedge_engine.cluster.kmeans import kmeans
+from softedge_engine.data.points import already_scaled
+from softedge_engine.progress import report
+from softedge_engine.selection.records import Sweep
+from softedge_engine.shapes.neighborhood import Neighborhood
+from softedge_engine.simd.jit import kernel
+from softedge_engine.trees.dendrogram import labels_at, to_linkage_matrix
+from softedge_engine.trees.genie import link_genie
+
+_DENSITY_NEIGHBORS = 5
+# A peak is this many times as dense as the pass to a higher one. Chance does not do that among evenly spread rows.
+_PEAK_OVER_PASS = 3.3
+# The density around a few neighbours says little where the rows spread in more directions than this.
+_MOST_DIMENSIONS = 5
+_GINI_THRESHOLDS = (0.1, 0.3, 0.5, 0.7)
+_MOST_PIECES, _LEAST_PIECE_ROWS = 25, 8
+_DOUBT = 0.1
+# One more piece must cost this many times what it would among even rows, where cost grows at most like k^1.5.
+_JUMP, _EVEN_GROWTH = 3.0, 1.5
+# A round cluster is this many times as dense inside as at its border, unless it is a slice of a longer shape.
+_INSIDE_OVER_BORDER = 1.65
+
+
+class Count(NamedTuple):
+    k: int
+    has_clusters: bool
+    reason: str
+
+
+def count_clusters(nodes: Neighborhood, cuts: Cuts, round_clusters: Sweep, seed: int) -> Count:
+    shaped, k = count_shapes(nodes, cuts), round_clusters.recommended_k
+    if not shaped.has_clusters:
+        return Count(k, round_clusters.has_clusters, round_clusters.reason)
+    if round_clusters.has_clusters and k > shaped.k and _are_whole(nodes, k, seed):
+        return Count(k, True, round_clusters.reason)
+    return shaped
+
+
+def count_shapes(nodes: Neighborhood, cuts: Cuts) -> Count:
+    """The first two of the three counts. Rows that are mostly repeats have gaps that only rounding made."""
+    if len(nodes.rows) < max(2 * _LEAST_PIECE_ROWS, len(nodes.nodes) / 2):
+        return Count(1, False, "")
+    peaks, pieces = _density_peaks(nodes), _cheap_pieces(nodes, cuts)
+    if peaks >= pieces:
+        return Count(peaks, peaks > 1, f"The rows have {peaks} dense regions, with thin ground or gaps between them.")
+    return Count(pieces, True, f"The rows part into {pieces} groups that few neighbours join, and no further.")
+
+
+def _dimensions(nodes: Neighborhood) -> float:
+    """In how many directions the rows spread, from how fast their neighbours recede (Levina and Bickel, 2004)."""
+    logs = _log_distances(nodes)
+    return 1 / max(float((logs[:, -1:] - logs[:, :-1]).mean()), 1 / nodes.rows.shape[1])
+
+
+def _log_distances(nodes: Neighborhood) -> Floats:
+    return np.asarray(np.log(np.maximum(nodes.distances, np.finfo(float).tiny)))
+
+
+def _density_peaks(nodes: Neighborhood) -> int:
+    """The persistent peaks (Chazal and others, 2013) of HDBSCAN's tree. Each holds at least the root of the rows."""
+    if (dimensions := _dimensions(nodes)) > _MOST_DIMENSIONS:
+        return 1
+    tree = nodes.reachability_tree(nodes.neighbors.costs[:, _DENSITY_NEIGHBORS - 1].copy())
+    # Under the cosine metric, heights are squared distances.
+    ratio = _PEAK_OVER_PASS ** ((2 if nodes.metric == "cosine" else 1) / dimensions)
+    return 1 + _persistent_merges(tree, max(sqrt(len(nodes.rows)), float(_LEAST_PIECE_ROWS)), ratio)
+
+
+@kernel
+def _persistent_merges(tree: Floats, least_size: float, ratio: float) -> int:
+    """The merges that are `ratio` times as high as that at which either side first held `least_size` rows together."""
+    count, found = len(tree) + 1, 0
+    peaks = np.full(2 * count - 1, np.inf)
+    for merge in range(count - 1):
+        first, second, height = peaks[int(tree[merge, 0])], peaks[int(tree[merge, 1])], tree[merge, 2]
+        peaks[count + merge] = min(first, second, height if tree[merge, 3] >= least_size else np.inf)
+        found += height > ratio * max(first, second)
+    return found
+
+
+def _cheap_pieces(nodes: Neighborhood, cuts: Cuts) -> int:
+    """The k after which the worst cluster's conductance jumps most, among Genie's cuts. 1 if it never jumps."""
+    ks = np.arange(2, min(_MOST_PIECES, len(nodes.rows) // _LEAST_PIECE_ROWS) + 2)
+    trees = [to_linkage_matrix(*link_genie(nodes.spanning_tree, threshold)) for threshold in _GINI_THRESHOLDS]
+    costs = []
+    for k in ks.tolist():
+        report()
+        costs.append(min(cuts.conductances(labels_at(tree, k, None), k, _DOUBT).max() for tree in trees))
+    # A cut into more pieces can always be joined into a cut as cheap.
+    least = np.minimum.accumulate(costs[::-1])[::-1]
+    jumps = least[1:] / least[:-1] / (ks[1:] / ks[:-1]) ** _EVEN_GROWTH
+    return int(ks[jumps.argmax()]) if jumps.max() > _JUMP else 1
+
+
+def _are_whole(nodes: Neighborhood, k: int, seed: int) -> bool:
+    """Whether most k-means clusters thin out at their borders. A ring cut into arcs has a good silhouette too."""
+    if (dimensions := _dimensions(nodes)) > _MOST_DIMENSIONS:
+        return True
+    labels: Integers = kmeans(already_scaled(nodes.rows, nodes.masses), k, seed=seed, restarts=1).labels
+    sparseness = dimensions * _log_distances(nodes)[:, -1]
+    at_border = (labels[nodes.neighbors.slots] != labels[:, None]).any(axis=1)
+    whole = 0
+    for cluster in range(k):
+        inside, border = sparseness[labels == cluster], sparseness[(labels == cluster) & at_border]
+        whole += not len(border) or np.quantile(border, 0.25) - np.quantile(inside, 0.25) > np.log(_INSIDE_OVER_BORDER)
+    return 2 * whole > k

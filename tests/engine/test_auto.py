@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from sklearn.datasets import load_digits, make_blobs, make_circles, make_moons
+from sklearn.metrics import adjusted_rand_score
+
+from softedge_engine import InvalidInput, dbkifcm, kmeans, predict, prepare
+from softedge_engine.automatic.cuts import Cuts
+from softedge_engine.automatic.fit import auto
+from softedge_engine.shapes.neighborhood import Neighborhood, scaled_sample
+
+ON_THE_GRAPH = ("spectral", "agglomerative")
+
+
+def stretched(count):
+    rows, truth = make_blobs(count, centers=[[0, 0], [0, 5.5], [0, 11]], random_state=0)
+    return rows @ [[6, 2], [0, 1]], truth
+
+
+KINDS = {
+    "round": (
+        lambda count: make_blobs(count, centers=np.indices((3, 2)).reshape(2, -1).T * 6, random_state=0),
+        ["kmeans"],
+    ),
+    "stretched": (stretched, ["gmm"]),
+    "moons": (lambda count: make_moons(count, noise=0.07, random_state=0), ON_THE_GRAPH),
+    "rings": (lambda count: make_circles(count, noise=0.05, factor=0.5, random_state=0), (*ON_THE_GRAPH, "gmm")),
+}
+
+
+@pytest.mark.parametrize("given_k", [True, False])
+@pytest.mark.parametrize("count", [1200, 30_000])
+@pytest.mark.parametrize("kind", KINDS)
+def test_it_takes_the_simplest_method_that_suits(kind, count, given_k):
+    make, winners = KINDS[kind]
+    rows, truth = make(count)
+    fit = auto(rows, int(truth.max()) + 1 if given_k else None)
+    assert fit.algorithm in winners
+    assert adjusted_rand_score(fit.labels, truth) > 0.95
+    assert (predict(fit.model, rows).labels == fit.labels).mean() >= 0.99
+    assert (fit.choice.candidates[0].algorithm, fit.choice.has_clusters) == (fit.algorithm, True)
+    assert (fit.choice.sample_size is None) == (count == 1200)
+
+
+def test_on_digits_it_beats_k_means():
+    rows, truth = load_digits(return_X_y=True)
+    assert (
+        adjusted_rand_score(auto(rows, 10).labels, truth) > 0.78 > adjusted_rand_score(kmeans(rows, 10).labels, truth)
+    )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_it_flags_the_rows_that_dbkifcm_flags(kind):
+    rows, truth = KINDS[kind][0](600)
+    rows, k = np.vstack([rows, [[300, 300], [-400, 90]]]).astype(np.float32), int(truth.max()) + 1
+    fit = auto(rows, k, scale="standard")
+    np.testing.assert_array_equal(fit.outliers, dbkifcm(rows, k, scale="standard").outliers)
+    np.testing.assert_array_equal(predict(fit.model, rows).outliers, fit.labels == -1)
+    assert fit.outliers[-2:].all()
+    assert fit.sizes.sum() == np.count_nonzero(~fit.outliers)
+
+
+@pytest.mark.parametrize("k", [None, 3])
+@pytest.mark.parametrize("draw", ["random", "standard_normal"])
+@pytest.mark.parametrize("features", [2, 8])
+def test_one_mass_of_rows_is_said_to_have_no_clusters(features, draw, k):
+    fit = auto(getattr(np.random.default_rng(0), draw)((1000, features)), k)
+    assert not fit.choice.has_clusters
+    assert "no clear clusters" in dict(fit.warnings)["no_clusters"]
+    assert "no clear clusters" in fit.choice.reason
+
+
+def test_memberships_come_only_from_a_mixture():
+    assert auto(stretched(900)[0], 3, outputs=["memberships"]).memberships.shape == (900, 3)
+    crisp = auto(KINDS["moons"][0](900)[0], 2, outputs=["memberships", "nearest"])
+    assert (crisp.memberships, crisp.outliers, len(crisp.nearest)) == (None, None, 900)
+    assert "no_memberships" in dict(crisp.warnings)
+
+
+def test_conductances_equal_sums_over_a_dense_matrix():
+    random = np.random.default_rng(0)
+    graph = Neighborhood.of(scaled_sample(prepare(random.normal(size=(90, 2))), 90), "euclidean", 10).graph(10)
+    matrix, labels = graph.symmetric().toarray(), random.integers(3, size=90)
+    expected = [matrix[labels == c][:, labels != c].sum() / matrix[labels == c].sum() for c in range(3)]
+    np.testing.assert_allclose(Cuts.on(graph).conductances(labels, 3, 0), expected)
+
+
+@settings(max_examples=60)
+@given(
+    arrays(np.float64, st.tuples(st.integers(1, 60), st.integers(1, 3)), elements=st.integers(0, 20)),
+    st.none() | st.integers(1, 30),
+)
+def test_any_rows_get_k_clusters_or_the_cause(rows, k):
+    if k and k > len(np.unique(rows, axis=0)):
+        with pytest.raises(InvalidInput, match=f"k is {k}, but there"):
+            auto(rows, k)
+    else:
+        fit = auto(rows, k)
+        assert len(fit.sizes) == (k or fit.k)
+        assert fit.sizes.all()

@@ -56,7 +56,11 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         labels: Integers = self._assigned(X, "labels")
         return labels
 
-    @available_if(lambda self: "memberships" in self.algorithm.outputs)  # type: ignore[untyped-decorator]
+    def _has_memberships(self) -> bool:
+        """For the automatic fit, that depends on the model it chose."""
+        return "memberships" in (self.result_.model if hasattr(self, "result_") else self.algorithm).outputs
+
+    @available_if(_has_memberships)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: ArrayLike) -> Floats:
         """The memberships. An outlier's are all 0."""
         memberships: Floats = self._assigned(X, "memberships")

@@ -14,6 +14,9 @@ ROWS, TRUTH = make_blobs(300, 4, centers=3, random_state=1)
 _WEIGHTS = "check_sample_weight_equivalence_on_dense_data"
 _ONE_HEAVY_ROW = "To an outlier rule, one heavy row is less of a crowd than as many separate rows."
 EXCEPTIONS = {"DOFCM": {_WEIGHTS: _ONE_HEAVY_ROW}, "DBKIFCM": {_WEIGHTS: _ONE_HEAVY_ROW}}
+EXCEPTIONS["Auto"] = {_WEIGHTS: _ONE_HEAVY_ROW}
+_EVEN = "These rows are an even grid, in which there are no two dense groups."
+EXCEPTIONS["HDBSCAN"] = {"check_sample_weights_not_an_array": _EVEN, "check_sample_weights_pandas_series": _EVEN}
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)

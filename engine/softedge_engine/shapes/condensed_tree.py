@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from softedge_engine.arrays import Flags, Floats, Integers
-from softedge_engine.errors import InvalidInput
 from softedge_engine.simd.jit import kernel
 
 # Repeated rows meet at height 0. This share of the tree's height stands in for it, and keeps their density finite.
@@ -28,7 +27,7 @@ class DensityClusters(NamedTuple):
 
 
 def select_clusters(matrix: Floats, cores: Floats, masses: Floats, least_mass: float, k: int | None) -> DensityClusters:
-    """The most stable clusters, or with `k` those of the k - 1 strongest splits. With no split there is one."""
+    """The most stable clusters, or with `k` those of the k - 1 strongest splits. Fewer splits give fewer."""
     true_heights = np.concatenate([cores, matrix[:, 2]])
     heights = np.maximum(true_heights, _LEAST_HEIGHT * true_heights.max() or 1.0)
     children = matrix[:, :2].astype(np.int64)
@@ -55,10 +54,7 @@ def _strongest(strengths: Floats, k: int | None) -> Flags:
     splits = strengths > 0
     if k is not None:
         places = np.flatnonzero(splits)
-        if len(places) < k - 1:
-            found = f"{len(places) + 1} dense group{'s' if len(places) else ''}"
-            raise InvalidInput(f"k is {k}, but the rows form only {found}. Lower k or min_cluster_size.", "k")
-        splits[places[np.argsort(strengths[places], kind="stable")[: len(places) - k + 1]]] = False
+        splits[places[np.argsort(strengths[places], kind="stable")[: max(len(places) - k + 1, 0)]]] = False
     return splits
 
 

@@ -6,6 +6,7 @@ every radius, and the most stable of them are kept. It is exact, and its memory 
 O(n log n) in few features, and at most quadratic in many.
 """
 
+from functools import cache
 from math import isqrt
 from typing import Annotated, Any
 
@@ -17,7 +18,7 @@ from softedge_engine.data.points import Metric, Rows, undivided
 from softedge_engine.errors import InvalidInput, Notice
 from softedge_engine.models.fit import Fit, task_of
 from softedge_engine.progress import stage
-from softedge_engine.shapes.condensed_tree import select_clusters
+from softedge_engine.shapes.condensed_tree import DensityClusters, select_clusters
 from softedge_engine.shapes.fit import finish
 from softedge_engine.shapes.neighborhood import Neighborhood, scaled_sample
 from softedge_engine.specs import Count, Options
@@ -32,7 +33,7 @@ _MOST_IMPLIED_MIN_SAMPLES = 100
 
 class HdbscanOptions(Options):
     min_cluster_size: Annotated[Count, Field(ge=2)] | None = None
-    """The fewest rows in a cluster. Default: the square root of the number of rows."""
+    """The fewest rows in a cluster. Default: the square root of the rows, or less if it takes that to find k."""
     min_samples: MinNeighbors | None = None
     """Density is measured over this many rows, the row itself included. More make more rows noise.
     Default: `min_cluster_size` up to 100 if that is given, and otherwise 5."""
@@ -67,12 +68,8 @@ def hdbscan(rows: Rows, k: int | None = None, **keywords: Any) -> Fit:
     for name in ("min_cluster_size", "min_samples"):
         if (given := getattr(options, name)) and given > count:
             raise InvalidInput(f"{name} is {given}, but there are only {count} rows to cluster.", name)
-    least_size = options.min_cluster_size or max(min(isqrt(count), count // (2 * (k or 1))), 2)
-    min_samples = options.min_samples or min(options.most_samples, least_size, count)
     with stage("building the tree", 0.35, 0.8):
-        cores = _core_costs(nodes, min_samples)
-        tree = nodes.reachability_tree(cores)
-        found = select_clusters(tree, from_costs(cores, nodes.metric), nodes.masses, least_size, k)
+        found, least_size, min_samples = _clusters(nodes, options, k, count)
     warnings = []
     if k is None and len(found.births) == 1:
         message = f"The rows do not part into dense groups of {least_size:,} or more, so they are one cluster."
@@ -80,6 +77,28 @@ def hdbscan(rows: Rows, k: int | None = None, **keywords: Any) -> Fit:
     with stage("summarising", 0.8, 1):
         used = {"min_cluster_size": least_size, "min_samples": min_samples}
         return finish(task, "hdbscan", nodes, found, used, tuple(warnings))
+
+
+def _clusters(
+    nodes: Neighborhood, options: HdbscanOptions, k: int | None, count: int
+) -> tuple[DensityClusters, int, int]:
+    """With the two sizes that were used. Those left to their defaults shrink until there are k clusters."""
+
+    @cache
+    def tree_and_cores(min_samples: int) -> tuple[Floats, Floats]:
+        cores = _core_costs(nodes, min_samples)
+        return nodes.reachability_tree(cores), from_costs(cores, nodes.metric)
+
+    least_size = options.min_cluster_size or max(isqrt(count), 2)
+    while True:
+        min_samples = options.min_samples or min(options.most_samples, least_size, count)
+        found = select_clusters(*tree_and_cores(min_samples), nodes.masses, least_size, k)
+        if k is None or (groups := len(found.births)) == k:
+            return found, least_size, min_samples
+        if options.min_cluster_size or least_size == 2:
+            there = f"{groups} dense group{'' if groups == 1 else 's'} of {least_size:,} rows or more"
+            raise InvalidInput(f"k is {k}, but the rows form only {there}. Choose a lower k.", "k")
+        least_size = max(least_size // 2, 2)
 
 
 def _core_costs(nodes: Neighborhood, min_samples: int) -> Floats:

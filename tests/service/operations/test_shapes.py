@@ -11,7 +11,7 @@ MOONS, TRUTH = make_moons(400, noise=0.05, random_state=0)
 TABLE = [{"id": f"P{row}", "east": x, "north": y} for row, (x, y) in enumerate(MOONS.tolist())]
 
 
-@pytest.fixture(params=["hdbscan", "spectral"])
+@pytest.fixture(params=["hdbscan", "spectral", "auto"])
 def name(request):
     return request.param
 
@@ -21,7 +21,7 @@ def test_a_table_is_fitted_saved_exported_and_predicted(api, name):
     assert adjusted_rand_score(fit["labels"], TRUTH) > 0.98
     assert (fit["ids"][0], len(fit["profiles"])) == ("P0", 2)
     document = api.client.get(f"/models/moons-{name}").json()
-    assert document["kind"] == "prototypes"
+    assert (document["kind"], document["algorithm"]) == ("prototypes", fit["algorithm"])
     assert api.client.put(f"/models/copy-{name}", json=document).is_success
     assert np.mean(np.equal(api(f"/models/copy-{name}/predict", data=TABLE)["labels"], fit["labels"])) >= 0.99
     assert api.send("/plot/clusters", data=TABLE, model=f"copy-{name}").content.startswith(b"\x89PNG")

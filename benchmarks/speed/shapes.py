@@ -1,0 +1,61 @@
+"""HDBSCAN, Genie, spectral clustering and the automatic fit, beside fast_hdbscan, genieclust and scikit-learn."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import fast_hdbscan
+import genieclust
+import quitefastmst
+from sklearn.cluster import KMeans, SpectralClustering
+from sklearn.datasets import make_blobs, make_moons
+from sklearn.metrics import adjusted_rand_score
+
+import softedge_engine as engine
+from benchmarks.speed.harness import Case
+from softedge_engine.arrays import Floats, Integers
+
+_K, _CLUSTER_SIZE = 10, 15
+# In more features fast_hdbscan is approximate, so the peer is the spanning tree that genieclust uses, alone.
+_MOST_EXACT_FEATURES = 16
+
+
+def _groups(count: int, features: int, spread: float) -> Floats:
+    return make_blobs(count, features, centers=_K, cluster_std=spread, random_state=0)[0]
+
+
+def _same_labels(ours: Any, theirs: Integers) -> bool:
+    return adjusted_rand_score(ours.labels, theirs) > 0.95
+
+
+def _labels_of(estimator: Any, rows: Floats) -> Callable[[], Integers]:
+    return partial(estimator.fit_predict, rows)
+
+
+def _tree_cases(rows: Floats) -> Iterator[Case]:
+    shape = "{:,} x {}".format(*rows.shape)
+    peers = {"genieclust": lambda: genieclust.Genie(_K).fit_predict(rows)}
+    yield Case(f"Genie, {shape}", partial(engine.agglomerative, rows, _K, linkage="genie"), peers, 2, _same_labels)
+    ours = partial(engine.hdbscan, rows, min_cluster_size=_CLUSTER_SIZE)
+    if rows.shape[1] <= _MOST_EXACT_FEATURES:
+        peers = {"fast_hdbscan": _labels_of(fast_hdbscan.HDBSCAN(min_cluster_size=_CLUSTER_SIZE), rows)}
+        yield Case(f"HDBSCAN, {shape}", ours, peers, 2, _same_labels)
+    else:
+        peers = {"genieclust's tree": partial(quitefastmst.mst_euclid, rows, M=_CLUSTER_SIZE - 1)}
+        yield Case(f"HDBSCAN, {shape}", ours, peers, 2)
+
+
+def cases() -> Iterator[Case]:
+    for shape in ((200_000, 2, 0.6), (50_000, 4, 1.5), (30_000, 8, 2), (20_000, 32, 2), (10_000, 64, 6)):
+        yield from _tree_cases(_groups(*shape))
+    moons = make_moons(20_000, noise=0.1, random_state=0)[0]
+    graphs = {"moons": (moons, 2), "groups": (_groups(20_000, 8, 3), _K), "more groups": (_groups(100_000, 3, 1), _K)}
+    for name, (rows, k) in graphs.items():
+        peer = SpectralClustering(k, affinity="nearest_neighbors", eigen_solver="lobpcg", random_state=0, n_jobs=-1)
+        title = "Spectral, {}, {:,} x {}".format(name, *rows.shape)
+        yield Case(title, partial(engine.spectral, rows, k), {"scikit-learn": _labels_of(peer, rows)}, 5, _same_labels)
+    for count, features, spread in ((100_000, 2, 1), (100_000, 10, 1), (100_000, 10, 4), (1_000_000, 10, 4)):
+        rows = _groups(count, features, spread)
+        peers = {"scikit-learn k-means": _labels_of(KMeans(_K, n_init=10, random_state=0), rows)}
+        title = f"Auto, {count:,} x {features}, spread {spread}"
+        yield Case(title, partial(engine.fit, "auto", rows, _K), peers, 2)

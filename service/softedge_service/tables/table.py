@@ -101,8 +101,8 @@ def named_frame(names: Iterable[str], columns: Sequence[pl.Series]) -> pl.DataFr
 
 
 def folded(name: str) -> str:
-    """A column's name without its letter case and spacing."""
-    return "".join(normalize("NFKC", name).replace("_", "").replace("-", "").split()).casefold()
+    """A column's name without its letter case, its spacing, and the # that NumPy puts before a header."""
+    return "".join(normalize("NFKC", name.removeprefix("# ")).replace("_", "").replace("-", "").split()).casefold()
 
 
 def row_blocks(matrix: NDArray[Any]) -> Iterator[slice]:

@@ -94,12 +94,12 @@ def _schema(width: int) -> dict[str, type[pl.String]]:
 
 
 def _first_lines(text: bytes, skipped: int) -> list[str]:
-    """Whole lines, from the first that is not empty, and fewer of them where they are long."""
+    """The first whole lines, fewer where they are long. Blank lines and comments come along, but do not count."""
     lines: list[str] = []
     size = filled = 0
     for line in islice(io.BytesIO(text), skipped, None):
         lines.append(line.decode())
-        size, filled = size + len(line), filled + (not line.isspace())
+        size, filled = size + len(line), filled + (not line.isspace() and not line.startswith(b"# "))
         if filled >= HEAD_ROWS or (size > _HEAD_BYTES and len(lines) >= _FEWEST_HEAD_LINES):
             break
     return lines
@@ -146,7 +146,7 @@ def _lacks_first_name(head: list[list[str]], whole_cells: bool) -> bool:
     if not rows or len(head[0]) < 2 or any(len(row) != len(head[0]) + 1 for row in rows):
         return False
     named = whole_cells or all(is_word(row[0]) for row in rows)
-    return named and not has_values(head[0][:1]) and any(row[-1] for row in rows) and _are_distinct(rows)
+    return named and any(row[-1] for row in rows) and _are_distinct(rows)
 
 
 def _is_triangle(head: list[list[str]]) -> bool:

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from math import isfinite
 
 import numpy as np
 
-from .cells import is_value, is_word, read_date, read_number
+from .cells import LONGEST_VALUE, is_value, is_word, read_date, read_number
 from .columns import Values
 
 Row = Sequence[str]
@@ -77,22 +78,34 @@ def _heads_row_names(row: Row, below: Sequence[Row]) -> bool:
 
 
 def _is_series(row: Row, below: Sequence[Row]) -> bool:
-    """Whether the values rise or fall, as years, times and wavelengths do, and in one more way are unlike data."""
+    """Whether values are names, such as years, times or wavelengths. That takes one sure sign, or two weak ones."""
     positions = [position for position, cell in enumerate(row[:_COMPARED_COLUMNS]) if is_value(cell)]
     if len(positions) < 2:
         return False
-    values, *others = (np.array([_value(cells[position]) for position in positions]) for cells in (row, *below))
-    if not _in_order(values):
+    own, *theirs = ([cells[position] for position in positions] for cells in (row, *below))
+    values, *others = (np.array(list(map(_value, cells))) for cells in (own, *theirs))
+    if len(set(own)) > 2 and all(map(_is_date, own)) and not any(all(map(_is_date, cells)) for cells in theirs):
+        return True
+    is_short = len(row) < _SHORT_SERIES or len(values) <= 2
+    if _is_regular(values) and sum(map(_is_regular, others)) < (1 if is_short else len(others) / 2):
+        return True
+    if is_short:
         return False
-    dates = [len(positions) > 2 and all(_is_date(cells[position]) for position in positions) for cells in (row, *below)]
-    traits = [(dates[0], dates[1:]), (_is_regular(values), list(map(_is_regular, others)))]
-    if len(values) >= _LONG_SERIES:
-        traits.append((True, list(map(_in_order, others))))
-    if len(row) >= _SHORT_SERIES and len(values) > 2:
-        traits.append((_is_whole(values), list(map(_is_whole, others))))
-        if _lies_apart(values, np.array(others)):
-            return True
-    return any(own and not any(theirs) for own, theirs in traits)
+    ordered, odd_label = _in_order(values), _has_odd_label(row, below)
+    if (_is_whole(values) and not any(map(_is_whole, others))) or _lies_apart(values, np.array(others)):
+        return ordered or odd_label
+    return ordered and not any(map(_in_order, others)) and (odd_label or len(set(own)) >= _LONG_SERIES)
+
+
+def _has_odd_label(row: Row, below: Sequence[Row]) -> bool:
+    """Whether the row starts with a word of another form than all those below it, as `gene` above G1 and G2."""
+    own, *theirs = (_form(cells[0]) for cells in (row, *below))
+    return is_word(row[0]) and len(theirs) >= _SHORT_SERIES and len(set(theirs)) == 1 and own not in theirs
+
+
+def _form(label: str) -> tuple[tuple[bool, bool], ...]:
+    """Its runs of capitals, digits and other characters."""
+    return tuple(kind for kind, _ in groupby(label[:LONGEST_VALUE], lambda mark: (mark.isupper(), mark.isdigit())))
 
 
 def _value(cell: str) -> float:
@@ -106,8 +119,9 @@ def _is_date(cell: str) -> bool:
 
 
 def _in_order(values: Values) -> bool:
+    """Whether they rise or fall. Replicates may repeat a value."""
     steps = np.diff(values)
-    return bool((steps > 0).all() or (steps < 0).all())
+    return bool(np.count_nonzero(steps) > 1 and ((steps >= 0).all() or (steps <= 0).all()))
 
 
 def _is_whole(values: Values) -> bool:
@@ -117,17 +131,17 @@ def _is_whole(values: Values) -> bool:
 def _is_regular(values: Values) -> bool:
     """Years, even steps, or pandas' 0, 1, 2."""
     if _is_whole(values) and _YEARS[0] <= values.min() and values.max() <= _YEARS[1]:
-        return True
+        return len(set(values)) == len(values)
     steps = np.diff(values)
     even = steps[0] != 0 and np.allclose(steps, steps[0], atol=0)
     return bool(even and (len(values) >= _SHORT_SERIES or (values[0], steps[0]) == (0, 1)))
 
 
 def _lies_apart(values: Values, others: Values) -> bool:
-    """Whether most values are further from their column than the column is wide."""
+    """Whether half the values are further from their column than the column is wide."""
     low, high = np.fmin.reduce(others), np.fmax.reduce(others)
     apart = (values < 2 * low - high) | (values > 2 * high - low)
-    return len(others) >= _SHORT_SERIES and apart.mean() > 1 / 2
+    return len(others) >= _SHORT_SERIES and apart.mean() >= 1 / 2
 
 
 def _holds_years(row: Row) -> bool:

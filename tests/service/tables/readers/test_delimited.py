@@ -224,6 +224,8 @@ def test_plain_ascii_earns_no_warning(read, rows):
         ("x^2,y\n1,2\n3,4\n", {}, ["x^2", "y"], 2),
         ("x,notes\n1," + "a" * 200_000 + '\n\n2,"' + "b" * 2_000_000 + '"\n', {}, ["x", "notes"], 2),
         ("# made by a script\n# x,y\n1,2\n3,4\n", {}, ["x", "y"], 2),
+        ("# setting\n" * 150 + "x,y\n1,2\n", {}, ["x", "y"], 1),
+        ('"2019"\t"2020"\n"a"\t5\t1\n"b"\t7\t3\n', {}, ["unnamed_1", "2019", "2020"], 2),
         ("# made by hand\nx y z w\n1 2 3 4\n3 4 1 1\n", {}, ["x", "y", "z", "w"], 2),
         ("# of items,y\n1,2\n3,4\n", {}, ["# of items", "y"], 2),
         ("item name\tx\nitem 0\t5\nitem 1\t6\n", {}, ["item name", "x"], 2),
@@ -244,6 +246,23 @@ def test_plain_ascii_earns_no_warning(read, rows):
 def test_where_the_table_is(read, text, options, names, rows):
     table = read(text, **options)
     assert (table.names, table.count) == (names, rows)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "2021,2019,2020,2023",
+        "30/01/2020,01/02/2020,02/02/2020",
+        "00:00,01:00,02:00,03:00",
+        "0,2,6,12,24",
+        "0,0,2,2,6,6",
+        "1012,77,530,204",
+    ],
+)
+def test_names_that_are_numbers_or_dates(read, names):
+    counts = np.random.default_rng(0).integers(60, size=(30, names.count(",") + 1))
+    rows = [f"G{number}," + ",".join(map(str, row)) for number, row in enumerate(counts)]
+    assert read("\n".join([f"gene,{names}", *rows])).count == 30
 
 
 @pytest.mark.parametrize("width", [2, 3, 4, 6, 12])

@@ -38,7 +38,6 @@ from .models.fit import Fit as Fit
 from .models.model import Assignment as Assignment
 from .models.model import Model as Model
 from .models.predict import predict as predict
-from .neighbors.ball_search import Reference as Reference
 from .outliers.filter import OutlierFilter as OutlierFilter
 from .parallel.blocks import Block as Block
 from .parallel.blocks import Blocks as Blocks

@@ -9,8 +9,9 @@ from softedge_engine.cluster.cmeans import dbkifcm, dofcm, fcm, ifcm, kifcm
 from softedge_engine.cluster.document import CenterDocument
 from softedge_engine.cluster.fit import Convergence
 from softedge_engine.cluster.kmeans import kmeans, kmedians
-from softedge_engine.cluster.memory import SAMPLE_ROWS, quantized_copy_bytes, race_bytes, start_bytes
+from softedge_engine.cluster.memory import quantized_copy_bytes, race_bytes, start_bytes
 from softedge_engine.cluster.model import block_memberships_bytes
+from softedge_engine.outliers.screening import screening_bytes
 from softedge_engine.registry import Algorithm, Workload
 from softedge_engine.specs import PerRow
 from softedge_engine.specs.options import (
@@ -53,8 +54,7 @@ def _fuzzy_memory(work: Workload, options: FcmOptions) -> int:
     if isinstance(options, KifcmOptions) and (options.kernel.a, options.kernel.b) != (1, 2):
         total += block_memberships_bytes(work.rows, work.features, work.k)
     if isinstance(options, DofcmOptions | DbkifcmOptions):
-        reference = work.rows if isinstance(options.outlier_rule.radius, float) else min(work.rows, SAMPLE_ROWS)
-        total += reference * work.features * (88 if work.saved else 32)
+        total += screening_bytes(work.rows, work.features, work.k, options.outlier_rule, work.saved)
     return total
 
 
@@ -68,6 +68,7 @@ def _warm_up(dtype: type[np.floating[Any]]) -> None:
     wide = np.random.default_rng(0).normal(size=(300, 32)).astype(dtype)
     kmeans(wide, 100, init=wide[:100], max_iterations=2)
     dbkifcm(rows, 3, scale="standard", outputs=["distances"])
+    dbkifcm(rows, 3, outlier_rule={"radius": 2.0})
 
 
 _record = partial(Algorithm, results=Convergence, documents=(CenterDocument,), compared=True, warm_up=_warm_up)

@@ -13,7 +13,7 @@ from softedge_engine.data.document import SpaceDocument, check_points, require
 from softedge_engine.data.points import Metric
 from softedge_engine.data.scaling import Scale
 from softedge_engine.models.model import Model
-from softedge_engine.outliers.document import FilterDocument
+from softedge_engine.outliers.document import FilterDocument, filter_document
 from softedge_engine.specs import Matrix, Request
 
 VERSION = 2
@@ -57,7 +57,7 @@ class ModelDocument(Request):
             "centers": model.space.restore(model.centers),
             "scaled_centers": model.centers,
             "space": {"offset": model.space.offset, "spread": model.space.spread},
-            "outlier_filter": model.outlier_filter and FilterDocument.of(model.outlier_filter),
+            "outlier_filter": model.outlier_filter and filter_document(model.outlier_filter),
         }
 
     def arguments(self) -> dict[str, Any]:

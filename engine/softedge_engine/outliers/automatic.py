@@ -1,140 +1,124 @@
-"""The automatic rule: which rows form clusters, so that each cluster can get a radius of its own.
+"""The automatic rule, for DBKIFCM and DOFCM alike.
 
-On a pilot sample: set aside the sparse rows and any small far clumps, and cluster the rest. Coherent groups
-of the unexplained rows then compete for the centres that the rest can spare.
+1. Summarise a pilot sample as cells, and measure every row's isolation among them (`summaries`).
+2. Set one radius, where the tail of those values ends (`radius`).
+3. Spare the sparse or tiny clusters beyond it (`groups`).
+
+Its cost is linear in the rows.
 """
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from softedge_engine.arrays import Flags, Floats
+from softedge_engine.arrays import Floats
 from softedge_engine.data.points import Points, already_scaled
-from softedge_engine.data.robust import typical_distance
-from softedge_engine.data.sampling import Sample, joined
-from softedge_engine.data.unique import distinct
-from softedge_engine.init.breathing import StartSearch
-from softedge_engine.neighbors.ball_search import Reference
-from softedge_engine.neighbors.nearest import gaps, nearest, nearest_in_block
-from softedge_engine.outliers.groups import coherent_groups, spare_centers
-from softedge_engine.outliers.radii import cluster_radii, fence, fences, spacing_of_repeats
+from softedge_engine.data.sampling import Sample
+from softedge_engine.outliers.filter import SummaryFilter
+from softedge_engine.outliers.groups import LEAST_GROUP, sparse_clusters
+from softedge_engine.outliers.radius import automatic_radius
+from softedge_engine.outliers.summaries import Summaries, measure_rows, summarize
+from softedge_engine.parallel.blocks import Block
 from softedge_engine.simd.tiles import View
+from softedge_engine.specs.options import MOST_NEIGHBORS, DensityRule, DistanceRule
 
-_LEAST_PILOT = 2048
-_PILOT_PER_CLUSTER = 40
-_MOST_STRAYS = 768
-_LEAST_GROUP = 5
-# As shares of an average cluster's rows.
-_LEAST_GROUP_SHARE = 0.002
-_CLUMP_SHARE = 0.1
-_MOST_OUTLIERS_BESIDE_HEAPS = 0.15
-
-
-class Layout(NamedTuple):
-    reference: Reference
-    radii: Floats
-    min_neighbors: int
+_NEIGHBOR_SHARE = 0.1
+"""Of an average cluster. A far clump with fewer rows, such as those with a sentinel value, is flagged."""
+_LEAST_NEIGHBORS = 10
+"""With fewer, the verdicts on a small table change when a few rows are removed."""
+_LEAST_CELLS, _CELLS_PER_CLUSTER = 64, 4
+"""More cells cost time in proportion, and rank outliers no better."""
+_PILOT_VALUES, _LEAST_PILOT, _MOST_PILOT, _PILOT_PER_CLUSTER = 1 << 17, 2048, 16384, 40
+_MOST_STRAYS = 512
+"""Their distances to each other are all measured."""
 
 
-def pilot_size(count: int, k: int) -> int:
-    size = max(_LEAST_PILOT, _PILOT_PER_CLUSTER * k)
+def cell_count(k: int) -> int:
+    return max(_LEAST_CELLS, _CELLS_PER_CLUSTER * k)
+
+
+def pilot_size(count: int, features: int, k: int) -> int:
+    """Narrow rows are cheap, and more of them steady the verdicts. Nearly all rows might as well be all."""
+    size = max(min(_PILOT_VALUES // features, _MOST_PILOT), _LEAST_PILOT, _PILOT_PER_CLUSTER * k)
     return count if count <= 2 * size else size
 
 
-def automatic_min_neighbors(count: int, k: int) -> int:
-    """About a tenth of an average cluster in the pilot, so that smaller clumps are outliers."""
-    return min(max(pilot_size(count, k) // (10 * k), 1 if count < 4 * k else 2), 10, count - 1) + 1
-
-
-def counted_rows(sample: Sample, most_copies: int) -> Sample:
-    """A row that weighs as much as several typical ones is that many neighbours."""
-    copies = (sample.weights / np.median(sample.weights)).clip(1, most_copies).astype(np.int64)
-    return sample if copies.max() == 1 else sample.only(np.repeat(np.arange(len(copies)), copies))
-
-
-def automatic_layout(points: Points, k: int, given_neighbors: int | None, seed: int, stretch: float) -> Layout:
+def automatic_filter(
+    points: Points, pilot: Sample, k: int, rule: DistanceRule | DensityRule
+) -> tuple[SummaryFilter, Floats, dict[str, Any]]:
+    """The filter, each row's score, and the values used. `pilot` holds scaled rows that show what is usual."""
     count = points.weighted_count
-    min_neighbors = given_neighbors or automatic_min_neighbors(count, k)
-    pilot = counted_rows(points.sample(max(pilot_size(count, k), min_neighbors), seed), min_neighbors)
-    pilot = pilot._replace(weights=np.full(len(pilot.rows), count / len(pilot.rows)))
-    is_dense, continuous = _dense(pilot.rows, k, min_neighbors)
-    dense = pilot.only(is_dense)
-    anchors = _anchors(dense.rows, k, seed)
-    if clumps := _far_clumps(dense, anchors):
-        dense = _apart_from(dense, clumps)
-        anchors = _anchors(dense.rows, k, seed)
-    sizes = [min_neighbors] if given_neighbors or min_neighbors <= _LEAST_GROUP else [min_neighbors, _LEAST_GROUP]
-    groups = _stray_groups(points, dense, anchors, k, sizes, seed)
-    groups = _winners(groups, dense.rows, anchors, k, min_neighbors)
-    # A clump that lost must not vouch for its own rows.
-    known = joined([_apart_from(pilot, [*clumps, *groups]), *groups])
-    members = np.isin(known.positions, joined([dense, *groups]).positions)
-    anchors = np.concatenate([anchors, *(group.rows.mean(axis=0, keepdims=True) for group in groups)])
-    min_neighbors = min([min_neighbors, len(known.rows), *(len(group.rows) for group in groups)])
-    reference = Reference.around(anchors, known.rows, exhaustive=len(pilot.rows) >= count)
-    radii = cluster_radii(reference, known.rows, members, min_neighbors, continuous, stretch)
-    return Layout(reference, radii, min_neighbors)
+    summaries = summarize(pilot, cell_count(k))
+    given = rule.min_neighbors if isinstance(rule, DistanceRule) else None
+    mass = int(given) / count if given else min(max(_NEIGHBOR_SHARE / k, _LEAST_NEIGHBORS / count), _NEIGHBOR_SHARE)
+    isolation, remoteness, weights = _measured(points, summaries, mass)
+    typical = _measured(already_scaled(pilot.rows), summaries, mass)[0]
+    radius = automatic_radius(pilot, typical, k, len(summaries.means), isolation, weights)
+    found = SummaryFilter(points.space, summaries, mass, radius, summaries.means[:0], np.empty(0))
+    found = _with_sparse_clusters(found, points, pilot.only(typical <= radius), k, isolation, weights)
+    if isinstance(rule, DensityRule) and rule.threshold:
+        found = replace(found, mass=float(rule.threshold) * _largest_share(summaries, radius))
+        isolation, remoteness, _ = _measured(points, summaries, found.mass)
+    split = points.blocks.split
+    if rule.share is not None:
+        factor = _cut(np.concatenate(points.blocks.map(_ratios_of, found, split(isolation))), rule.share)
+        found = replace(found, radius=radius * factor, group_radii=found.group_radii * factor)
+    scores = np.concatenate(points.blocks.map(_scores_of, found, split(isolation), split(remoteness)))
+    used: dict[str, Any] = {"radius": float(found.group_radii.max(initial=found.radius))}
+    if isinstance(rule, DensityRule):
+        used["threshold"] = float(rule.threshold or min(mass / _largest_share(summaries, found.radius), 1))
+    else:
+        used["min_neighbors"] = min(max(round(mass * count), 1), MOST_NEIGHBORS)
+    return found, scores, used | {"share": rule.share}
 
 
-def _dense(rows: Floats, k: int, min_neighbors: int) -> tuple[Flags, bool]:
-    """Lenient, as it need only keep outliers from taking a centre. Also whether the data is more than heaps."""
-    distances = Reference.of(rows).distances(rows, min_neighbors)[0]
-    loose = distances > 0
-    continuous = loose.mean() > _MOST_OUTLIERS_BESIDE_HEAPS or len(distinct(rows[~loose]).first) < k
-    limit = float(np.median(spacing_of_repeats(rows)))
-    if continuous and loose.any():
-        features = rows.shape[1]
-        cluster_width = typical_distance(rows) * k ** (-1 / min(features, 3))
-        limit = max(limit, cluster_width, fence(distances if loose.mean() > 0.5 else distances[loose], features))
-    return np.asarray(distances <= limit * (1 + 1e-6)), bool(continuous)
+def _measured(points: Points, summaries: Summaries, mass: float) -> list[Floats]:
+    """Each row's isolation, remoteness and weight."""
+    return [np.concatenate(parts) for parts in zip(*points.map(_measure_block, summaries, mass), strict=True)]
 
 
-def _anchors(rows: Floats, k: int, seed: int) -> Floats:
-    search = StartSearch(rows, np.ones(len(rows)), np.random.default_rng(seed))
-    return search.best(min(k, search.distinct_count), restarts=2)
+def _measure_block(view: View, summaries: Summaries, mass: float) -> tuple[Floats, Floats, Floats]:
+    return *measure_rows(view, summaries, mass), view.weights
 
 
-def _far_clumps(dense: Sample, anchors: Floats) -> list[Sample]:
-    """Clusters that are dense, but small and far outside the rest, as rows with a sentinel value are."""
-    labels = nearest(already_scaled(dense.rows), anchors).labels
-    sizes = np.bincount(labels, minlength=len(anchors))
-    small = (sizes > 0) & (sizes < _CLUMP_SHARE * sizes.mean())
-    if not small.any():
-        return []
-    far = gaps(anchors) > 3 * typical_distance(dense.rows)
-    return [dense.only(labels == label) for label in np.flatnonzero(small & far)]
+def _ratios_of(block: Block, found: SummaryFilter, isolation: Floats) -> Floats:
+    return found.ratios(block, isolation)
 
 
-def _stray_groups(points: Points, dense: Sample, anchors: Floats, k: int, sizes: list[int], seed: int) -> list[Sample]:
-    """Strays come from all rows, not the pilot, so that a cluster too small for the pilot is seen."""
-    found = nearest(already_scaled(dense.rows), anchors)
-    extents = fences(np.sqrt(found.best), found.labels, len(anchors), points.features, ratio=4)
-    positions = np.flatnonzero(np.concatenate(points.map(_beyond, anchors, extents**2)))
-    positions = np.setdiff1d(positions, dense.positions)
-    least_rows = max(min(sizes), _LEAST_GROUP_SHARE * points.weighted_count / k)
-    if len(positions) < least_rows:
-        return []
-    stands_for = max(len(positions) / _MOST_STRAYS, 1)
-    positions = np.random.default_rng(seed).permutation(positions)[:_MOST_STRAYS]
-    strays = Sample(points.take(positions), np.full(len(positions), stands_for), positions)
-    groups = [strays.only(group) for group in coherent_groups(strays.rows, stands_for, dense, sizes)]
-    return [group for group in groups if group.weights.sum() >= least_rows]
+def _scores_of(block: Block, found: SummaryFilter, isolation: Floats, remoteness: Floats) -> Floats:
+    return found.scores_from(block, isolation, remoteness)
 
 
-def _beyond(view: View, anchors: Floats, squared_extents: Floats) -> Flags:
-    labels, best, _ = nearest_in_block(view, anchors, False)
-    return np.asarray((best > squared_extents[labels]) & (view.weights > 0))
-
-
-def _winners(groups: list[Sample], dense: Floats, anchors: Floats, k: int, min_neighbors: int) -> list[Sample]:
-    """The largest groups, as many as there are centres to spare."""
+def _with_sparse_clusters(
+    found: SummaryFilter, points: Points, ordinary: Sample, k: int, isolation: Floats, weights: Floats
+) -> SummaryFilter:
+    """Strays come from all rows, so that a cluster too small for the pilot is seen."""
+    positions = np.flatnonzero((isolation > found.radius) & (weights > 0))
+    if k == 1 or len(positions) < LEAST_GROUP:
+        return found
+    total = weights.sum()
+    chosen = np.random.default_rng(0).permutation(positions)[:_MOST_STRAYS]
+    shares = weights[chosen] * (weights[positions].sum() / weights[chosen].sum() / total)
+    strays = Sample(points.take(chosen), shares, chosen)
+    groups = sparse_clusters(
+        strays, ordinary, found.summaries, k, found.mass, float(np.median(ordinary.weights) / total)
+    )
     if not groups:
-        return []
-    groups = sorted(groups, key=lambda group: -group.weights.sum())
-    spare = k - len(anchors) + spare_centers(dense, anchors, len(groups) + 1)
-    # A handful of rows is a cluster only if the rest has clear clusters, and too few of them without it.
-    return [group for group in groups[:spare] if spare <= len(groups) or len(group.rows) >= min_neighbors]
+        return found
+    radii = np.array([max(group.radius, found.radius) for group in groups])
+    return replace(found, group_centers=np.array([group.center for group in groups]), group_radii=radii)
 
 
-def _apart_from(sample: Sample, groups: list[Sample]) -> Sample:
-    return sample.only(~np.isin(sample.positions, joined(groups).positions)) if groups else sample
+def _largest_share(summaries: Summaries, radius: float) -> float:
+    """The most weight that lies within the radius of one cell."""
+    within = (summaries.distances(summaries.means) <= radius) @ summaries.shares
+    return float(min(max(within.max(), summaries.shares.max()), 1))
+
+
+def _cut(scores: Floats, share: float) -> float:
+    """A score that `share` of the rows exceed, or fewer where scores tie, and that none comes close to."""
+    last_kept = len(scores) - 1 - min(round(share * len(scores)), len(scores) - 1)
+    highest = float(np.partition(scores, last_kept)[last_kept])
+    above = scores[scores > highest * (1 + 1e-4)]
+    return (highest + min(float(above.min()), 2 * highest or np.inf)) / 2 if len(above) else max(2 * highest, 1)

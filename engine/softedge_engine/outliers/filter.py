@@ -1,5 +1,6 @@
-"""An outlier rule as a model keeps it."""
+"""Fitted outlier rules, as a model keeps them. A fit and a prediction get their scores from the same code."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,49 +9,127 @@ from softedge_engine.arrays import Flags, Floats, Integers
 from softedge_engine.data.points import Points, view_of
 from softedge_engine.data.scaling import Space
 from softedge_engine.neighbors.ball_search import Reference, rounding_slack
+from softedge_engine.neighbors.nearest import distances_in_block
+from softedge_engine.outliers.summaries import Summaries, measure_rows
 from softedge_engine.parallel.blocks import Block
 from softedge_engine.simd.jit import kernel
 from softedge_engine.simd.tiles import View, plain_view, scaled_rows
 
 
 @dataclass(frozen=True, eq=False)
-class OutlierFilter:
+class OutlierFilter(ABC):
     space: Space
     """Its own, since the fit's space depends on which rows the filter keeps."""
-    reference: Reference
-    radii: Floats
-    """One per cell of the reference; all alike under the density rule."""
-    needed: float
-    """`min_neighbors`, or under the density rule the threshold times the largest count."""
-    by_density: bool
+
+    @property
+    @abstractmethod
+    def anchors(self) -> Floats:
+        """Usual places in `space`."""
+
+    @abstractmethod
+    def _scores(self, view: View) -> Floats: ...
 
     def scores(self, points: Points) -> Floats:
         """Above 1 for an outlier."""
         return np.concatenate(points.blocks.map(_scores_of, self))
 
     def scores_of(self, block: Block) -> Floats:
-        view = view_of(block, self.space.frame(block.rows.dtype))
-        scores = self._scores(view)
+        return self._excusing_fills(block, self._scores(self._view(block)))
+
+    def _view(self, block: Block) -> View:
+        return view_of(block, self.space.frame(block.rows.dtype))
+
+    def _excusing_fills(self, block: Block, scores: Floats) -> Floats:
         if block.filled is not None and len(doubtful := np.flatnonzero((scores > 1) & block.filled.any(axis=1))):
-            completed = self._completed(scaled_rows(view.subset(doubtful)), block.filled[doubtful])
+            completed = self._completed(scaled_rows(self._view(block).subset(doubtful)), block.filled[doubtful])
             scores[doubtful] = np.minimum(scores[doubtful], self._scores(plain_view(completed)))
         return scores
 
     def _completed(self, rows: Floats, filled: Flags) -> Floats:
         """Each filled cell takes the value of the anchor that the row's other cells are nearest to."""
-        anchors = self.reference.anchors
+        anchors = self.anchors
         distances = [np.where(filled, 0, np.square(rows - anchor, dtype=np.float64)).sum(axis=1) for anchor in anchors]
         return np.where(filled, anchors[np.argmin(distances, axis=0)], rows)
+
+
+def _scores_of(block: Block, outlier_filter: OutlierFilter) -> Floats:
+    return outlier_filter.scores_of(block)
+
+
+@dataclass(frozen=True, eq=False)
+class SummaryFilter(OutlierFilter):
+    """The automatic rule: an outlier's isolation is beyond `radius`, and it lies in no sparse cluster's ball."""
+
+    summaries: Summaries
+    mass: float
+    """The share of the weight that counts as a row's neighbours."""
+    radius: float
+    group_centers: Floats
+    group_radii: Floats
+
+    @property
+    def anchors(self) -> Floats:
+        return np.concatenate([self.summaries.means, self.group_centers])
+
+    def ratios(self, block: Block, isolation: Floats) -> Floats:
+        """To the radius that suits each row best."""
+        return _ratios(self._to_groups(self._view(block)), self.group_radii, isolation, self.radius)
+
+    def scores_from(self, block: Block, isolation: Floats, remoteness: Floats) -> Floats:
+        """For a fit, which measured the rows to find the radius."""
+        return self._excusing_fills(block, _ranked(self.ratios(block, isolation), remoteness, self.radius))
+
+    def _scores(self, view: View) -> Floats:
+        isolation, remoteness = measure_rows(view, self.summaries, self.mass)
+        return _ranked(
+            _ratios(self._to_groups(view), self.group_radii, isolation, self.radius), remoteness, self.radius
+        )
+
+    def _to_groups(self, view: View) -> Floats:
+        if not len(self.group_radii):
+            return np.empty((len(view.rows), 0), view.rows.dtype)
+        return distances_in_block(view, self.group_centers, False)
+
+
+def _ratios(squares_to_groups: Floats, group_radii: Floats, isolation: Floats, radius: float) -> Floats:
+    with np.errstate(over="ignore"):
+        ratios = isolation / np.float64(radius)
+        for squares, group_radius in zip(squares_to_groups.T, group_radii, strict=True):
+            np.minimum(ratios, np.sqrt(squares) / group_radius, out=ratios)
+    return ratios
+
+
+@kernel
+def _ranked(ratios: Floats, remoteness: Floats, radius: float) -> Floats:
+    """An outlier's score is its ratio. Another row's is its remoteness, over that plus the room left to the radius."""
+    scores = np.empty_like(remoteness)
+    for row in range(len(scores)):
+        room = radius * (1 - ratios[row])
+        score = min(remoteness[row] / (remoteness[row] + room), 1) if room > 0 else ratios[row]
+        scores[row] = min(score, np.finfo(scores.dtype).max)
+    return scores
+
+
+@dataclass(frozen=True, eq=False)
+class NeighborFilter(OutlierFilter):
+    """A given radius, within which neighbours are counted among training rows."""
+
+    reference: Reference
+    radii: Floats
+    """One per cell of the reference. They differ only in models of document version 1."""
+    needed: float
+    """`min_neighbors`, or under the density rule the threshold times the largest count."""
+    by_density: bool
+
+    @property
+    def anchors(self) -> Floats:
+        return self.reference.anchors
 
     def _scores(self, view: View) -> Floats:
         rank = 0 if self.by_density else int(self.needed)
         found, cells = self.reference.survey(view, rank, float(self.radii[0]))
         _to_scores(found, cells, self.radii, float(self.needed), self.by_density, rounding_slack(found))
         return found
-
-
-def _scores_of(block: Block, outlier_filter: OutlierFilter) -> Floats:
-    return outlier_filter.scores_of(block)
 
 
 @kernel

@@ -1,72 +1,124 @@
-"""Sparse or tiny clusters among the rows that the dense clusters do not explain.
+"""Sparse or tiny clusters among the rows beyond the radius.
 
-Such a group gets a centre if it stands apart and the dense rows can spare one.
+Such rows are a cluster, and no outliers, if they fill a ball with a clearing around it, and if the other rows need
+fewer than k centres.
 """
 
 import math
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from softedge_engine.arrays import Flags, Floats, Integers
+from softedge_engine.arrays import Floats
 from softedge_engine.data.points import already_scaled
 from softedge_engine.data.sampling import Sample
+from softedge_engine.init.breathing import StartSearch
 from softedge_engine.neighbors.nearest import distances_between, nearest
+from softedge_engine.outliers.radius import BULK, fence_factor
+from softedge_engine.outliers.summaries import LEAST_ROWS, Summaries
 
-_LARGE_GROUP_SHARE = 0.1
+LEAST_GROUP = 5
+"""Fewer rows come close together by chance."""
+_HANDFUL = 10
+_LEAST_SHARE = 0.002
+"""Of an average cluster. A smaller group is not worth a centre."""
+_INTRUDERS = 0.25
+"""The weight that a clearing may hold, as a share of its group's."""
+_LEAST_STRAY_SHARE = 0.25
+"""A ball with fewer strays is an ordinary cluster and its outliers."""
+_LARGE_SHARE = 0.1
+"""A group with this share of the data may have a tail as heavy as itself, and smaller ones in proportion."""
+_ODDS = 1e4
+"""Against a clearing that chance leaves in even noise."""
 
 
-def coherent_groups(strays: Floats, stands_for: float, dense: Sample, least_sizes: list[int]) -> list[Integers]:
-    """Groups of each least size in turn. A stray stands for `stands_for` rows, and a dense row for its weight."""
-    between = distances_between(strays, strays)
-    ungrouped = np.ones(len(strays), bool)
-    groups: list[Integers] = []
-    for least_size in least_sizes:
-        for members in _components(between, ungrouped.copy(), max(least_size, 2), strays.shape[1]):
-            if _stands_apart(strays, members, stands_for, dense):
-                groups.append(np.flatnonzero(members))
-                ungrouped &= ~members
+class Group(NamedTuple):
+    center: Floats
+    core: float
+    """The radius that holds most of its rows."""
+    radius: float
+    share: float
+    """Of all the weight."""
+
+
+def sparse_clusters(
+    strays: Sample, ordinary: Sample, summaries: Summaries, k: int, mass: float, row_share: float
+) -> list[Group]:
+    """`strays` are rows beyond the radius, weighted by their share of the data. One typical row has `row_share`."""
+    groups = [
+        group for group in _isolated_groups(strays, summaries, mass, row_share) if group.share >= _LEAST_SHARE / k
+    ]
+    rest = ordinary.rows
+    for group in groups:
+        rest = rest[distances_between(rest, group.center[None])[:, 0] > group.core]
+    if not groups or not len(rest):
+        return []
+    search = StartSearch(rest, np.ones(len(rest)), np.random.default_rng(0))
+    centers = search.best(min(k, search.distinct_count), restarts=2)
+    spare = k - len(centers) + _spare_centers(rest, centers, len(groups) + 1)
+    largest = sorted(groups, key=lambda group: -group.share)[:spare]
+    # A handful of rows is a cluster only if the rest has clear clusters, and too few of them without it.
+    return [group for group in largest if spare <= len(groups) or group.share > _HANDFUL * row_share]
+
+
+def _isolated_groups(strays: Sample, summaries: Summaries, mass: float, row_share: float) -> list[Group]:
+    places = np.concatenate([strays.rows, summaries.means])
+    shares = np.concatenate([strays.weights, summaries.shares * (1 - strays.weights.sum())])
+    stray_shares = np.append(strays.weights, np.zeros(len(summaries.shares)))
+    # A stray that was sampled stands for several rows, but is only one piece of evidence.
+    unit, features = max(row_share, float(np.median(strays.weights))), places.shape[1]
+    seeds, groups = _seeds(strays.rows), list[Group]()
+    for distances in np.hstack([distances_between(seeds, strays.rows), summaries.distances(seeds)]):
+        order = np.argsort(distances)
+        ball = _cleared_ball(
+            distances[order], shares[order].cumsum(), stray_shares[order].cumsum(), mass, unit, features
+        )
+        if ball is None:
+            continue
+        core, clearing = distances <= ball[0], distances <= ball[1]
+        members = np.flatnonzero(core | (clearing & (stray_shares > 0)))
+        center = np.average(places[members], axis=0, weights=shares[members], keepdims=True).astype(places.dtype)
+        to_center = distances_between(places, center)[:, 0]
+        spread = np.quantile(to_center[members], BULK)
+        # Background noise has the ordinary rows in its midst.
+        if shares @ (to_center <= spread) > min(stray_shares[members].sum() / _LEAST_STRAY_SHARE, 0.5):
+            continue
+        group = Group(center[0], ball[0], float(spread * fence_factor(features)), float(shares[members].sum()))
+        apart = (math.dist(group.center, other.center) > max(other.radius, spread) for other in groups)
+        if len(members) >= LEAST_ROWS and all(apart):
+            groups.append(group)
     return groups
 
 
-def _components(between: Floats, free: Flags, least_size: int, features: int) -> Iterator[Flags]:
-    """Rows that link up at about their own spacing, densest first."""
-    if np.count_nonzero(free) < least_size:
-        return
-    sparseness = np.partition(between, least_size - 1, axis=1)[:, least_size - 1]
-    for seed in np.argsort(sparseness, kind="stable"):
-        members, size = free & (np.arange(len(free)) == seed), 0
-        # Later rounds take the group's typical spacing in place of the seed's, and so its fringe.
-        while size < (size := int(np.count_nonzero(members))):
-            link = np.median(sparseness[members]) * max(4 ** (1 / features), 1.25)
-            members = _grown(members, between, link, free, sparseness <= link)
-        free &= ~members
-        if size >= least_size:
-            yield members
+def _seeds(strays: Floats) -> Floats:
+    """Each stray that is denser than its neighbours, the densest first; and then the middle of them all."""
+    between = distances_between(strays, strays)
+    neighbors = np.argsort(between, axis=1)[:, :LEAST_GROUP]
+    spacing = np.take_along_axis(between, neighbors, axis=1).sum(axis=1)
+    peaks = np.flatnonzero(spacing <= spacing[neighbors].min(axis=1))
+    return np.concatenate([strays[peaks[np.argsort(spacing[peaks])]], np.median(strays, axis=0, keepdims=True)])
 
 
-def _stands_apart(strays: Floats, members: Flags, stands_for: float, dense: Sample) -> bool:
-    """Background noise also links up, but it surrounds the clusters or runs on into more noise."""
-    size, features = np.count_nonzero(members), strays.shape[1]
-    center = np.median(strays[members], axis=0, keepdims=True)
-    to_strays = distances_between(strays, center)[:, 0]
-    clearing = np.median(to_strays[members])
-    if size * stands_for < _LARGE_GROUP_SHARE * dense.weights.sum():
-        # The fewer the rows, the wider the clearing that chance would not leave among so many strays.
-        clearing *= (1 + 3 / features) * (4 * len(strays) ** 3) ** (1 / (size - 1) / features)
-    intruders = dense.weights @ (distances_between(dense.rows, center)[:, 0] <= clearing) / stands_for
-    return bool(intruders + np.count_nonzero(to_strays[~members] <= clearing) <= size / 4)
+def _cleared_ball(
+    radii: Floats, inside: Floats, astray: Floats, mass: float, unit: float, features: int
+) -> tuple[float, float] | None:
+    """The radius of the smallest ball that has a clearing, and that of the clearing.
+
+    For each of the ascending `radii`, `inside` is the share of the data within it, and `astray` the strays' part.
+    """
+    sizes = inside / unit
+    # The fewer the rows, the wider the clearing that chance would not leave.
+    clearings = radii * (1 + fence_factor(features)) / 2 * _ODDS ** (1 / features / np.maximum(sizes - 1, 1))
+    ends = np.searchsorted(radii, clearings, "right") - 1
+    alone = inside[ends] - inside <= _INTRUDERS * inside
+    # A larger group may border on other clusters, so long as it does not run on into more strays.
+    distinct = (astray >= mass) & (astray[ends] - astray <= (_INTRUDERS + astray / _LARGE_SHARE) * astray)
+    sized = (sizes > LEAST_GROUP - 0.5) & (inside < 0.5) & (astray >= _LEAST_STRAY_SHARE * inside)
+    found = np.flatnonzero((alone | distinct) & sized)
+    return (float(radii[found[0]]), float(clearings[found[0]])) if len(found) else None
 
 
-def _grown(members: Flags, between: Floats, link: float, free: Flags, passes_on: Flags) -> Flags:
-    frontier = members
-    while frontier.any():
-        reached = (between[frontier] <= link).any(axis=0) & free & ~members
-        members, frontier = members | reached, reached & passes_on
-    return members
-
-
-def spare_centers(rows: Floats, centers: Floats, wanted: int) -> int:
+def _spare_centers(rows: Floats, centers: Floats, wanted: int) -> int:
     """How many of the centres, up to `wanted`, only cut a cluster in two, with no valley between the halves."""
     labels = nearest(already_scaled(rows), centers).labels
     clusters = [rows[labels == label].astype(np.float64) for label in np.unique(labels)]

@@ -6,82 +6,75 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from softedge_engine.arrays import Floats
-from softedge_engine.data import checks
 from softedge_engine.data.points import Points, already_scaled
-from softedge_engine.data.sampling import draw
-from softedge_engine.data.scaling import Space
+from softedge_engine.data.sampling import Sample, draw
 from softedge_engine.errors import InvalidInput, TooLarge
-from softedge_engine.neighbors.ball_search import Reference
-from softedge_engine.outliers.automatic import automatic_layout, automatic_min_neighbors, counted_rows, pilot_size
+from softedge_engine.outliers.automatic import automatic_filter, cell_count, pilot_size
+from softedge_engine.outliers.exact import MOST_VALUES, exact_filter
 from softedge_engine.outliers.filter import OutlierFilter
 from softedge_engine.specs.options import DensityRule, DistanceRule
 
 Rule = DistanceRule | DensityRule
 
-MOST_NEIGHBORS = 1000
-MOST_EXACT_VALUES = 40_000_000
-"""Rows times features that a given radius, which counts against all rows, will take."""
 _MOST_RESCALINGS = 4
+_FAR = 2
+"""The score above which a row is left out of the summaries. Leaving out doubtful rows would seal their verdict."""
 _INDICATOR_FADING = 100
+"""Enough that a category decides nothing, while rows that differ in it alone stay distinct."""
 
 
 class Screening(NamedTuple):
     filter: OutlierFilter
     scores: Floats
+    """One per row, above 1 for an outlier."""
     inliers: Points
+    """The same rows, with the outliers at weight 0 and the scaling fitted to the rest."""
     parameters: dict[str, Any]
 
 
 def screen(points: Points, k: int, rule: Rule, seed: int) -> Screening:
+    """Find the outliers among rows that will form about k clusters."""
     rule = _checked(rule, points)
-    if not points.scaling or points.scale == "none":
-        return _screen_once(points, points.space, k, rule, seed)
-    # The scaling depends on the outliers and they on it. A first guess comes from a sample under robust scaling.
-    raw = draw(points.blocks, pilot_size(points.weighted_count, k), seed)
-    pilot = already_scaled(raw.rows, raw.weights)
-    robust = replace(points.scaling, method="robust")
-    pilot = replace(pilot, space=robust.fit(pilot.blocks, False), scaling=robust)
-    kept = _screen_once(pilot, pilot.space, k, DistanceRule(), seed).inliers
-    space = points.scaling.fit(kept.blocks, points.space.cosine)
-    result = _screen_once(points, space, k, rule, seed)
+    # What is usual depends on which rows are outliers, and they on it. A first look at a sample breaks the circle.
+    usual = _without_outliers(
+        points, draw(points.blocks, pilot_size(points.weighted_count, points.features, k), seed), k
+    )
+    space = (
+        points.scaling.fit(usual.blocks, points.space.cosine)
+        if points.scaling and _is_rescaled(points)
+        else points.space
+    )
+    if not rule.radius:
+        faint = _with_faint_indicators(replace(points, space=space))
+        pilot = replace(usual, space=faint.space).sample(usual.count)
+        return _screening(points, *automatic_filter(faint, pilot, k, rule))
+    result = _screening(points, *exact_filter(replace(points, space=space), k, rule))
     # A given radius is meant in the fit's final space, so go on until the two agree.
-    for _ in range(_MOST_RESCALINGS if rule.radius else 0):
+    for _ in range(_MOST_RESCALINGS):
         if np.allclose(result.filter.space.spread, result.inliers.space.spread, rtol=1e-12, atol=0):
             break
-        result = _screen_once(points, result.inliers.space, k, rule, seed)
+        result = _screening(points, *exact_filter(replace(points, space=result.inliers.space), k, rule))
     return result
 
 
-def _screen_once(prepared: Points, space: Space, k: int, rule: Rule, seed: int) -> Screening:
-    points = replace(prepared, space=space)
-    points = points if rule.radius else _with_faint_indicators(points)
-    count = points.weighted_count
-    given = int(rule.min_neighbors) if isinstance(rule, DistanceRule) and rule.min_neighbors else None
-    if rule.radius:
-        min_neighbors = given or automatic_min_neighbors(count, k)
-        reference = Reference.of(counted_rows(points.sample(count), min_neighbors).rows)
-        radii = np.full(len(reference.anchors), float(rule.radius))
-    else:
-        # The density rule takes the largest radius for all rows, which is lenient enough without much stretching.
-        stretch = 1.3 if isinstance(rule, DensityRule) else 2
-        reference, radii, min_neighbors = automatic_layout(points, k, given, seed, stretch)
-    if isinstance(rule, DensityRule):
-        reference, radii = replace(reference, exhaustive=True), np.full(len(radii), radii.max())
-    found = OutlierFilter(points.space, reference, radii, min_neighbors, by_density=False)
-    if rule.share is not None:
-        found = replace(found, radii=radii * _cut(found.scores(points), rule.share))
-    used: dict[str, Any] = {"radius": float(found.radii.max())}
-    if isinstance(rule, DensityRule):
-        largest = reference.largest_count(used["radius"])
-        used["threshold"] = float(rule.threshold or min((min_neighbors - 0.5) / largest, 1))
-        found = replace(found, needed=used["threshold"] * largest, by_density=True)
-    else:
-        used["min_neighbors"] = min_neighbors
-    used |= {"share": rule.share, "reference_rows": len(reference.rows)}
-    scores = found.scores(points)
+def _is_rescaled(points: Points) -> bool:
+    return points.scale not in (None, "none")
+
+
+def _without_outliers(points: Points, raw: Sample, k: int) -> Points:
+    """A sample of the raw rows, less those that are far outliers among it under robust scaling."""
+    pilot = replace(points, blocks=already_scaled(raw.rows, raw.weights).blocks)
+    if points.scaling and _is_rescaled(points):
+        pilot = replace(pilot, space=replace(points.scaling, method="robust").fit(pilot.blocks, points.space.cosine))
+    pilot = _with_faint_indicators(pilot)
+    kept = raw.only(automatic_filter(pilot, pilot.sample(pilot.count), k, DistanceRule())[1] <= _FAR)
+    return replace(points, blocks=already_scaled(kept.rows, kept.weights).blocks)
+
+
+def _screening(points: Points, found: OutlierFilter, scores: Floats, used: dict[str, Any]) -> Screening:
     if (scores > 1).all():
         raise InvalidInput("The outlier rule flags every row. Loosen it, or leave it automatic.", "outlier_rule")
-    return Screening(found, scores, prepared.without(scores > 1), used)
+    return Screening(found, scores, points.without(scores > 1), used)
 
 
 def _with_faint_indicators(points: Points) -> Points:
@@ -92,33 +85,26 @@ def _with_faint_indicators(points: Points) -> Points:
     return replace(points, space=replace(points.space, spread=spread))
 
 
-def _cut(scores: Floats, share: float) -> float:
-    """A score that `share` of the rows exceed, or fewer where scores tie, and that none comes close to."""
-    last_kept = len(scores) - 1 - min(round(share * len(scores)), len(scores) - 1)
-    highest = float(np.partition(scores, last_kept)[last_kept])
-    above = scores[scores > highest * (1 + 1e-4)]
-    return (highest + min(float(above.min()), 2 * highest or np.inf)) / 2 if len(above) else max(2 * highest, 1)
-
-
 def _checked(rule: Rule, points: Points) -> Rule:
     """The rule with None for each automatic value."""
     given = {name: value for name, value in vars(rule).items() if value not in (None, "auto")}
-    if "share" in given:
-        if len(given) > 1:
-            raise InvalidInput("outlier_rule takes either share or the other values, not both.", "outlier_rule")
-        if given["share"] != 0:
-            checks.number(given["share"], "outlier_rule.share", 0, 0.5)
-    if "threshold" in given:
-        checks.number(given["threshold"], "outlier_rule.threshold", 0, 1)
-    if "min_neighbors" in given:
-        field, most = "outlier_rule.min_neighbors", min(MOST_NEIGHBORS, points.weighted_count)
-        if checks.whole_number(given["min_neighbors"], field, 1) > most:
-            raise InvalidInput(f"{field} can be at most {most} here.", field)
-    if "radius" in given:
-        checks.number(given["radius"], "outlier_rule.radius", 0)
-        if points.weighted_count * points.features > MOST_EXACT_VALUES:
-            raise TooLarge(
-                f"A given radius compares all rows with each other, and takes up to {MOST_EXACT_VALUES:,} values "
-                "(rows times features). Leave the radius automatic, or give a share."
-            )
+    if "share" in given and len(given) > 1:
+        raise InvalidInput("outlier_rule takes either share or the other values, not both.", "outlier_rule")
+    if given.get("min_neighbors", 0) > points.weighted_count:
+        field = "outlier_rule.min_neighbors"
+        raise InvalidInput(f"{field} can be at most {points.weighted_count} here.", field)
+    if "radius" in given and points.weighted_count * points.features > MOST_VALUES:
+        raise TooLarge(
+            f"A given radius compares all rows with each other, and takes up to {MOST_VALUES:,} values "
+            "(rows times features). Leave the radius automatic, or give a share."
+        )
     return type(rule)(**given)
+
+
+def screening_bytes(rows: int, features: int, k: int, rule: Rule, saved: bool) -> int:
+    """The most memory that `screen` adds, and that writing its filter does if that is `saved`."""
+    # Four float64 copies of the rows worked on; and a stored value is a Python number, then text.
+    copies, written = 32 * features, 56 * features * saved
+    if rule.radius not in (None, "auto"):
+        return rows * (copies + written)
+    return pilot_size(rows, features, k) * copies + min(cell_count(k), rows) * written + 48 * rows

@@ -161,10 +161,9 @@ def test_a_heavy_row_is_its_own_company():
     assert_array_equal(engine.dbkifcm(rows, 3, weights=[1] * 40 + [1000]).sizes, [20, 20, 1])
 
 
-def test_identical_rows_get_one_verdict_in_and_out_of_the_reference():
-    rows = blobs(CORNERS, 2000).with_outliers(0).rows
+def test_identical_rows_get_one_verdict_in_and_out_of_the_pilot():
+    rows = blobs(CORNERS, 6000).with_outliers(0).rows
     result = engine.dbkifcm(np.vstack([rows, rows]), 3)
-    assert result.parameters["outlier_rule"]["reference_rows"] < len(rows)
     assert_array_equal(*result.outlier_scores.reshape(2, -1))
 
 

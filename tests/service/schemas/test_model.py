@@ -14,10 +14,11 @@ from softedge_service.schemas.model import ModelDocument, read_model
 from tests.service.operations.samples import groups
 
 ROWS = groups()[0]
+GIVEN = {"outlier_rule": {"radius": 2.0}}
 
 
-def exported(algorithm):
-    fit = engine.CENTER_FITS[algorithm](ROWS, 3)
+def exported(algorithm, **options):
+    fit = engine.CENTER_FITS[algorithm](ROWS, 3, **options)
     return json.loads(to_json(ModelDocument.of(fit, tables.fit_encoding(ROWS).encoding)))
 
 
@@ -42,9 +43,11 @@ def edits(part, path=()):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("algorithm", ["kmedians", "dofcm", "dbkifcm"])
-def test_an_edited_model_is_refused_or_gives_labels_in_range(algorithm):
-    document, accepted = exported(algorithm), 0
+@pytest.mark.parametrize(
+    ("algorithm", "options"), [("kmedians", {}), ("dofcm", GIVEN), ("dbkifcm", GIVEN), ("dbkifcm", {})]
+)
+def test_an_edited_model_is_refused_or_gives_labels_in_range(algorithm, options):
+    document, accepted = exported(algorithm, **options), 0
     for path, value in edits(document):
         try:
             model = read_model(edited(document, path, value))
@@ -77,9 +80,15 @@ def test_an_edited_model_is_refused_or_gives_labels_in_range(algorithm):
         (("outlier_filter", "radii"), [1] * 50, "outlier_filter.radii"),
         (("outlier_filter", "min_neighbors"), 10**9, "outlier_filter.min_neighbors"),
         (("outlier_filter", "min_neighbors"), None, "outlier_filter"),
+        (("outlier_filter", "means"), [[1]], "outlier_filter.means"),
+        (("outlier_filter", "shares", 0), 5, "outlier_filter.shares"),
+        (("outlier_filter", "variances"), [1], "outlier_filter.variances"),
+        (("outlier_filter", "mass"), 0, "outlier_filter.mass"),
+        (("outlier_filter", "groups"), [{"center": [1], "radius": 1}], "outlier_filter.groups"),
     ],
 )
 def test_the_faulty_part_is_named(path, value, field):
+    options = GIVEN if {"edges", "anchors", "radii", "min_neighbors"} & set(path) else {}
     with pytest.raises(InvalidInput) as refusal:
-        read_model(edited(exported("dbkifcm"), path, value))
+        read_model(edited(exported("dbkifcm", **options), path, value))
     assert refusal.value.field == field

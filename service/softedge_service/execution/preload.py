@@ -8,7 +8,7 @@ from softedge_service.loading import begin_loading, end_loading
 begin_loading()
 with dying_with_the_server():
     import softedge_service.execution.calls  # noqa: F401
-    from softedge_engine.warmup import warm_up
+    from softedge_engine import warm_up
 
     if os.environ.get("SOFTEDGE_DASK_SCHEDULER"):
         import softedge_engine.remote.blocks  # noqa: F401

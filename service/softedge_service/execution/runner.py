@@ -16,8 +16,7 @@ from functools import partial
 
 from uvicorn.config import STARTUP_FAILURE
 
-from softedge_engine.progress import Watcher, watching
-from softedge_engine.warmup import warm_up
+from softedge_engine import Watcher, warm_up, watching
 from softedge_service.capacity import IDLE_WORKER, MEMORY_ADVICE, SMALL_WORK, memory_budget
 from softedge_service.errors import TooLarge
 from softedge_service.execution.admission import Admission, Grant, Places

@@ -16,9 +16,9 @@ from typing import Any, Self, TypeVar
 
 import psutil
 
-from softedge_engine.progress import Watcher, watching
+from softedge_engine import Watcher, watching
 from softedge_service.capacity import IDLE_WORKER, MEMORY_ADVICE, out_of_memory_kills
-from softedge_service.errors import TooLarge, Unavailable
+from softedge_service.errors import InvalidInput, TooLarge, Unavailable
 from softedge_service.execution.processes import Process, die_with_parent, start_fork_server
 from softedge_service.logs import configure_logs, request_id
 from softedge_service.problems import Refused, problem_of
@@ -125,6 +125,8 @@ class Worker:
         # Native libraries abort when they are refused memory.
         if code == -signal.SIGABRT or (code == -signal.SIGKILL and out_of_memory_kills() > earlier_kills):
             return TooLarge(f"The work ran out of memory, and the system stopped it. {MEMORY_ADVICE}")
+        if code == -signal.SIGSEGV:  # The same input would do it again, so this must not invite a retry.
+            return InvalidInput("This input crashed the process that handled it. If it is a file, it may be damaged.")
         return WorkerLost("The process that ran this work died.")
 
 

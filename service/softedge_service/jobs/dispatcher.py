@@ -5,7 +5,7 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
-from softedge_engine.progress import Watcher
+from softedge_engine import Watcher
 from softedge_service.errors import StorageFull, Unavailable
 from softedge_service.execution.runner import Runner
 from softedge_service.execution.workers import WorkerLost

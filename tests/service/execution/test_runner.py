@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
@@ -78,14 +79,10 @@ def takes_more_than_it_said(workspace, reserve):
     return held.size
 
 
-def aborts(workspace, reserve):
+def ends_by(number, workspace, reserve):
     faulthandler.disable()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    os.abort()
-
-
-def is_killed(workspace, reserve):
-    os.kill(os.getpid(), signal.SIGKILL)
+    os.kill(os.getpid(), number)
 
 
 def saves_slowly(workspace, reserve):
@@ -137,8 +134,12 @@ def test_the_time_limit_stops_even_work_that_never_reports(runner):
 
 
 @pytest.mark.parametrize("memory", [0, LARGE])
-def test_work_that_has_begun_to_save_is_neither_moved_nor_stopped(runner, settings, memory):
-    process = runner(time_limit=0.2)(saves_slowly, memory)
+def test_work_that_has_begun_to_save_is_neither_moved_nor_stopped(client, settings, memory):
+    runner = client.app.state.service.runner
+    run = partial(client.portal.call, partial(runner.run, abandoned=asyncio.Event().wait, space=""))
+    run(where, memory)  # A worker's first task loads this module, which may itself take too long.
+    runner._settings = settings.model_copy(update={"time_limit": 0.25})
+    process = run(saves_slowly, memory)
     assert [path.name for path in settings.data_dir.glob("saved*")] == [f"saved by {process}"]
 
 
@@ -167,13 +168,18 @@ def test_work_that_outgrows_what_is_free_waits_for_it(make_client):
 def test_a_worker_that_the_system_stops_for_its_memory_is_too_large(runner, monkeypatch):
     run = runner()
     with pytest.raises(TooLarge, match="ran out of memory"):
-        run(aborts, LARGE)
+        run(partial(ends_by, signal.SIGABRT), LARGE)
     monkeypatch.setattr(workers, "out_of_memory_kills", lambda: 0)
     with pytest.raises(WorkerLost):
-        run(is_killed, LARGE)
+        run(partial(ends_by, signal.SIGKILL), LARGE)
     monkeypatch.setattr(workers, "out_of_memory_kills", itertools.count().__next__)
     with pytest.raises(TooLarge, match="ran out of memory"):
-        run(is_killed, LARGE)
+        run(partial(ends_by, signal.SIGKILL), LARGE)
+
+
+def test_input_that_crashes_a_library_is_refused_and_not_retried(runner):
+    with pytest.raises(InvalidInput, match="crashed the process"):
+        runner()(partial(ends_by, signal.SIGSEGV), None)
 
 
 def test_no_file_and_no_table_that_could_be_large_is_read_in_the_server(client, monkeypatch):

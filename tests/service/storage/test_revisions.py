@@ -128,6 +128,19 @@ def test_racing_saves_each_get_the_revision_that_their_reply_names(either):
     assert [served(either, f"m@{revision}")[1] for revision in revisions] == [0, 1, 2]
 
 
+def test_a_save_that_is_overtaken_writes_its_reply_again(client, monkeypatch):
+    written, rivals = Call._written, [lambda: fit(client, 1)]
+
+    def written_slowly(*arguments):
+        if rivals:
+            rivals.pop()()
+        return written(*arguments)
+
+    monkeypatch.setattr(Call, "_written", written_slowly)
+    assert fit(client, 2).json()["revision"] == 2
+    assert [served(client, name) for name in ("m@1", "m")] == [(1, 1), (2, 2)]
+
+
 @pytest.mark.parametrize("kind", ["fit", "job", "import", "dataset"])
 def test_racing_conditional_saves_have_one_winner(either, kind):
     fit(either, 1, "source")

@@ -5,12 +5,14 @@ COPY engine engine
 COPY service service
 RUN python -m venv /opt/softedge \
     && /opt/softedge/bin/pip install --no-cache-dir --constraint constraints.txt ".[dask,otel,postgres]"
+# Kernels for the common processors of this architecture, so that a container answers at once.
+RUN /opt/softedge/bin/python -m softedge_engine.precompile
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /data softedge \
     && install --directory --owner softedge --group softedge /data
 COPY --from=build /opt/softedge /opt/softedge
-# Compiled kernels are tied to the processor, so the first start builds them, and the volume keeps them.
+# On any other processor the first start compiles the kernels, and the volume keeps them.
 ENV PATH=/opt/softedge/bin:$PATH \
     SOFTEDGE_DATA_DIR=/data \
     NUMBA_CACHE_DIR=/data/cache \

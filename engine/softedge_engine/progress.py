@@ -25,7 +25,7 @@ _current: ContextVar[_Span | None] = ContextVar("progress", default=None)
 
 
 class _Entered:
-    """A class, not a generator, since a one-row prediction pays for every microsecond here."""
+    """Makes a span the current one inside a `with` block, and reports its `end` unless the block fails."""
 
     def __init__(self, span: _Span | None, end: float | None = None) -> None:
         self._span, self._end = span, end

@@ -8,19 +8,30 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from softedge_engine.metrics.warmup import warm_up as warm_up_scores
+from softedge_engine.progress import stage
 from softedge_engine.registry import registered
 from softedge_engine.simd.jit import cache_folder
 from softedge_engine.trees.warmup import warm_up as warm_up_trees
 
 
 def warm_up() -> None:
-    """Processes that start together share the compiling: each first takes the parts that no other is busy with."""
-    steps = dict.fromkeys(algorithm.warm_up for algorithm in registered().values())
-    fits = [partial(step, dtype) for step in steps for dtype in (np.float64, np.float32)]
-    waiting: dict[int, Callable[[], object]] = dict(enumerate([*fits, warm_up_scores, warm_up_trees]))
+    """Processes that start together share the compiling: each first takes the parts that no other is busy with.
+
+    Those that most requests need come first: the centre-based fits, in the precision that JSON and tables have.
+    """
+    records = sorted(registered().values(), key=lambda algorithm: not algorithm.compared)
+    steps = dict.fromkeys(algorithm.warm_up for algorithm in records)
+    double, single = ([partial(step, dtype) for step in steps] for dtype in (np.float64, np.float32))
+    parts: list[Callable[[], object]] = [*double, warm_up_scores, *single, warm_up_trees]
+    waiting = dict(enumerate(parts))
     for patient in (False, True):
         for number, part in list(waiting.items()):
-            with suppress(Timeout), _lock(number, patient):
+            done = len(parts) - len(waiting)
+            with (
+                suppress(Timeout),
+                _lock(number, patient),
+                stage("loading kernels", done / len(parts), (done + 1) / len(parts)),
+            ):
                 part()
                 del waiting[number]
 

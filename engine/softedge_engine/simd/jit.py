@@ -1,7 +1,8 @@
 """The one way to compile a kernel, and the cache that makes that happen once per machine.
 
 Numba's own cache lives beside the source and misses changes to callees in other files. Ours lives in
-`NUMBA_CACHE_DIR` or the user's cache folder, keyed by the text of a module and all the engine it imports.
+`NUMBA_CACHE_DIR` or the user's cache folder, keyed by the text of a module and all the engine it imports. Code that
+`softedge_engine.precompile` has put inside the package comes first.
 """
 
 import inspect
@@ -16,12 +17,16 @@ from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
 
 from softedge_engine.simd.fingerprint import digest, fingerprint
+from softedge_engine.simd.processors import common_kind
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Not `fastmath=True`, which also assumes that NaN and infinity never occur.
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 _PACKAGE = Path(__file__).parents[1]
+PRECOMPILED = _PACKAGE / "precompiled" / "kernels"
+KERNELS: list[Any] = []
+"""Those of the modules that are loaded."""
 
 
 def cache_folder() -> Path:
@@ -51,20 +56,30 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     _impl_class = _Store
 
     def _index_key(self, signature: object, codegen: Any) -> object:
+        return self._select(Path(self._cache_path), signature, codegen, codegen.magic_tuple())
+
+    def _select(self, folder: Path, signature: object, codegen: Any, processor: tuple[str, ...]) -> object:
         """Each signature and processor gets its own index, so that processes compiling at once cannot mix them up."""
-        name = f"{self._impl.filename_base}-{digest(repr((signature, codegen.magic_tuple(), numba.__version__)))}"
-        self._cache_file = caching.IndexDataCacheFile(self._cache_path, name, None)
-        return super()._index_key(signature, codegen)
+        name = f"{self._impl.filename_base}-{digest(repr((signature, processor, numba.__version__)))}"
+        self._cache_file = caching.IndexDataCacheFile(str(folder), name, None)
+        return signature, processor, super()._index_key(signature, codegen)[-1]
 
     def load_overload(self, signature: object, context: object) -> object:
         try:
             # Numba's own would first import its whole compiler, which a start with every kernel cached never needs.
             rtsys.initialize(context)
-            return self._load_overload(signature, context)
+            return self._load_precompiled(signature, context) or self._load_overload(signature, context)
         except Exception:  # A damaged pickle can raise anything. With an empty index, the kernel is saved anew.
             with suppress(OSError):
                 self._cache_file.flush()
             return None
+
+    def _load_precompiled(self, signature: object, context: Any) -> object:
+        system, _, features = context.codegen().magic_tuple()
+        if not PRECOMPILED.is_dir() or (kind := common_kind(features)) is None:
+            return None
+        key = self._select(PRECOMPILED / Path(self._cache_path).name, signature, context.codegen(), (system, *kind))
+        return (data := self._cache_file.load(key)) and self._impl.rebuild(context, data)
 
     def save_overload(self, signature: object, result: object) -> None:
         with suppress(OSError):
@@ -75,6 +90,7 @@ def kernel(function: Function) -> Function:
     """Compile a serial function that Python calls, and that runs without the interpreter lock."""
     dispatcher = numba.njit(function, nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True)
     dispatcher._cache = _Cache(function)
+    KERNELS.append(dispatcher)
     return cast(Function, dispatcher)
 
 

@@ -37,6 +37,9 @@ _THREADS = 3
 _QUICK_CPU_SECONDS = 0.1
 _MOST_CPU_SECONDS = 1.0
 _NEARLY_DONE = 0.9
+_PROGRESS_SECONDS = 5
+"""Between log lines about compiling. A start from the cache is over before the first."""
+_PAUSE_SECONDS, _MOST_PAUSED_SECONDS = 0.02, 60.0
 
 
 class Outgrown(BaseException):
@@ -61,16 +64,22 @@ class Runner:
         self._idle: list[Worker] = []
         self.admission = Admission(memory_budget(settings), settings.max_running, metrics)
         self.warm = asyncio.Event()
+        self.loaded = 0.0
+        """The share of the kernels that is loaded."""
+        self._next_progress_line = time.monotonic() + _PROGRESS_SECONDS
+        self._patience = _MOST_PAUSED_SECONDS
+        self._on_threads = 0
 
     def start(self) -> None:
-        """Load the kernels in the background. Until then, work waits."""
+        """Load the kernels in the background. Meanwhile small work compiles what it needs, and other work waits."""
         loop = asyncio.get_running_loop()
 
         def load() -> None:
             try:
-                warm_up()
+                with watching(self._follow_loading):
+                    warm_up()
             except BaseException:
-                # Alive but never ready, the server would hang every caller. No work has run, so nothing is lost.
+                # Alive but never ready, the server would hang every large request. None has run, so none is lost.
                 log.exception("the kernels could not be loaded")
                 os._exit(STARTUP_FAILURE)
             end_loading()
@@ -79,6 +88,17 @@ class Runner:
                 log_event("ready")
 
         threading.Thread(target=load, daemon=True).start()
+
+    def _follow_loading(self, _stage: str, fraction: float) -> None:
+        """Note the progress, and leave the compiler, which serves one thread at a time, to any request that waits."""
+        self.loaded = max(self.loaded, fraction)
+        if time.monotonic() > self._next_progress_line:
+            self._next_progress_line = time.monotonic() + _PROGRESS_SECONDS
+            log_event("compiling", percent=round(100 * self.loaded))
+        # Not for ever, or steady traffic would keep the server from getting ready.
+        while self._on_threads and self._patience > 0:
+            self._patience -= _PAUSE_SECONDS
+            time.sleep(_PAUSE_SECONDS)
 
     def close(self) -> None:
         self._threads.shutdown()
@@ -92,12 +112,14 @@ class Runner:
         """
         if memory is not None and memory <= SMALL_WORK:
             with self._small_queue.taken():
-                await self.warm.wait()
+                self._on_threads += 1
                 try:
                     briefly = partial(self._briefly, task, space)
                     return await asyncio.wrap_future(self._threads.submit(copy_context().run, briefly))
                 except Outgrown as outgrown:
                     memory = outgrown.memory
+                finally:
+                    self._on_threads -= 1
         self.admission.check(memory or 0)
         with (self._small_queue if memory is None else self._large_queue).taken():
             work = asyncio.create_task(self.run_in_worker(task, memory, space))
@@ -130,7 +152,9 @@ class Runner:
         saving = False
 
         def stop_if_slow(stage: str, fraction: float) -> None:
-            nonlocal saving
+            nonlocal saving, started
+            if not self.warm.is_set():  # The time goes to compiling, and no worker could take over yet.
+                started = time.thread_time()
             if saving := saving or stage == SAVING:
                 return
             spent = time.thread_time() - started

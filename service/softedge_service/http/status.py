@@ -32,7 +32,10 @@ async def health() -> State:
 async def ready(context: Context) -> State:
     """200 once the kernels are warm, and while the database and any Dask scheduler answer. Otherwise 503."""
     if not context.runner.warm.is_set():
-        raise Unavailable("The kernels are loading. On a machine's first start they are compiled, which takes longer.")
+        raise Unavailable(
+            f"The kernels are {context.runner.loaded:.0%} loaded. A machine's first start compiles them, which takes "
+            "longer. Small requests are answered meanwhile."
+        )
     await asyncio.to_thread(context.workspace.database.ping)
     await context.workspace.placement.ping()
     return State(status="ready")

@@ -87,6 +87,8 @@ def test_ready_waits_for_the_kernels_and_health_does_not(client):
     assert client.get("/ready").status_code == 200
     client.app.state.service.runner.warm.clear()
     assert (client.get("/ready").status_code, client.get("/health").status_code) == (503, 200)
+    assert "% loaded" in client.get("/ready").json()["detail"]
+    assert client.post("/cluster/kmeans", json=FIT).json()["k"] == 2
 
 
 def test_a_large_reply_is_offered_as_a_download(client):

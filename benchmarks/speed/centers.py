@@ -155,9 +155,7 @@ def cases() -> Iterator[Case]:
     yield from _kmeans_iterations(20_011, 24, 40, OVERLAPPING)
     yield from _kmeans_iterations(5_003, 200, 5, OVERLAPPING, np.float32)
     yield from _kmeans_iterations(2_003, 32, 3, SEPARATED, np.float32)
-    yield from _kmeans_iterations(150, 4, 3, OVERLAPPING)
     for shape in (
-        (150, 4, 3, OVERLAPPING),
         (5_003, 2, 50, SEPARATED),
         (10_007, 8, 3, OVERLAPPING, np.float32),
         (100_003, 10, 8, OVERLAPPING),
@@ -167,9 +165,8 @@ def cases() -> Iterator[Case]:
         (20_011, 16, 1000, SEPARATED, np.float32),
     ):
         yield _kmeans_whole(*shape)
-    for shape in ((150, 4, 3, OVERLAPPING), (100_003, 8, 16, OVERLAPPING), (20_011, 128, 10, SEPARATED)):
+    for shape in ((100_003, 8, 16, OVERLAPPING), (20_011, 128, 10, SEPARATED)):
         yield _kmedians(*shape)
-    yield _fcm_iterations(2, 2, 150, 4, 3, OVERLAPPING)
     yield _fcm_iterations(2, 50, 5_003, 12, 20, OVERLAPPING)
     yield _fcm_iterations(2, 50, 200_000, 8, 8, OVERLAPPING)
     yield _fcm_iterations(2, 50, 300_007, 2, 3, SEPARATED)

@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+DATA_VARIABLE = "BENCHMARK_DATA"
+"""Names the folder of real data to each suite's process."""
 _ENOUGH_SECONDS = 0.5
 _LONG_SECONDS = 2.0
 _MOST_RUNS = 200

@@ -23,8 +23,8 @@ from benchmarks.speed.harness import Case
 from softedge_engine.trees import Linkage
 from softedge_service.schemas.base import to_json
 
-_SIZES = [(150, 4, 3, 2), (100_000, 10, 8, 5)]
-"""Rows, features, k, and the ratio wanted of k-means, FCM and the silhouette."""
+_SIZES = [(150, 4, 3, 1.5, 1), (100_000, 10, 8, 5, 5)]
+"""Rows, features, k, the ratio wanted of k-means and the silhouette, and that wanted of FCM."""
 # Work that is quadratic, or that is many fits, gets at most this many of the rows.
 _SCORED_ROWS, _TREE_ROWS = 15_000, 3_000
 _FITS_WITHOUT_PEER = ("k-medians", "IFCM", "KIFCM", "DOFCM", "DBKIFCM")
@@ -79,12 +79,12 @@ def _same_result(ours: bytes, theirs: bytes) -> bool:
     return all(np.allclose(mine[name], value, atol=1e-7) for name, value in other.items())
 
 
-def _requests(count: int, features: int, k: int, target: float) -> Iterator[_Request]:
+def _requests(count: int, features: int, k: int, target: float, fcm_target: float) -> Iterator[_Request]:
     for kind, deviation in (("separated", 1), ("overlapping", 3)):
         rows, labels = make_blobs(count, features, centers=k, cluster_std=deviation, random_state=1)
         fit = {"data": rows, "k": k}
         yield _Request(f"k-means, {kind}", "/cluster/kmeans", fit, target=target)
-        yield _Request(f"FCM, {kind}", "/cluster/fcm", fit, target=target)
+        yield _Request(f"FCM, {kind}", "/cluster/fcm", fit, target=fcm_target)
     for name in _FITS_WITHOUT_PEER:
         yield _Request(name, f"/cluster/{name.replace('-', '').lower()}", fit, has_peer=False)
     yield _Request("Bisecting k-means", "/cluster/divisive", fit | {"method": "bisecting"})

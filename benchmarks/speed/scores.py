@@ -16,7 +16,6 @@ from softedge_service.plots import plot_clusters, plot_dendrogram, plot_elbow, p
 
 # Rows, features, clusters, metric, precision and the ratio wanted.
 _SILHOUETTES = [
-    (150, 4, 3, "euclidean", np.float64, 2),
     (2_003, 8, 5, "euclidean", np.float64, 2),
     (20_011, 2, 3, "euclidean", np.float64, 30),
     (20_000, 8, 8, "euclidean", np.float64, 30),
@@ -68,7 +67,7 @@ def _silhouettes() -> Iterator[Case]:
 
 
 def _other_scores() -> Iterator[Case]:
-    for count, features, k in [(150, 4, 3), (1_000_003, 8, 20)]:
+    for count, features, k in [(2_003, 4, 3), (1_000_003, 8, 20)]:
         rows, labels = _groups(count, features, k)
         truth = np.where(np.arange(count) % 5, labels, labels[::-1])
         shape = f"{count:,} x {features}, k = {k}"
@@ -101,7 +100,7 @@ def peer_sweep(rows: np.ndarray, most: int) -> int:
 
 
 def _selection() -> Iterator[Case]:
-    for count, features in [(150, 4), (5_003, 8), (2_003, 384)]:
+    for count, features in [(5_003, 8), (2_003, 384)]:
         rows, _ = _groups(count, features, 5)
         yield Case(
             f"Sweep, k = 2 to 10, {count:,} x {features}",
@@ -118,7 +117,7 @@ def _selection() -> Iterator[Case]:
 
 
 def _plots() -> Iterator[Case]:
-    for count in (150, 1_000_003):
+    for count in (2_003, 1_000_003):
         rows, labels = _groups(count, 8, 5)
         yield Case(f"Plot of clusters, {count:,} x 8", partial(plot_clusters, prepare(rows), labels))
         scored = silhouette(rows, labels, metric="cosine")

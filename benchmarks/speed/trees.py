@@ -20,7 +20,6 @@ _CLASSIC = tuple(linkage for linkage in get_args(Linkage) if linkage != "genie")
 # Rows, features and groups. One group is a single Gaussian, where there is least to prune.
 # The shapes on which the peers are slow share the linkages out.
 _LINKAGES: dict[tuple[int, int, int], tuple[Linkage, ...]] = {
-    (150, 4, 3): _CLASSIC,
     (401, 8, 3): ("single", "average", "centroid", "ward"),
     (1_003, 2, 5): _CLASSIC,
     (5_003, 2, 5): ("single",),

@@ -4,10 +4,9 @@ The folder holds `shapes/`, `labelled/` and `embeddings/`. Scores are adjusted R
 noise; rows that a method calls noise count as one more cluster. Every third set by name was held out of all tuning.
 """
 
-import tempfile
 import warnings
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,11 +17,8 @@ from sklearn.preprocessing import scale
 
 import softedge_engine as engine
 from benchmarks.quality import sets
+from benchmarks.quality.routes import post
 from benchmarks.quality.sets import Labelled, Table
-from softedge_service.operations import OPERATIONS
-from softedge_service.schemas.base import validate
-from softedge_service.settings import Settings
-from softedge_service.storage.workspace import Workspace
 
 Method = Callable[[np.ndarray, int], np.ndarray]
 _PEER_CLUSTER_SIZE = 15
@@ -31,19 +27,12 @@ _PEER_CLUSTER_SIZE = 15
 
 def _ours(name: str, given_k: bool = True, **fields: object) -> Method:
     """By the route's own operation, which is where a table's long tails get their logarithms."""
-    operation = next(operation for operation in OPERATIONS if operation.path == f"/cluster/{name}")
 
     def labels(rows: np.ndarray, k: int) -> np.ndarray:
         body = {"data": rows, "k": k if given_k else "auto", "outputs": ["labels"], **fields}
-        return operation.run(validate(operation.request, body), _workspace()).labels
+        return post(f"/cluster/{name}", **body).labels
 
     return labels
-
-
-@cache
-def _workspace() -> Workspace:
-    """Nothing is stored, so its folder is never made."""
-    return Workspace(Settings(data_dir=Path(tempfile.gettempdir()) / "softedge-quality"))
 
 
 def _peers(prepared: Callable[[np.ndarray], np.ndarray] = np.asarray) -> dict[str, Method]:

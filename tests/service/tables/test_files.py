@@ -174,7 +174,7 @@ def test_a_flat_npy_is_one_feature_and_is_not_copied(read):
         ("[]", "a.json", "no rows"),
         ("3", "a.json", "array of records"),
         ("[[1, 2], [3]]", "a.json", "Row 1"),
-        ("[[1], [true]]", "a.json", "Row 1"),
+        ("[[1], [true]]", "a.json", "Row 1.*holds 'true'"),
         ('{"x": 1}\n{"x": ', "a.jsonl", "Line 2"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",

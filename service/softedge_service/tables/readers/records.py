@@ -13,11 +13,12 @@ from pydantic_core import from_json
 from softedge_engine.errors import InvalidInput, TooLarge
 
 from ..lazy import pl
-from ..table import Matrix, Source, Table, cell_error, check_width, named_frame
+from ..table import Matrix, Source, Table, cell_error, check_width, named_frame, quoted
 from .cells import as_text
 
 Records = Sequence[Mapping[str, Any]]
 
+_NUMBERS = {int, float, type(None)}
 _MAX_DEPTH = 10
 _CELLS_PER_VALUE = 50
 
@@ -97,9 +98,10 @@ def _from_rows(rows: list[Any]) -> Source:
 
 def _matrix(rows: list[list[Any]]) -> Matrix:
     for number, row in enumerate(rows):
-        if not row or len(row) != len(rows[0]) or not set(map(type, row)) <= {int, float, type(None)}:
+        if not row or len(row) != len(rows[0]) or not set(map(type, row)) <= _NUMBERS:
             message = f"Row {number} does not fit: the rows must all be records, or all equally long arrays of numbers."
-            raise InvalidInput(message, row=number)
+            odd = next((f" It holds {quoted(as_text(cell) or '')}." for cell in row if type(cell) not in _NUMBERS), "")
+            raise InvalidInput(message + odd, row=number)
     try:
         return np.array(rows, dtype=np.float64)
     except OverflowError as error:

@@ -18,6 +18,7 @@ from softedge_service.errors import Busy, InvalidInput, TooLarge
 from softedge_service.execution.runner import Abandoned
 from softedge_service.execution.workers import Result, Task
 from softedge_service.http.context import Service
+from softedge_service.operations.operation import BINARY, CSV, JSON
 from softedge_service.storage.files import reporting_full_disk
 from softedge_service.storage.scratch import IN_MEMORY, Payload
 
@@ -148,7 +149,7 @@ async def run_for(request: Request, context: Service, task: Task[Result], memory
 def reply(payload: Payload, media_type: str) -> Response:
     """Send a task's result. If it is in a file, the file is deleted."""
     if isinstance(payload, bytes):
-        return Response(payload, media_type=media_type)
+        return Response(payload, headers=_as_download(media_type, len(payload)), media_type=media_type)
     response = file_reply(payload, media_type)
     payload.unlink()
     return response
@@ -158,12 +159,15 @@ def file_reply(path: Path, media_type: str) -> Response:
     """Send a file, whole even if it is deleted meanwhile."""
     file = path.open("rb")
     size = os.fstat(file.fileno()).st_size
-    headers = {"Content-Length": str(size)}
-    if size > IN_MEMORY and not media_type.startswith("image/"):
-        # Swagger UI then offers a download. It would freeze while laying out the text.
-        extension = media_type.partition("/")[2].removeprefix("x-")
-        headers["Content-Disposition"] = f'attachment; filename="result.{extension}"'
-    return _FileReply(file, headers, media_type)
+    return _FileReply(file, {"Content-Length": str(size)} | _as_download(media_type, size), media_type)
+
+
+def _as_download(media_type: str, size: int) -> dict[str, str]:
+    """Swagger UI would mangle an archive as text, show an SVG's source, and freeze while laying out a long reply."""
+    if media_type == "image/png" or (media_type in (JSON, CSV) and size <= IN_MEMORY):
+        return {}
+    extension = "png" if media_type == BINARY else media_type.partition("/")[2].removeprefix("x-").partition("+")[0]
+    return {"Content-Disposition": f'attachment; filename="result.{extension}"'}
 
 
 class _FileReply(StreamingResponse):

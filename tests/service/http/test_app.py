@@ -37,7 +37,7 @@ def test_every_kind_of_error_is_a_short_problem(make_client):
 
 def test_the_log_has_the_request_id_and_none_of_the_data(client, log_lines, monkeypatch):
     client.post("/models/secret/predict?secret", json={"data": [{"secret": "secret"}]}, headers={"X-Request-ID": "a-1"})
-    monkeypatch.setattr(Operation, "answer", lambda *_: int("secret"))
+    monkeypatch.setattr(Operation, "parse", lambda *_: int("secret"))
     fault = client.post("/cluster/kmeans", json=FIT, headers={"X-Request-ID": 'a secret"'})
     assert fault.status_code == 500
     assert "secret" not in fault.text + str(log_lines())
@@ -96,6 +96,16 @@ def test_a_large_reply_is_offered_as_a_download(client):
     assert len(large.json()["labels"]) == 10_000
     assert large.headers["Content-Disposition"] == 'attachment; filename="result.json"'
     assert "Content-Disposition" not in client.post("/cluster/fcm", json=FIT).headers
+
+
+def test_an_archive_and_an_svg_are_offered_as_downloads_however_short(client):
+    plot = {"data": FIT["data"], "labels": [0, 0, 1, 1]}
+    for path, fields, accept, name in [
+        ("/cluster/fcm", FIT, NPZ, "npz"),
+        ("/plot/clusters", plot, "image/svg+xml", "svg"),
+    ]:
+        reply = client.post(path, json=fields, headers={"Accept": accept})
+        assert reply.headers["Content-Disposition"] == f'attachment; filename="result.{name}"'
 
 
 @pytest.mark.parametrize(

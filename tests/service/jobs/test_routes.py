@@ -25,6 +25,7 @@ def test_a_job_gives_the_plain_calls_reply_on_every_route(client):
             continue
         path = operation.path.format(name="m")
         example = {"data": [3]} if path != operation.path else next(iter(operation.examples.values()))
+        example = {name: value for name, value in example.items() if name != "save_as"}  # Each save is a new revision.
         accept = {"Accept": operation.media_types[-1 if operation.tag == "cluster" else 0]}
         plain = client.post(path, json=example, headers=accept)
         accepted = client.post(path, json=example, headers=accept | AS_JOB)

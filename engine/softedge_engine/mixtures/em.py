@@ -28,6 +28,8 @@ _WORK_PER_CALL = 1 << 32
 """Multiplications between two chances to stop."""
 _LEAST_VARIANCE = 1e-12
 """Of the data's typical variance. It matters only where every cluster is a single point."""
+_MOST_RIDGE = 0.1
+"""Of the variance within the clusters. Small tables of many columns do best with about this much."""
 _LEAST_SHARE = 1e-30
 """A component that has lost all its rows keeps this much, so that nothing divides by 0."""
 
@@ -53,7 +55,7 @@ class Estimator:
 
     points: Points
     regularization: float | None = None
-    """What is added to every variance. None leaves it to `_regularized`."""
+    """What is added to every variance. None leaves it to `_ridges`."""
     stands_for: float | None = None
     """For a sample, the `rows` of the whole."""
 
@@ -69,6 +71,13 @@ class Estimator:
     @cached_property
     def _least_variance(self) -> float:
         return _LEAST_VARIANCE * (typical_distance(self.points.glance) ** 2 or 1)
+
+    @cached_property
+    def _rounding_variances(self) -> Floats:
+        """Of each feature, if its values were rounded to the least step between them."""
+        steps = np.diff(np.sort(self.points.glance, axis=0), axis=0).astype(np.float64)
+        least = steps.min(axis=0, where=steps > 0, initial=np.inf)
+        return np.where(np.isfinite(least), least**2 / 12, 0)
 
     def from_labels(self, labels: Integers, k: int, form: Form) -> Gaussians:
         """The M step from a label below k for each row. Rows labelled -1 take no part."""
@@ -117,23 +126,32 @@ class Estimator:
             moved = np.einsum("ki,kj->kij" if form == "full" else "ki,kj->ij", sums.firsts, shifts)
             lower = sums.products[:, :features, :features] - moved
             scatters = np.where(np.tri(features, dtype=bool), lower, lower.swapaxes(1, 2))
+            # Rounding must not make a variance negative.
+            np.einsum("kii->ki", scatters)[:] = squares if form == "full" else squares.sum(axis=0)
         else:
             scatters = squares[:, None] if form == "diagonal" else squares.mean(axis=1)[:, None, None]
-        covariances, ridge = self._regularized(scatters, shares.sum() if form == "tied" else shares, squares)
-        unit = np.eye(features) if has_correlations(form) else 1
-        found = Gaussians(form, shares / shares.sum(), (means + shifts).astype(means.dtype), covariances + ridge * unit)
-        return _positive_definite(found)
+        moved_means = (means + shifts).astype(means.dtype)
+        masses = np.reshape(shares.sum() if form == "tied" else shares, (-1, 1, 1))
+        # A prior of as many rows as features draws a small cluster's covariance towards the pooled one.
+        prior = features / self.rows if self.regularization is None else 0
+        covariances = (scatters + prior * scatters.sum(axis=0) / shares.sum()) / (masses + prior)
+        found = Gaussians(form, shares / shares.sum(), moved_means, covariances)
+        return _positive_definite(found.widened(self._ridges(found, squares.sum(axis=0) / shares.sum())))
 
-    def _regularized(self, scatters: Floats, shares: Floats, squares: Floats) -> tuple[Floats, float]:
-        """The covariances, and what to add to their diagonals."""
-        shares = np.reshape(shares, (-1, 1, 1))
+    def _ridges(self, found: Gaussians, pooled: Floats) -> Floats:
+        """What to add to each of the `variances`. `pooled` is each feature's variance within the clusters."""
         if self.regularization is not None:
-            return scatters / shares, max(self.regularization, self._least_variance)
-        features = self.points.features
-        prior = features / self.rows
-        pooled = scatters.sum(axis=0) / shares.sum()
-        ridge = (0.1 if features > 3 else 0.003) * squares.sum() / shares.sum() / features
-        return (scatters + prior * pooled) / (shares + prior), max(ridge, self._least_variance)
+            return np.full(found.means.shape, max(self.regularization, self._least_variance))
+        (k, features), typical = found.means.shape, pooled.mean()
+        # It fades as the rows come to outnumber the entries of the covariances.
+        share = min(k * features**2 / (4 * self.rows), _MOST_RIDGE)
+        # A column in a much smaller unit than the others must not drown in it.
+        between = found.proportions @ (found.means - found.proportions @ found.means) ** 2
+        ridge = share * np.minimum(typical, pooled + between)
+        # Without this floor, any cluster that holds one value of a stepped column would be all but infinitely likely.
+        lacking = np.maximum(np.minimum(self._rounding_variances, typical) - found.variances, 0)
+        ridges: Floats = np.maximum(ridge, self._least_variance) + lacking
+        return ridges
 
 
 def _positive_definite(gaussians: Gaussians) -> Gaussians:
@@ -144,11 +162,7 @@ def _positive_definite(gaussians: Gaussians) -> Gaussians:
             gaussians.densities  # noqa: B018
             return gaussians
         growth *= 16
-        unit = np.eye(gaussians.means.shape[1])
-        gaussians = replace(
-            gaussians,
-            covariances=gaussians.covariances * (1 - unit) + unit * np.abs(gaussians.covariances) * (1 + growth),
-        )
+        gaussians = gaussians.widened(growth * np.abs(gaussians.variances).max(axis=1, keepdims=True))
 
 
 def _total_weight(block: Block) -> float:

@@ -48,8 +48,8 @@ class MixtureOptions(Options):
     variance, and draws the covariance of a small cluster towards that of all."""
     init: Annotated[Literal["auto"] | Matrix, expects('"auto", or k centres')] = "auto"
     """k centres in the data's own units keep their order, and mean one run, from the rows nearest to each."""
-    restarts: Count | None = None
-    """How many starts to try. Default: chosen from the size of the data."""
+    restarts: Count = search.USUAL_STARTS
+    """How many starts to try: k-means, Genie, k-means on whitened rows, and then random ones."""
     max_iterations: Count = 300
     """The most iterations on all rows."""
     tolerance: Annotated[float, Field(ge=0), BeforeValidator(unboxed)] = 1e-4
@@ -106,7 +106,7 @@ def _start(task: Task[MixtureOptions], k: int) -> Gaussians:
     options, points, whole = task.options, task.points, _estimator(task)
     forms = search.forms_for(points.features) if options.covariance == "auto" else (options.covariance,)
     count, height, width = covariances_shape(forms[-1], k, points.features)
-    if count * height * width > MOST_COVARIANCE_VALUES and height > 1:
+    if count * height * width > MOST_COVARIANCE_VALUES and height > 1 and options.covariance != "auto":
         size = f"{count * height * width:,} numbers, and the limit is {MOST_COVARIANCE_VALUES:,}"
         raise TooLarge(f'The covariances would hold {size}. Set `covariance` to "diagonal" or "spherical".')
     if not isinstance(options.init, str):
@@ -117,7 +117,7 @@ def _start(task: Task[MixtureOptions], k: int) -> Gaussians:
         return whole.from_labels(labels, k, form)
     rows, weights, _ = coreset(points, k, options.seed)
     sample = Estimator(already_scaled(rows, weights), whole.regularization, whole.rows)
-    return search.best_run(sample, k, forms, search.starts(sample, k, options.seed, options.restarts or 8)).gaussians
+    return search.best_run(sample, k, forms, search.starts(sample, k, options.seed, options.restarts)).gaussians
 
 
 def fit_from(

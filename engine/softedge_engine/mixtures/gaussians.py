@@ -1,7 +1,7 @@
 """The parameters of a mixture, in the scaled space."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -40,6 +40,12 @@ class Gaussians:
     def in_order(self, order: Integers) -> "Gaussians":
         covariances = self.covariances if self.form == "tied" else self.covariances[order]
         return Gaussians(self.form, self.proportions[order], self.means[order], covariances)
+
+    def widened(self, ridges: Floats) -> "Gaussians":
+        """With these, a row for each component, added to the variances."""
+        count, height, width = self.covariances.shape
+        added = ridges[:count, None] if width > 1 else ridges[:count].mean(axis=1)[:, None, None]
+        return replace(self, covariances=self.covariances + (added * np.eye(width) if height > 1 else added))
 
     @property
     def variances(self) -> Floats:

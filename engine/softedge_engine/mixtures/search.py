@@ -1,6 +1,11 @@
-"""The search for a start, and the choice of a form, on a sample of the rows."""
+"""The search for a start, and the choice of a form, on a sample of the rows.
 
-from collections.abc import Sequence
+EM only climbs to the nearest optimum. So it starts from a few clusterings that err in different ways, and that
+hardly depend on the seed. Random starts add little to those but chance.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice, product
 
 import numpy as np
 
@@ -8,42 +13,79 @@ from softedge_engine.arrays import Floats, Integers
 from softedge_engine.data.points import already_scaled
 from softedge_engine.init.breathing import StartSearch
 from softedge_engine.mixtures.em import Estimator, Run
-from softedge_engine.mixtures.gaussians import Form
+from softedge_engine.mixtures.gaussians import Form, free_parameters
 from softedge_engine.neighbors.nearest import nearest
 from softedge_engine.progress import stage
+from softedge_engine.trees.fits import agglomerative
 
+USUAL_STARTS = 3
 _MOST_FULL, _MOST_TIED = 64, 128
+"""The most features at which "auto" tries these forms. Beyond, they cost much and have too many parameters."""
+_MOST_WHITENED = 16
+"""In more features, whitening mostly magnifies noise and rare values."""
+_TRIAL_TOLERANCE = 1e-3
+_TRIAL_WORK, _LEAST_ITERATIONS, _MOST_ITERATIONS = 10**9, 3, 50
+"""A trial gets about so many multiplications, within these numbers of iterations."""
+_ROW_WORK = 30
+"""What a membership costs beyond its distance."""
+_MARGIN = 0.05
+"""What any other form must gain over a tied one, in log-likelihood for each row and each feature past the second.
+
+Real columns are skewed or stepped. Free covariances gain about this much by fitting that, and lose the groups.
+"""
 
 
 def forms_for(features: int) -> tuple[Form, ...]:
-    """Those among which "auto" chooses."""
+    """Those among which "auto" chooses, the largest last."""
     if features > _MOST_TIED:
         return ("spherical",)
-    return ("spherical", "tied", "diagonal", *(("full",) if features <= _MOST_FULL else ()))
+    return ("spherical", "diagonal", "tied", "full") if features <= _MOST_FULL else ("spherical", "diagonal", "tied")
 
 
-def starts(estimator: Estimator, k: int, seed: int, count: int) -> list[Integers]:
-    rows, weights, _ = estimator.points.sample(estimator.points.count)
-    found = []
-    for scaled in (rows, _whitened(estimator, rows)):
-        search = StartSearch(scaled, weights, np.random.default_rng(seed))
-        if search.distinct_count >= k:
-            centers = [search.best(k, None), *(search.seeding(k) for _ in range(count // 2 - 1))]
-            found += [nearest(already_scaled(scaled), start).labels for start in centers]
-    return found[:count]
+def starts(estimator: Estimator, k: int, seed: int, count: int = USUAL_STARTS) -> list[Integers]:
+    """The labels of up to `count` different clusterings of the points, of which at least k are distinct."""
+    found = {_canonical(labels): labels for labels in islice(_clusterings(estimator, k, seed, count), count)}
+    return list(found.values())
 
 
-def _whitened(estimator: Estimator, rows: Floats) -> Floats:
-    if rows.shape[1] > _MOST_TIED:
-        return rows
-    whole = estimator.from_labels(np.zeros(len(rows), np.int64), 1, "tied")
-    return np.einsum("nj,ij->ni", rows, whole.densities.whitening[0], order="C")
+def _clusterings(estimator: Estimator, k: int, seed: int, count: int) -> Iterator[Integers]:
+    points, random = estimator.points, np.random.default_rng(seed)
+    rows, weights, positions = points.sample(points.count)
+    search = StartSearch(rows, weights, random)
+    yield nearest(points, search.best(k)).labels
+    if k > 1 and points.features <= _MOST_TIED:
+        # Genie follows long clusters that k-means cuts across. It has no weights, so it sees each row once.
+        labels = np.full(points.count, -1)
+        labels[positions] = agglomerative(rows, k, linkage="genie").labels
+        yield labels
+    if k > 1 and 1 < points.features <= _MOST_WHITENED:
+        # Where all clusters are stretched alike, they are round once the rows are whitened.
+        whitening = estimator.from_labels(np.zeros(points.count, np.int64), 1, "tied").densities.whitening[0]
+        whitened: Floats = np.einsum("nj,ij->ni", points.to_array(), whitening[: points.features], order="C")
+        if (other := StartSearch(whitened[positions], weights, random)).distinct_count >= k:
+            yield nearest(already_scaled(whitened), other.best(k)).labels
+    for _ in range(count - USUAL_STARTS):
+        yield nearest(points, search.seeding(k)).labels
+
+
+def _canonical(labels: Integers) -> bytes:
+    """The same for any numbering of the same clusters."""
+    _, firsts, places = np.unique(labels, return_index=True, return_inverse=True)
+    return firsts[places].tobytes()
 
 
 def best_run(estimator: Estimator, k: int, forms: Sequence[Form], labelings: Sequence[Integers]) -> Run:
-    trials = [(form, labels) for form in forms for labels in labelings]
-    runs = []
-    for number, (form, labels) in enumerate(trials):
-        with stage("choosing a start", number / len(trials), (number + 1) / len(trials)):
-            runs.append(estimator.run(estimator.from_labels(labels, k, form), 50, 1e-3))
-    return min(runs, key=estimator.bic)
+    """Of a short run from each labelling in each form, the one with the best BIC, but for `_MARGIN`."""
+    count, features = estimator.points.count, estimator.points.features
+    trials = list(product(forms, labelings))
+
+    def runs() -> Iterator[Run]:
+        for number, (form, labels) in enumerate(trials):
+            work = count * (free_parameters(form, k, features) + k * _ROW_WORK)
+            iterations = min(max(_TRIAL_WORK // work, _LEAST_ITERATIONS), _MOST_ITERATIONS)
+            with stage("choosing a start", number / len(trials), (number + 1) / len(trials)):
+                run = estimator.run(estimator.from_labels(labels, k, form), iterations, _TRIAL_TOLERANCE)
+            yield run
+
+    handicap = 2 * estimator.rows * _MARGIN * max(features - 2, 0)
+    return min(runs(), key=lambda run: estimator.bic(run) + handicap * (run.gaussians.form != "tied"))

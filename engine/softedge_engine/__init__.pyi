@@ -3,6 +3,9 @@ from .arrays import Floats as Floats
 from .arrays import Integers as Integers
 from .cluster.memberships import Fuzziness as Fuzziness
 from .cluster.model import CenterModel as CenterModel
+from .data.logarithms import Logarithms as Logarithms
+from .data.logarithms import long_tailed as long_tailed
+from .data.logarithms import tail_sample_size as tail_sample_size
 from .data.points import Points as Points
 from .data.points import prepare as prepare
 from .data.scaling import QUANTILE_VALUES as QUANTILE_VALUES

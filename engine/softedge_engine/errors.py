@@ -1,6 +1,6 @@
 """What the engine raises, and what it warns of."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 
 class SoftedgeError(Exception):
@@ -17,6 +17,14 @@ class InvalidInput(SoftedgeError, ValueError):
         self.field = field
         self.row = row
         self.column = column
+        self.template: str | None = None
+
+    @classmethod
+    def at(cls, template: str, field: str, row: int, column: int | None = None) -> Self:
+        """An error whose text has `{row}` and `{column}`, so that a caller who counts otherwise can word it anew."""
+        error = cls(template.format(row=row, column=column), field, row, column)
+        error.template = template
+        return error
 
 
 class TooLarge(SoftedgeError):

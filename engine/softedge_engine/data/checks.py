@@ -53,7 +53,9 @@ def magnitude(rows: Floats, field: str, first_row: int = 0) -> float:
         row, column = map(int, np.argwhere(~(np.abs(rows, dtype=np.float64) <= LARGEST_VALUE))[0])
         cause = f"is beyond {LARGEST_VALUE:g}" if math.isfinite(rows[row, column]) else "is not a finite number"
         row += first_row
-        raise InvalidInput(f"Row {row}, column {column} of {field} {cause}. Correct or remove it.", field, row, column)
+        raise InvalidInput.at(
+            f"Row {{row}}, column {{column}} of {field} {cause}. Correct or remove it.", field, row, column
+        )
     return largest
 
 
@@ -80,5 +82,5 @@ def row_weights(values: ArrayLike, count: int) -> Floats:
         raise InvalidInput("The largest of the weights must be between 1e-15 and 1e15.", "weights")
     if column.min() < 0:
         row = int(np.argmax(column < 0))
-        raise InvalidInput(f"The weight of row {row} is negative. Weights must be 0 or more.", "weights", row)
+        raise InvalidInput.at("The weight of row {row} is negative. Weights must be 0 or more.", "weights", row)
     return np.array(column[:, 0], np.float64)

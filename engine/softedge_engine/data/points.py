@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from softedge_engine.arrays import Flags, Floats, Integers, frozen
 from softedge_engine.data import checks
+from softedge_engine.data.logarithms import Logarithms, long_tailed, tail_sample_size
 from softedge_engine.data.robust import dominant_column
 from softedge_engine.data.sampling import Sample, draw, glance, take
 from softedge_engine.data.scaling import Frame, Scale, Scaling, Space
@@ -31,6 +32,7 @@ class SpaceOptions(TypedDict, total=False):
     """How rows become points. Every public function that takes rows takes these keywords."""
 
     scale: Scale
+    """`auto` takes the logarithm of each long-tailed column, and then is `standard`."""
     metric: Metric
     weights: ArrayLike | None
     """One per row. A row of weight 0 takes no part, but still gets its results."""
@@ -128,29 +130,64 @@ def prepare(rows: Rows, **options: Unpack[SpaceOptions]) -> Points:
     metric = options.get("metric", "cosine" if space and space.cosine else "euclidean")
     checks.one_of(scale, "scale", _SCALES)
     checks.one_of(metric, "metric", _METRICS)
-    blocks = _checked(blocks_of(rows, options.get("filled")))
+    blocks = _checked(blocks_of(rows, options.get("filled"), space))
     if (weights := options.get("weights")) is not None:
         blocks = blocks.derive(_weigh, blocks.split(checks.row_weights(weights, blocks.count)))
     if space is None:
         columns = options.get("scaled_columns")
-        scaling = Scaling(scale, True if columns is None else columns, options.get("column_weights"))
+        logarithms = _logarithms(blocks, columns) if scale == "auto" else None
+        blocks = blocks.derive(_logged, logarithms) if logarithms else blocks
+        weighing = options.get("column_weights")
+        scaling = Scaling(scale, True if columns is None else columns, weighing, logarithms, _column_names(rows))
         points = Points(blocks, scaling.fit(blocks, metric == "cosine"), metric, scaling)
     else:
-        require_width(blocks, space)
         points = Points(blocks, space, metric, None)
     if points.space.cosine:
         blocks.map(require_directions, points.space)
     return points
 
 
-def blocks_of(rows: Rows, filled: Flags | None) -> Blocks:
+def blocks_of(rows: Rows, filled: Flags | None, space: Space | None = None) -> Blocks:
+    """The rows as a `space` that is already fitted takes them: in its order of columns, and with its logarithms."""
+    taken = rows.space.logarithms if isinstance(rows, Points) else None
     rows = rows.blocks if isinstance(rows, Points) else rows
-    blocks = rows if isinstance(rows, Blocks) else LocalBlocks.of(checks.matrix(rows, "data"))
+    blocks = rows if isinstance(rows, Blocks) else LocalBlocks.of(checks.matrix(_in_order(rows, space), "data"))
+    if space:
+        _require_width(blocks, space)
+        if taken is not space.logarithms:
+            blocks = blocks.derive(_logged, space.logarithms, taken)
     if filled is None:
         return blocks
     if filled.shape != (blocks.count, blocks.features):
         raise InvalidInput("filled needs one flag for each cell.", "filled")
     return blocks.derive(_with_filled, blocks.split(filled))
+
+
+def _column_names(rows: object) -> tuple[str, ...] | None:
+    """Those of a pandas or Polars data frame, if they are distinct texts."""
+    names = tuple(getattr(rows, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) and len(set(names)) == len(names) else None
+
+
+def _in_order(rows: Any, space: Space | None) -> Any:
+    names = _column_names(rows)
+    if not (space and space.names and names) or names == space.names:
+        return rows
+    if absent := set(space.names).difference(names):
+        message = f"The model was fitted on a column {min(absent)[:60]!r}, which this data frame lacks."
+        raise InvalidInput(f"{message} To match columns by position, pass an array.", "data")
+    return rows[list(space.names)]
+
+
+def _logarithms(blocks: Blocks, scaled: Flags | None) -> Logarithms | None:
+    sample = draw(blocks, tail_sample_size(blocks.features)).rows
+    columns = [column for column in long_tailed(sample) if scaled is None or scaled[column]]
+    return Logarithms.of(sample, columns) if columns else None
+
+
+def _logged(block: Block, logarithms: Logarithms | None, taken: Logarithms | None = None) -> Block:
+    rows = taken.restore(block.rows) if taken else block.rows
+    return block._replace(rows=frozen(logarithms.apply(rows) if logarithms else rows), memo={})
 
 
 def _with_empty_memo(block: Block) -> Block:
@@ -161,7 +198,7 @@ def _with_filled(block: Block, filled: Flags) -> Block:
     return block._replace(filled=filled, memo={})
 
 
-def require_width(blocks: Blocks, space: Space) -> None:
+def _require_width(blocks: Blocks, space: Space) -> None:
     if len(space.offset) != blocks.features:
         raise InvalidInput(f"The model has {len(space.offset)} features, but the rows have {blocks.features}.", "data")
 
@@ -248,5 +285,5 @@ def require_directions(block: Block, space: Space) -> None:
     suspects = np.flatnonzero((np.abs(block.rows[:, 0] - offset[0]) <= reach[0]) & (block.weights > 0))
     for place in suspects[(np.abs(block.rows[suspects] - offset) <= reach).all(axis=1)]:
         row = block.start + int(place)
-        message = f"Row {row} is all zeros, so it has no direction for the cosine metric. Remove it."
-        raise InvalidInput(message, "data", row)
+        message = "Row {row} is all zeros, so it has no direction for the cosine metric. Remove it."
+        raise InvalidInput.at(message, "data", row)

@@ -6,13 +6,14 @@ from typing import Any, Literal
 import numpy as np
 
 from softedge_engine.arrays import Flags, Floats, frozen
+from softedge_engine.data.logarithms import Logarithms
 from softedge_engine.data.robust import median_row
 from softedge_engine.data.sampling import draw, glance
 from softedge_engine.parallel.blocks import Block, Blocks
 from softedge_engine.simd.jit import kernel
 from softedge_engine.simd.tiles import View, scaled_rows
 
-Scale = Literal["none", "standard", "robust", "minmax"]
+Scale = Literal["none", "auto", "standard", "robust", "minmax"]
 Frame = tuple[Floats, Floats, bool]
 """The fields of a `View` that describe the space."""
 
@@ -31,6 +32,10 @@ class Space:
     offset: Floats
     spread: Floats
     cosine: bool
+    logarithms: Logarithms | None = None
+    """Taken before all that. Blocks hold rows that have been through this step."""
+    names: tuple[str, ...] | None = None
+    """The columns of the data frame that it was fitted to."""
     _frames: dict[np.dtype[Any], Frame] = field(default_factory=dict, init=False, repr=False)
 
     def frame(self, dtype: np.dtype[Any]) -> Frame:
@@ -38,13 +43,18 @@ class Space:
             self._frames[dtype] = self.offset.astype(dtype), (1 / self.spread).astype(dtype), self.cosine
         return self._frames[dtype]
 
+    def locate(self, centers: Floats) -> Floats:
+        """Points in the data's own units, in the scaled space. The inverse of `restore`."""
+        return self.apply(self.logarithms.apply(centers) if self.logarithms else centers)
+
     def apply(self, rows: Floats) -> Floats:
+        """Rows from the blocks, in the scaled space."""
         return scaled_rows(View(frozen(rows), np.empty(0), *self.frame(rows.dtype)))
 
     def restore(self, centers: Floats) -> Floats:
         """Points of the scaled space in the data's own units."""
         restored: Floats = centers * self.spread + self.offset
-        return restored.astype(centers.dtype)
+        return (self.logarithms.restore(restored) if self.logarithms else restored).astype(centers.dtype)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +64,8 @@ class Scaling:
     method: Scale
     columns: Flags | bool = True
     column_weights: Floats | None = None
+    logarithms: Logarithms | None = None
+    names: tuple[str, ...] | None = None
 
     def fit(self, blocks: Blocks, cosine: bool) -> Space:
         """Rows count by their weight, so those of weight 0 take no part."""
@@ -65,7 +77,8 @@ class Scaling:
             # Kernels subtract the offset in the rows' precision, so `restore` must add back that same number.
             offset = np.where(self.columns, middle.astype(blocks.dtype), offset)
             spread = np.where(self.columns, width, spread)
-        return Space(offset, spread if self.column_weights is None else spread / self.column_weights, cosine)
+        spread = spread if self.column_weights is None else spread / self.column_weights
+        return Space(offset, spread, cosine, self.logarithms, self.names)
 
 
 def _middle_and_width(blocks: Blocks, scale: Scale, pivot: Floats) -> tuple[Floats, Floats]:

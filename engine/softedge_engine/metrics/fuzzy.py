@@ -28,8 +28,8 @@ def checked_memberships(values: ArrayLike, count: int) -> Floats:
     sums = shares.sum(axis=1)
     if (wrong := (shares < 0).any(axis=1) | ((np.abs(sums - 1) > _SUM_TOLERANCE) & (sums != 0))).any():
         row = int(wrong.argmax())
-        message = f"The memberships of row {row} must be 0 or more and sum to 1, or all be 0 for an outlier."
-        raise InvalidInput(message, "memberships", row)
+        message = "The memberships of row {row} must be 0 or more and sum to 1, or all be 0 for an outlier."
+        raise InvalidInput.at(message, "memberships", row)
     return shares
 
 

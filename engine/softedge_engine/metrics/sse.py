@@ -32,7 +32,7 @@ def sse(
     if centers is None:
         middles = cluster_centers(points, grouping)
     else:
-        middles = points.space.apply(checked_centers(centers, points.features))
+        middles = points.space.locate(checked_centers(centers, points.features))
         if grouping.clusters[0] < 0 or grouping.clusters[-1] >= len(middles):
             message = f"With {len(middles)} centers, labels must run from 0 to {len(middles) - 1}, or be -1."
             raise InvalidInput(message, "labels")

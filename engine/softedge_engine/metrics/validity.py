@@ -50,7 +50,7 @@ def validity(
     indices: dict[str, float] = dict.fromkeys(("davies_bouldin", "calinski_harabasz", "dunn"), math.nan)
     warnings: list[Notice] = []
     if shares is not None:
-        middles = None if centers is None else points.space.apply(checked_centers(centers, points.features))
+        middles = None if centers is None else points.space.locate(checked_centers(centers, points.features))
         indices["xie_beni"] = xie_beni(points, grouping, shares, middles, checks.number(fuzzifier, "fuzzifier", 1))
         indices |= partition_indices(grouping, shares) | {"fuzzy_silhouette": math.nan}
     if len(grouping.clusters) > 1:

@@ -14,9 +14,11 @@ from softedge_engine.data.points import Metric
 from softedge_engine.data.scaling import Scale
 from softedge_engine.models.model import Model
 from softedge_engine.outliers.document import FilterDocument, filter_document
-from softedge_engine.specs import Matrix, Request
+from softedge_engine.specs import Array, Matrix, Request
 
 VERSION = 2
+_ROUNDING_STEPS = 64
+"""Of the last digit, by which a centre may differ between machines. Undoing a logarithm multiplies the error."""
 
 
 class ModelDocument(Request):
@@ -56,7 +58,7 @@ class ModelDocument(Request):
             "precision": model.centers.dtype.name,
             "centers": model.space.restore(model.centers),
             "scaled_centers": model.centers,
-            "space": {"offset": model.space.offset, "spread": model.space.spread},
+            "space": SpaceDocument.of(model.space),
             "outlier_filter": model.outlier_filter and filter_document(model.outlier_filter),
         }
 
@@ -90,11 +92,18 @@ class ModelDocument(Request):
             self.outlier_filter.check(self.width, self.precision)
         return self
 
+    def restored(self, scaled: Array) -> Array:
+        """Points of the scaled space, in the data's own units."""
+        return self.space.for_engine(cosine=False).restore(scaled)
+
     def _centers_agree(self) -> bool:
         """Predict reads only the scaled centres, so an edit of the others would be ignored in silence."""
-        if self.centers.shape != self.scaled_centers.shape:
-            return False
         with np.errstate(over="ignore", invalid="ignore"):
-            shifts = self.scaled_centers * self.space.spread
-            slack = 4 * float(np.finfo(self.precision).eps) * (np.abs(shifts) + np.abs(self.space.offset)) + 1e-300
-            return bool((np.abs(shifts + self.space.offset - self.centers) < slack).all())
+            scaled = self.scaled_centers.astype(np.float64)
+            restored = self.restored(scaled)
+            if self.centers.shape != restored.shape:
+                return False
+            # Rounding follows the size of the numbers that were added, which the centre at the origin shows.
+            sizes = np.abs(restored).max(axis=0) + np.abs(self.restored(0 * scaled[:1]))
+            slack = _ROUNDING_STEPS * float(np.finfo(self.precision).eps) * sizes + 1e-300
+            return bool((np.abs(restored - self.centers) < slack).all())

@@ -97,7 +97,7 @@ class Task(Generic[OptionsT]):
             )
             raise InvalidInput(message, field)
         largest = np.finfo(self.points.dtype).max
-        return self.points.space.apply(centers.astype(np.float64).clip(-largest, largest).astype(self.points.dtype))
+        return self.points.space.locate(centers.astype(np.float64).clip(-largest, largest).astype(self.points.dtype))
 
     def numbering(self, centers: Floats, keep_order: bool = False) -> Integers:
         """Which scaled centre gets each number. By default they ascend, so row order and seed do not show."""

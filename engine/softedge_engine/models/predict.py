@@ -6,7 +6,7 @@ import numpy as np
 
 from softedge_engine.arrays import Flags, Floats
 from softedge_engine.data import checks
-from softedge_engine.data.points import Rows, blocks_of, in_precision, require_directions, require_width, view_of
+from softedge_engine.data.points import Rows, blocks_of, in_precision, require_directions, view_of
 from softedge_engine.models.model import Assignment, Model
 from softedge_engine.neighbors.nearest import distances_in_block, own_distances
 from softedge_engine.parallel.blocks import Arrays, Block
@@ -19,7 +19,8 @@ def predict(model: Model, rows: Rows, outputs: Outputs = None, filled: Flags | N
 
     Args:
         model: The `model` of a fit.
-        rows: Shaped (n, features), in the data's own units.
+        rows: Shaped (n, features), in the data's own units. If the model was fitted on a data frame, a data
+            frame's columns are matched by name.
         outputs: The per-row arrays to compute beside `labels`. Default: the model's usual ones.
         filled: Shaped like `rows`: which cells hold a stand-in for a missing value.
 
@@ -27,8 +28,7 @@ def predict(model: Model, rows: Rows, outputs: Outputs = None, filled: Flags | N
     >>> engine.predict(engine.kmeans([0, 1, 10, 11], 2).model, [9, -3]).labels.tolist()
     [1, 0]
     """
-    blocks = blocks_of(rows, filled)
-    require_width(blocks, model.space)
+    blocks = blocks_of(rows, filled, model.space)
     wanted, warnings = wanted_outputs(outputs, model.outputs, blocks.count * len(model.centers))
     return Assignment(**blocks.stack(_predict_block, model, wanted)[0], warnings=warnings)
 

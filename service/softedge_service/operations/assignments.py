@@ -36,17 +36,21 @@ class Wanted(NamedTuple):
         given = [name for name in named if name in PER_ROW and getattr(found, name) is not None]
         return [*given, "profiles"] if self.profiles else list(given)
 
-    def fields(self, rows: Input, found: "engine.Assignment", k: int, weights: Array | None = None) -> dict[str, Any]:
-        """The keywords of `rows_reply` that come from the assignment."""
+    def fields(
+        self, rows: Input, found: "engine.Assignment", centers: Array, weights: Array | None = None
+    ) -> dict[str, Any]:
+        """The keywords of `rows_reply` that come from the assignment. `centers` are the engine's."""
         fields: dict[str, Any] = {
             "per_row": {name: getattr(found, name) for name in self.names(found) if name in PER_ROW},
             "accuracy": accuracy_against_truth(rows, found.labels),
         }
+        if found.distances is not None:
+            fields["per_row"]["distances"] = rows.distances(found.distances, centers)
         if self.profiles and (found.labels >= 0).any():
             fields["profiles"] = tables.profiles(
                 rows.encoded,
                 found.labels,
-                k,
+                len(centers),
                 center_distance=found.center_distance,
                 weights=weights,
                 placed=rows.placed,

@@ -1,6 +1,5 @@
 """From a request's `data` or `dataset` to features in a scaled space, the same way on every route."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from softedge_service.errors import InvalidInput
 from softedge_service.schemas.arrays import Array
 from softedge_service.schemas.base import shortened
 from softedge_service.schemas.model import ModelDocument
-from softedge_service.schemas.rows import RowsRequest, SourceRequest
+from softedge_service.schemas.rows import ENGINE_METRIC, RowsRequest, SourceRequest
 from softedge_service.schemas.scores import SpaceRequest
 
 if TYPE_CHECKING:
@@ -26,6 +25,7 @@ PerRow = TypeVar("PerRow", Array, Array | None)
 Given = TypeVar("Given", bound=Array | str | None)
 
 _ROWS_FOR_MEANS = 4096
+_MISSING_CELL = "Row {row}, column {column} is null or NaN. Fill it, or set `missing` to median, mean or drop."
 
 
 @dataclass(frozen=True)
@@ -58,15 +58,24 @@ class Input:
             raise InvalidInput(f"`{field}` {counts}. Give one for each row.", field)
         return values if self.encoded.kept is None else values[self.encoded.kept]
 
+    def distances(self, found: Array, centers: Array) -> Array:
+        """The engine's distances to its `centers`, or under haversine those along the surface to the restored ones."""
+        encoding = self.encoded.encoding
+        if not encoding.in_km:
+            return found
+        from scipy.spatial.distance import cdist
+
+        return tables.arc_km(cdist(self.encoded.matrix, encoding.coordinates(encoding.restore(centers))))
+
     def restore(self, centers: PerRow) -> PerRow:
         """The engine's centres in the data's own units."""
         return None if centers is None else self.encoded.encoding.restore(centers)
 
     def locate(self, centers: Given, field: str) -> Given:
         """A request's centres, which are in the data's own units, as the engine sees them."""
-        if not isinstance(centers, np.ndarray):
-            return centers
         encoding = self.encoded.encoding
+        if not (isinstance(centers, np.ndarray) and encoding.is_transformed):
+            return centers
         if centers.shape[1] != encoding.width:
             counts = f"{centers.shape[1]} features, but the rows have {encoding.width}"
             raise InvalidInput(f"The centres of {field} have {counts}.", field)
@@ -125,38 +134,42 @@ def as_the_model_sees(request: SourceRequest, workspace: "Workspace", model: Mod
     missing = request.missing or model.encoding.missing
     encode = partial(tables.encode, model.encoding, id_column=request.id_column, truth_column=truth_column)
     encoded = _encoded(request, workspace, encode, missing)
-    parameters = {"model": name, "metric": model.metric, "scale": model.scale}
+    parameters = {"model": name, "metric": model.encoding.metric or model.metric, "scale": model.scale}
     parameters |= _source_parameters(request, encoded, truth_column)
     options = {"space": model.for_engine.space, "metric": model.metric}
     return Input(encoded, workspace.placement.placed(encoded.matrix), options, parameters, model)
 
 
 def _fitted(request: RowsRequest, workspace: "Workspace", metric: str) -> Input:
-    scale = request.scale or _default_table_scale(request, metric)
-    missing = request.missing
+    scale, missing, truth_column = _given_scale(request, metric), request.missing, _truth_column(request)
     if metric == "precomputed":
-        if scale != "none" or missing not in (None, "reject"):
-            field = "missing" if scale == "none" else "scale"
-            raise InvalidInput(f"`{field}` does not apply to precomputed distances. Remove it.", field)
+        if missing not in (None, "reject"):
+            raise InvalidInput("`missing` does not apply to precomputed distances. Remove it.", "missing")
         missing = "reject"
-    truth_column = _truth_column(request)
+    named = {field: getattr(request, field) for field in ("exclude", "describe", "column_options")}
     encode = partial(
         tables.fit_encoding,
         columns=request.columns,
         id_column=request.id_column,
         truth_column=truth_column,
-        scaled=scale != "none",
+        scale=scale,
+        metric=metric,
+        for_new_rows=getattr(request, "save_as", None) is not None,
+        **named,
     )
     encoded = _encoded(request, workspace, encode, missing)
-    if encoded.encoding.kind == "matrix":
-        scale = request.scale or "none"
+    encoding = encoded.encoding
+    scale = scale or tables.default_scale(encoding.kind == "table", metric)
     options = {
-        "metric": metric,
-        "scale": scale,
-        "scaled_columns": encoded.encoding.scaled_columns,
-        "column_weights": encoded.encoding.column_weights,
+        "metric": ENGINE_METRIC.get(metric, metric),
+        # The encoding has taken the logarithms. A globe has no scaled column, and no column that could dominate.
+        "scale": "standard" if scale == "auto" or encoding.in_km else scale,
+        "scaled_columns": encoding.scaled_columns,
+        "column_weights": encoding.column_weights,
     }
     parameters = {"metric": metric, "scale": scale} | _source_parameters(request, encoded, truth_column)
+    if encoding.kind == "table":
+        parameters |= dict.fromkeys(named) | request.model_dump(include=set(named), exclude_none=True)
     return Input(encoded, workspace.placement.placed(encoded.matrix), options, parameters)
 
 
@@ -171,11 +184,14 @@ def _encoded(
     return workspace.placement.encoded(workspace.datasets, request.dataset or "", encode, missing)
 
 
-def _default_table_scale(request: RowsRequest, metric: str) -> str:
-    if metric in ("cosine", "precomputed"):
+def _given_scale(request: RowsRequest, metric: str) -> str | None:
+    """None leaves it to the kind of rows."""
+    if metric == "precomputed" or metric in ENGINE_METRIC:
+        if request.scale not in (None, "none", "auto"):
+            raise InvalidInput(f"`scale` does not apply to {metric} distances. Remove it.", "scale")
         return "none"
     built_in = tables.BUILT_IN.get(request.dataset or "")
-    return built_in.scale if built_in else "standard"
+    return request.scale or ("none" if built_in and built_in.scale == "none" else None)
 
 
 def _truth_column(request: SourceRequest) -> str | None:
@@ -201,25 +217,28 @@ def _source_parameters(request: SourceRequest, encoded: tables.Encoded, truth_co
 
 def _check_agreement(request: SpaceRequest, model: ModelDocument) -> None:
     columns = [column.name for column in model.encoding.columns]
-    for field, fixed in {"scale": model.scale, "metric": model.metric, "columns": columns}.items():
-        if getattr(request, field) not in (None, fixed):
-            raise InvalidInput(f"`{field}` is not the model's, and `model` decides it. Remove one of them.", field)
+    fixed = {"scale": model.scale, "metric": model.encoding.metric or model.metric, "columns": columns}
+    differing = [field for field, value in fixed.items() if getattr(request, field) not in (None, value)]
+    differing += ["exclude"] if set(request.exclude or ()) & set(columns) else []
+    for field in differing:
+        raise InvalidInput(f"`{field}` is not the model's, and `model` decides it. Remove one of them.", field)
 
 
 def in_callers_terms(error: InvalidInput, request: SourceRequest, rows: Input | None) -> InvalidInput:
-    """The engine counts only the kept rows and knows features by number, and it calls a dataset `data`."""
+    """The engine counts only the kept rows and knows coordinates by number, and it calls a dataset `data`."""
     message, field, row, column = str(error), error.field or "data", error.row, error.column
-    if rows and error.row is not None and field not in ("init", "centers", "match"):
-        encoded = rows.encoded
-        row = error.row if encoded.kept is None else int(np.flatnonzero(encoded.kept)[error.row])
-        message = re.sub(rf"([Rr]ow) {error.row}\b", rf"\1 {row}", message, count=1)
+    if rows and error.template and row is not None and field not in ("init", "centers", "match"):
+        encoded, template = rows.encoded, error.template
+        label = column
         if field == "data" and isinstance(column, int):
-            if np.isnan(encoded.matrix[error.row, column]):
-                message = (
-                    f"Row {row}, column {column} is null or NaN. Fill it, or set `missing` to median, mean or drop."
-                )
+            label = column = encoded.encoding.sources[column]
+            if np.isnan(gaps := encoded.values[row]).any():
+                label = column = int(np.isnan(gaps).argmax())
+                template = _MISSING_CELL
             if encoded.encoding.kind == "table":
-                name = encoded.encoding.features[column]
-                message, column = message.replace(f"column {column}", f"column `{shortened(name)}`", 1), name
+                column = encoded.encoding.features[column]
+                label = f"`{shortened(column)}`"
+        row = row if encoded.kept is None else int(np.flatnonzero(encoded.kept)[row])
+        message = template.format(row=row, column=label)
     field = {"data": "data" if request.dataset is None else "dataset", "match": "match_model"}.get(field, field)
     return InvalidInput(message, field, row, column)

@@ -38,6 +38,7 @@ def clusters(request: schemas.ClustersPlotRequest, workspace: "Workspace") -> Pi
         memberships=rows.kept(request.memberships, "memberships"),
         names=labels.names,
         feature_names=rows.encoded.encoding.features if rows.encoded.encoding.kind == "table" else None,
+        encoding=rows.encoded.encoding,
     )
 
 

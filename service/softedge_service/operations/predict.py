@@ -25,7 +25,10 @@ def predict(request: PredictRequest, workspace: "Workspace") -> PredictReply:
         matrix, k = rows.encoded.matrix, len(model.centers)
         # If every row is dropped, the model's own centres give the arrays their shape.
         found = engine.predict(
-            model.for_engine, rows.placed if len(matrix) else model.centers, wanted.of_engine, rows.encoded.filled
+            model.for_engine,
+            rows.placed if len(matrix) else model.engine_centers,
+            wanted.of_engine,
+            rows.encoded.filled,
         )
     except InvalidInput as error:
         raise in_callers_terms(error, request, rows) from None
@@ -41,7 +44,7 @@ def predict(request: PredictRequest, workspace: "Workspace") -> PredictReply:
         k=k,
         row_count=len(found.labels),
         outlier_count=int((found.labels < 0).sum()),
-        **wanted.fields(rows, found, k),
+        **wanted.fields(rows, found, model.engine_centers),
     )
 
 

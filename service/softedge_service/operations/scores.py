@@ -67,7 +67,9 @@ def sse(request: scores.SseRequest, workspace: "Workspace") -> scores.SseReply:
 
 def centers_of(request: scores.LabelledRequest, sent: Array | None, rows: Input) -> Array | None:
     """Labels that a model predicts belong to its centres. Labels that were sent need not."""
-    return rows.model.centers if sent is None and request.labels is None and rows.model else sent
+    if sent is None and request.labels is None and rows.model:
+        return rows.model.engine_centers
+    return rows.locate(sent, "centers")
 
 
 def _origin(centers: Array | None) -> str:
@@ -87,9 +89,13 @@ def validity(request: scores.ValidityRequest, workspace: "Workspace") -> scores.
     with reading(request, workspace, request.metric) as rows:
         fuzziness = getattr(rows.model, "fuzziness", None)
         fuzzifier = request.fuzzifier or (fuzziness.fuzzifier if fuzziness else 2.0)
-        memberships, labels, centers = rows.kept(request.memberships, "memberships"), None, request.centers
+        memberships, labels, centers = (
+            rows.kept(request.memberships, "memberships"),
+            None,
+            rows.locate(request.centers, "centers"),
+        )
         if memberships is None or request.labels is not None:
-            labels, centers = labels_of(request, rows, centers).codes, centers_of(request, centers, rows)
+            labels, centers = labels_of(request, rows, centers).codes, centers_of(request, request.centers, rows)
         if (
             memberships is None
             and request.labels is None

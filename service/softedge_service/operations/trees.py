@@ -39,8 +39,12 @@ def _tree_reply(
     outputs = ["labels"] if request.outputs is None else list(request.outputs)
     fields: dict[str, Any] = {name: value for name, value in vars(tree).items() if name != "labels"}
     parameters = fields.pop("parameters") | {"cophenetic": request.cophenetic, "outputs": outputs}
+    fields["centers"] = rows.restore(tree.centers)
+    if tree.linkage_matrix is not None and _measures_arcs(request):
+        fields["linkage_matrix"] = merges = np.array(tree.linkage_matrix)
+        merges[:, 2] = tables.arc_km(merges[:, 2])
     if request.height is not None:
-        parameters["k"] = None
+        parameters |= {"k": None, "height": request.height}
     notices = fields.pop("warnings")
     if choice:
         fields["k_selection"], notices = choice.selection, (*choice.notices, *notices)
@@ -56,12 +60,18 @@ def _tree_reply(
     return rows_reply(trees.TreeReply, rows, parameters, notices, **fields)
 
 
+def _measures_arcs(request: trees.TreeRequest) -> bool:
+    """Whether heights are distances between places, which Ward's are not. The engine's run through the Earth."""
+    return request.metric == "haversine" and getattr(request, "linkage", "diana") not in (None, "ward")
+
+
 def _tree(
     request: trees.TreeRequest, rows: Input, build: "Callable[..., engine.Tree]"
 ) -> "tuple[engine.Tree, Choice | None]":
     source, options = rows.points_or_distances(request.weights)
     if request.k != "auto":
-        return build(source, request.k, height=request.height, **options), None
+        height = tables.chord_km(request.height) if request.height and _measures_arcs(request) else request.height
+        return build(source, request.k, height=height, **options), None
     if isinstance(request, trees.DivisiveRequest) and request.method == "bisecting" and not rows.precomputed:
         with engine.stage("choosing k", 0, 0.8):
             sweep = engine.choose_k(

@@ -13,7 +13,8 @@ from softedge_engine.data.sampling import take
 from softedge_engine.metrics.fuzzy import checked_memberships
 from softedge_engine.metrics.grouping import LEFT_OUT, Grouping, checked_centers, checked_labels, group, weights_of
 from softedge_service.plots.canvas import COLORS, GREY, INK, Look, counted, name_of, render
-from softedge_service.plots.plane import Plane, flatten
+from softedge_service.plots.plane import Axis, Plane, flatten
+from softedge_service.tables import Encoding
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,6 +27,8 @@ _MOST_NAMED = 60
 _MARKERS = "os^DvPp<>"
 # An outlier further off than this many times the clusters' extent would shrink them to dots.
 _REACH = 1
+# Marks that are nearer than this share of the picture overlap.
+_VISIBLE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,8 @@ class _Scene:
     opacity: Floats
     grouping: Grouping
     names: Mapping[int, str] | None
+    means: int
+    """How many of the plane's centres are the clusters' means. The fitted ones follow."""
 
     def name(self, code: int) -> str:
         return name_of(int(self.grouping.clusters[code]), self.names)
@@ -48,16 +53,24 @@ def plot_clusters(
     memberships: ArrayLike | None = None,
     names: Mapping[int, str] | None = None,
     feature_names: Sequence[str] | None = None,
+    encoding: Encoding | None = None,
     **look: Unpack[Look],
 ) -> bytes:
-    """Rows labelled -1 are outliers, and rows of weight 0 are not drawn. `centers` are in the data's own units."""
+    """Rows labelled -1 are outliers, and rows of weight 0 are not drawn.
+
+    `centers` are in the units of the rows. If those are the coordinates of an `encoding`, the axes show its features.
+    """
     labels, weights = checked_labels(labels, "labels", points.count), weights_of(points)
     grouping, flagged = group(labels, weights), np.flatnonzero((labels == LEFT_OUT) & (weights > 0))
     most = min(MOST_ROWS, max(_MOST_VALUES // points.features, MOST_OUTLIERS))
     shown = np.concatenate([_thinned(grouping.sample(most, seed=0), most), _thinned(flagged, MOST_OUTLIERS)])
     codes, rows = grouping.codes[shown], take(points.blocks, shown).astype(np.float64)
     middles = rows[:0] if centers is None else checked_centers(centers, points.features)
-    plane = flatten(rows, middles, points.without(~grouping.kept).space, codes >= 0, feature_names)
+    # A fuzzy centre is drawn towards the other clusters, so the mark goes on the cluster's own rows.
+    marked = len(grouping.clusters) if 0 < len(middles) <= _MOST_NAMED and len(grouping.clusters) <= _MOST_NAMED else 0
+    means = [rows[codes == code].mean(axis=0) for code in range(marked) if (codes == code).any()]
+    space = points.without(~grouping.kept).space
+    plane = flatten(rows, np.vstack([*means, middles]), space, codes >= 0, feature_names, encoding)
     total, notes = int(grouping.sizes.sum()) + len(flagged), []
     if len(shown) < total:
         notes.append(f"A sample of {len(shown):,} rows is drawn.")
@@ -67,7 +80,7 @@ def plot_clusters(
         notes.append("The paler a row, the lower its membership.")
     title = f"{counted(total, 'row')} in {counted(len(grouping.clusters), 'cluster')}"
     title += f", with {counted(len(flagged), 'outlier')}" if len(flagged) else ""
-    scene = _Scene(plane, codes, opacity, grouping, names)
+    scene = _Scene(plane, codes, opacity, grouping, names, len(means))
     return render(lambda figure: _draw(figure, scene), title, " ".join(notes), look)
 
 
@@ -82,17 +95,38 @@ def _scatter(axes: "Axes", places: Floats, **style: Any) -> Any:
 def _draw(figure: "Figure", scene: _Scene) -> None:
     axes, plane = figure.subplots(), scene.plane
     legend = _draw_rows(axes, scene)
-    if len(plane.centers):
-        style: dict[str, Any] = {"s": 90 if len(plane.centers) <= len(COLORS) else 25, "linewidths": 1.2, "zorder": 3}
-        centers = _thinned(np.arange(len(plane.centers)), _MOST_VECTOR_MARKS)
-        legend.append((_scatter(axes, plane.centers[centers], c="white", edgecolors=INK, **style), "Centre"))
+    legend += _draw_centers(axes, scene)
     legend += _draw_outliers(axes, scene)
     axes.set(xlabel=plane.x_label, ylabel=plane.y_label)
+    for name, marks in zip("xy", plane.axes, strict=False):
+        if marks:
+            _mark_axis(axes, name, marks)
     if not plane.y_label:
         axes.set(yticks=[], ylim=(-3, 3))
         axes.spines["left"].set_visible(False)
     if legend:
         axes.legend(*zip(*legend, strict=True), loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def _mark_axis(axes: "Axes", name: str, marks: Axis) -> None:
+    if marks.logarithmic_from:
+        getattr(axes, f"set_{name}scale")("symlog", linthresh=marks.logarithmic_from, linscale=0.3)
+        axes.autoscale_view()
+    getattr(axes, f"{name}axis").set_major_formatter(lambda value, _: marks.text(value))
+
+
+def _draw_centers(axes: "Axes", scene: _Scene) -> list[tuple[Any, str]]:
+    means, fitted = np.split(scene.plane.centers, [scene.means])
+    if not len(fitted):
+        return []
+    middles = means if len(means) else fitted[_thinned(np.arange(len(fitted)), _MOST_VECTOR_MARKS)]
+    style: dict[str, Any] = {"s": 90 if len(middles) <= len(COLORS) else 25, "linewidths": 1.2, "zorder": 3}
+    legend = [(_scatter(axes, middles, c="white", edgecolors=INK, **style), "Centre")]
+    if len(means):
+        apart = np.abs(fitted[:, None] - means) > _VISIBLE * np.ptp(scene.plane.rows[scene.codes >= 0], axis=0)
+        if len(off := fitted[apart.any(axis=2).all(axis=1)]):
+            legend.append((_scatter(axes, off, c=INK, marker="+", **style), "Fitted centre,\nwhere it differs"))
+    return legend
 
 
 def _draw_rows(axes: "Axes", scene: _Scene) -> list[tuple[Any, str]]:

@@ -1,6 +1,7 @@
 """Where rows go on the page: their own units up to two features, and principal components above."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,18 @@ import numpy as np
 from softedge_engine.arrays import Flags, Floats
 from softedge_engine.data.scaling import Space
 from softedge_service.plots.canvas import plain
+from softedge_service.tables import Encoding, written
 
 _SEARCHED_AXES = 12
 _POWER_STEPS = 6
+
+
+class Axis(NamedTuple):
+    """How to mark an axis that shows one column."""
+
+    text: Callable[[float], str]
+    logarithmic_from: float | None
+    """For a column that distances see by its logarithm, the value above which the axis does too."""
 
 
 class Plane(NamedTuple):
@@ -19,23 +29,43 @@ class Plane(NamedTuple):
     x_label: str
     y_label: str
     """Empty for one feature, where the height is random and only spreads the rows out."""
+    axes: Sequence[Axis | None] = ()
 
 
-def flatten(rows: Floats, centers: Floats, space: Space, inliers: Flags, names: Sequence[str] | None) -> Plane:
-    """Rows and centres are in the data's own units. Only the inliers choose the components."""
-    features = rows.shape[1]
-    labels = [plain(name, 40) for name in (names or ["Feature 1", "Feature 2"])[:2]]
-    if features == 1:
-        heights = np.random.default_rng(0).uniform(-1, 1, len(rows))
-        return Plane(np.column_stack([rows, heights]), np.pad(centers, ((0, 0), (0, 1))), labels[0], "")
-    if features == 2:
-        return Plane(rows, centers, *labels)
+def flatten(
+    rows: Floats,
+    centers: Floats,
+    space: Space,
+    inliers: Flags,
+    names: Sequence[str] | None,
+    encoding: Encoding | None = None,
+) -> Plane:
+    """Rows and centres are as the engine takes them. Only the inliers choose the components."""
+    if (encoding.width if encoding else rows.shape[1]) <= 2:
+        return _in_own_units(rows, centers, names, encoding)
     scaled = space.apply(np.concatenate([rows, centers]))
     scaled -= scaled[: len(rows)][inliers].mean(axis=0)
     axes, shares = _principal_axes(scaled[: len(rows)][inliers])
     labels = [f"Principal component {number} ({share:.0%} of variance)" for number, share in enumerate(shares, 1)]
     places = scaled @ axes
-    return Plane(places[: len(rows)], places[len(rows) :], *labels)
+    return Plane(places[: len(rows)], places[len(rows) :], labels[0], labels[1])
+
+
+def _in_own_units(rows: Floats, centers: Floats, names: Sequence[str] | None, encoding: Encoding | None) -> Plane:
+    labels = [plain(name, 40) for name in (names or ["Feature 1", "Feature 2"])[:2]]
+    axes: list[Axis | None] = [None, None]
+    if encoding:
+        rows, centers = encoding.restore(rows), encoding.restore(centers)
+        bends = {log.feature: log.shift + log.floor for log in encoding.logarithms}
+        for feature, column in enumerate(encoding.owners):
+            if feature in bends or column.type == "date" or column.unit in ("time", "duration"):
+                axes[feature] = Axis(partial(written, column), bends.get(feature))
+    if rows.shape[1] == 1:
+        heights = np.random.default_rng(0).uniform(-1, 1, len(rows))
+        return Plane(np.column_stack([rows, heights]), np.pad(centers, ((0, 0), (0, 1))), labels[0], "", axes)
+    # On a map, north is up.
+    x, y = (1, 0) if encoding and encoding.globes and encoding.globes[0].latitude == 0 else (0, 1)
+    return Plane(rows[:, [x, y]], centers[:, [x, y]], labels[x], labels[y], [axes[x], axes[y]])
 
 
 def _principal_axes(centered: Floats) -> tuple[Floats, Floats]:

@@ -9,10 +9,11 @@ from softedge_engine.specs import K, Options
 from softedge_service.schemas.base import combined
 from softedge_service.schemas.clusterings import FitReply
 from softedge_service.schemas.fits import FitRequest, Outputs
+from softedge_service.schemas.rows import ENGINE_METRIC, METRICS_HELP
 
 _K = Annotated[K, Field(description='The number of clusters, or "auto" to have it chosen.')]
 _OPTIONAL_K = Annotated[K | None, Field(description="The number of clusters. Left out, the algorithm finds it.")]
-_METRIC = Field(description="How distance is measured. `cosine` clusters the rows by direction, as suits embeddings.")
+_METRIC = Field(description=f"How distance is measured. {METRICS_HELP}")
 
 
 def _schema(algorithm: "engine.Algorithm", suffix: str, bases: Any, **fields: Any) -> Any:
@@ -26,12 +27,13 @@ def _schema(algorithm: "engine.Algorithm", suffix: str, bases: Any, **fields: An
 def _request(algorithm: "engine.Algorithm") -> type[FitRequest]:
     literal: Any = Literal
     outputs: Any = Outputs
+    metrics = (*algorithm.metrics, *(name for name, own in ENGINE_METRIC.items() if own in algorithm.metrics))
     schema = _schema(
         algorithm,
         "Request",
         (algorithm.options, FitRequest) if algorithm.options is not Options else (FitRequest,),
         k=(_OPTIONAL_K, None) if algorithm.finds_k else (_K, ...),
-        metric=(Annotated[literal[algorithm.metrics], _METRIC], algorithm.metrics[0]),
+        metric=(Annotated[literal[metrics], _METRIC], algorithm.metrics[0]),
         outputs=(outputs[literal[(*algorithm.outputs, "profiles")]], None),
     )
     return cast(type[FitRequest], schema)

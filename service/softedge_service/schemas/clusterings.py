@@ -59,6 +59,19 @@ class PredictReply(ClusteringReply, _Assignments):
     """The number of those that are flagged, with the label -1."""
 
 
+class ClusterMatch(Reply):
+    """How well one cluster agrees with the cluster of the same number in `match_model`."""
+
+    cluster: int
+    """The cluster's label."""
+    matched: bool
+    """Whether it is much the same cluster: `overlap` is at least 0.5, and `shift` at most 2."""
+    overlap: float
+    """Of the rows that are nearest to its centre in either model, the share that are in both. 0 for a new cluster."""
+    shift: float | None = None
+    """How far the centre has moved, over the median distance of the cluster's rows from it."""
+
+
 class _Centers(_Assignments):
     centers: Grid
     """The k centres, in the data's own units."""
@@ -68,6 +81,8 @@ class _Centers(_Assignments):
     """The sum of squared distances from the clustered rows to their centres, in the scaled space."""
     k_selection: KSelection | None = None
     """With `k: "auto"`, how k was chosen."""
+    match: list[ClusterMatch] | None = None
+    """With `match_model`, how well each cluster matched."""
 
 
 class FitReply(ClusteringReply, _Centers):

@@ -1,12 +1,13 @@
 """A stored model: the engine's document of any kind, with the way from raw rows to its features."""
 
 from functools import cache
-from typing import Self, cast
+from typing import cast
 
-from pydantic import model_validator
+import numpy as np
 
 import softedge_engine as engine
 from softedge_service.errors import InvalidInput
+from softedge_service.schemas.arrays import Array
 from softedge_service.schemas.base import combined
 from softedge_service.schemas.json_body import decode
 from softedge_service.tables import Encoding
@@ -22,14 +23,22 @@ class ModelDocument(engine.ModelDocument):
     """How raw rows become features."""
 
     @staticmethod
-    def of(fit: "engine.Fit", encoding: Encoding) -> "ModelDocument":
-        return engine.checked_document(engine.document_fields(fit.model) | {"encoding": encoding}, stored_form)
+    def of(fit: "engine.Fit", encoding: Encoding, scale: str | None = None) -> "ModelDocument":
+        """`scale` is the request's, if the encoding did part of it."""
+        fields = engine.document_fields(fit.model)
+        centers = encoding.restore(fit.model.space.restore(fit.model.centers.astype(np.float64)))
+        fields |= {"encoding": encoding, "scale": scale or fields["scale"]}
+        return engine.checked_document(fields | {"centers": centers.astype(fit.centers.dtype)}, stored_form)
 
-    @model_validator(mode="after")
-    def _encoding_suits(self) -> Self:
-        if self.encoding.width != self.width:
+    @property
+    def engine_centers(self) -> Array:
+        """The centres in the encoding's coordinates, as the engine takes and gives them."""
+        return self.for_engine.space.restore(self.for_engine.centers)
+
+    def restored(self, scaled: Array) -> Array:
+        if self.encoding.dimensions != self.width:
             raise InvalidInput("The model's `space` needs an entry for each feature. Export the model again.", "space")
-        return self
+        return self.encoding.restore(super().restored(scaled))
 
 
 @cache

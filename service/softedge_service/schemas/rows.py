@@ -7,12 +7,16 @@ from pydantic import Field, model_validator
 from softedge_service.errors import InvalidInput
 from softedge_service.schemas.arrays import Data
 from softedge_service.schemas.base import Name, Reply, Request
-from softedge_service.tables import ColumnRole, Missing
+from softedge_service.tables import ColumnOptions, ColumnRole, Missing
 
-Scale = Literal["none", "standard", "robust", "minmax"]
+Scale = Literal["none", "auto", "standard", "robust", "minmax"]
 Metric = Literal["euclidean", "cosine", "manhattan", "correlation", "haversine"]
 ENGINE_METRIC = {"correlation": "cosine", "haversine": "euclidean"}
 """These metrics are the engine's own on other coordinates: rows less their mean, and points on a globe."""
+METRICS_HELP = (
+    "`cosine` compares directions, as suits embeddings, and `correlation` patterns, whatever their level and size. "
+    "`haversine` takes a latitude and a longitude in degrees, and measures in km."
+)
 
 
 class SourceRequest(Request):
@@ -25,8 +29,9 @@ class SourceRequest(Request):
     truth_column: str | None = None
     """The table column that holds each row's true class. It is never a feature."""
     missing: Missing | None = None
-    """What to do about empty cells. Default: `median` for tables, `reject` for matrices. A dropped row
-    keeps its place in the reply, with a null label."""
+    """What to do about empty cells. `similar` fills them from the most similar rows, and is the default for tables,
+    or `median` if a `scale` other than `auto` is given. For matrices it is `reject`. A dropped row keeps
+    its place in the reply, with a null label."""
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -40,9 +45,16 @@ class SourceRequest(Request):
 class RowsRequest(SourceRequest):
     columns: Annotated[list[str], Field(min_length=1, fail_fast=True)] | None = None
     """The table columns to use as features. Default: all usable ones."""
+    exclude: Annotated[list[str], Field(fail_fast=True)] | None = None
+    """The table columns to leave out."""
+    describe: Annotated[list[str], Field(fail_fast=True)] | None = None
+    """The table columns that profiles report but that are no features, such as revenue or churn."""
+    column_options: dict[str, ColumnOptions] | None = None
+    """How to treat single columns of a table, by name. Where a `model` is given, its own treatment stands."""
     scale: Scale | None = None
-    """How to put numbers and dates on one scale. Default: `standard` for tables; `none` for matrices,
-    `.npy` files, the cosine metric and `diamond`."""
+    """How to put numbers and dates on one scale. `auto`, the default for tables, takes the logarithm of each
+    long-tailed column before `standard`, and treats a table's orders, places, times and unrelated columns as such.
+    The default is `none` for matrices, `.npy` files, `diamond`, and the metrics cosine, correlation and haversine."""
 
 
 class ResultWarning(Reply):

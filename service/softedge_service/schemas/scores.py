@@ -8,13 +8,13 @@ from softedge_engine.specs import Count, CountGrid, Counts, Matrix, Numbers, See
 from softedge_service.errors import InvalidInput
 from softedge_service.schemas.arrays import Labels, Memberships, RowNumbers
 from softedge_service.schemas.base import Name, Reply, Request
-from softedge_service.schemas.rows import ResultReply, RowsReply, RowsRequest
+from softedge_service.schemas.rows import Metric, ResultReply, RowsReply, RowsRequest
 
 
 class SpaceRequest(RowsRequest):
     """A request that must see the rows as a fit saw them."""
 
-    metric: Literal["euclidean", "cosine", "manhattan", "precomputed"] | None = None
+    metric: Literal[Metric, "precomputed"] | None = None
     model: Name | None = None
     """A stored model, whose columns, fill values, scaling and metric to use."""
     weights: Vector | None = None
@@ -22,7 +22,7 @@ class SpaceRequest(RowsRequest):
 
 
 class PointsRequest(SpaceRequest):
-    metric: Literal["euclidean", "cosine", "manhattan"] | None = None
+    metric: Metric | None = None
     """The metric of the fit. Default: the model's, else `euclidean`. An SSE is squared Euclidean under any."""
 
 
@@ -35,7 +35,7 @@ class LabelledRequest(SpaceRequest):
 class SilhouetteRequest(LabelledRequest):
     """Rows and their labels."""
 
-    metric: Literal["euclidean", "cosine", "manhattan", "precomputed"] | None = None
+    metric: Literal[Metric, "precomputed"] | None = None
     """With `precomputed`, the rows are a square matrix of distances. Default: the model's, else `euclidean`."""
     sample_size: Count | None = None
     """Score a sample of this many rows, drawn from every cluster. Default: all rows, which is exact."""

@@ -11,7 +11,7 @@ from softedge_service.schemas.arrays import Array, RowIntegers
 from softedge_service.schemas.base import Reply, Request
 from softedge_service.schemas.clusterings import ClusteringReply
 from softedge_service.schemas.fits import ChoosingRequest, Outputs
-from softedge_service.schemas.rows import ResultReply
+from softedge_service.schemas.rows import Metric, ResultReply
 from softedge_service.schemas.selection import KSelection
 
 
@@ -29,7 +29,7 @@ class TreeRequest(ChoosingRequest):
     """Cut the tree into this many clusters, or "auto" to have the number chosen."""
     height: Height | None = None
     """Cut the tree at this height, in the scaled space, in place of `k`."""
-    metric: Literal["euclidean", "cosine", "manhattan", "precomputed"] = "euclidean"
+    metric: Literal[Metric, "precomputed"] = "euclidean"
     """With `precomputed`, the rows are a square matrix of distances."""
     weights: Vector | None = None
     """One weight for each row. Only bisecting k-means takes them: in a full tree every row counts once."""

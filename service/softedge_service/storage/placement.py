@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 Encode = Callable[..., tables.Encoded]
 """Takes a dataset's rows, and the keyword `missing`."""
 
-_PER_CELL = ("matrix", "filled")
+_PER_CELL = ("matrix", "filled", "untransformed")
 """The fields of `Encoded` that are too large to pass through this process."""
 _ALTERNATIVE = 'A .npy file is split between the workers, if `missing` is "reject".'
 

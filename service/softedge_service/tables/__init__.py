@@ -1,10 +1,11 @@
 """From files and records to features, and from clusters back to the user's own columns and words."""
 
 from .built_in import BUILT_IN, BuiltIn
+from .choices import ColumnOptions
 from .description import ColumnDescription, Description, describe
 from .encoding import ColumnRole, Encoded, Encoding, Missing
 from .features.assembly import truth_labels
-from .features.fitting import fit_encoding
+from .features.fitting import default_scale, fit_encoding
 from .features.pipeline import encode
 from .files import load, normalize, read_file
 from .profiling import Profile, profiles
@@ -15,12 +16,15 @@ from .readers.packed import File, unpacked
 from .readers.records import table_from_records
 from .results import results_csv
 from .table import Source, Table, check_size
+from .transforms import arc_km, chord_km
+from .wording import written
 
 __all__ = [
     "BUILT_IN",
     "MEDIA_TYPES",
     "BuiltIn",
     "ColumnDescription",
+    "ColumnOptions",
     "ColumnRole",
     "Description",
     "Encoded",
@@ -32,7 +36,10 @@ __all__ = [
     "ReadOptions",
     "Source",
     "Table",
+    "arc_km",
     "check_size",
+    "chord_km",
+    "default_scale",
     "describe",
     "encode",
     "fit_encoding",
@@ -47,4 +54,5 @@ __all__ = [
     "table_from_records",
     "truth_labels",
     "unpacked",
+    "written",
 ]

@@ -16,7 +16,7 @@ class BuiltIn:
 
     name: str
     credit: str
-    scale: Literal["none", "standard"] = "standard"
+    scale: Literal["none", "auto"] = "auto"
     truth_column: str = "class"
 
     def load(self) -> Table:

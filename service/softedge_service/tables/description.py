@@ -7,12 +7,14 @@ from pydantic import Field
 
 from softedge_engine.errors import InvalidInput
 
-from .encoding import ColumnRole, Record
+from .choices import Choices
+from .encoding import ColumnRole
 from .features.assembly import missing_cells
-from .features.fitting import examine
+from .inference.examining import examine
 from .inference.roles import FEATURE_ROLES, Column, commonest_categories
 from .parallel import map_columns
 from .readers.cells import date_text
+from .record import Record
 from .table import Source, Table
 
 _BYTES_PER_CELL = 48
@@ -28,6 +30,7 @@ class ColumnDescription(ColumnRole):
     categories: list[str] | None = Field(
         default=None, description="The commonest categories, which get an indicator each."
     )
+    order: list[str] | None = Field(default=None, description="An ordered category's values, from low to high.")
     problem: str | None = Field(default=None, description="Why a fit that uses this column will be refused.")
 
 
@@ -47,7 +50,7 @@ def describe(source: Source, truth_column: str | None = None) -> Description:
     if not isinstance(source, Table):
         rows, width = source.shape
         return Description(kind="matrix", rows=rows, width=width, features=width, memory_bytes=source.nbytes)
-    examined = {column.name: column for column in examine(source, None, None, truth_column)}
+    examined = {column.name: column for column in examine(source, Choices(truth_column=truth_column))}
     columns = map_columns(lambda name: _describe_column(examined[name]), source.names, source.count)
     features = sum(len(column.categories or [column.name]) for column in columns if column.role in FEATURE_ROLES)
     memory = 2 * source.frame.estimated_size() + source.count * (_BYTES_PER_CELL * len(columns) + 8 * features)
@@ -84,6 +87,7 @@ def _describe_column(column: Column) -> ColumnDescription:
         missing=int(missing_cells(column.cells, reading.values if reading else None).sum()),
         minimum=low,
         maximum=high,
-        categories=commonest_categories(column.cells) if column.role == "category" else None,
+        categories=commonest_categories(column.cells) if column.role == "category" and not column.order else None,
+        order=list(column.order) or None,
         problem=problem,
     )

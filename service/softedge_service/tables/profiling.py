@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from .encoding import Encoded, EncodedColumn, Record
+from .encoding import Encoded, EncodedColumn
 from .readers.cells import date_text
 from .readers.columns import Values
+from .record import Record
 from .table import Matrix, row_blocks
 
 if TYPE_CHECKING:  # It loads Numba, which the client must not.
@@ -66,9 +67,9 @@ def profiles(
     """
     from softedge_engine.parallel.blocks import Blocks, LocalBlocks
 
-    blocks = placed if isinstance(placed, Blocks) else LocalBlocks.of(encoded.matrix)
+    blocks = placed if isinstance(placed, Blocks) and encoded.untransformed is None else LocalBlocks.of(encoded.values)
     encoding = encoded.encoding
-    moments = _moments(encoded.matrix, blocks, labels, k, weights)
+    moments = _moments(encoded.values, blocks, labels, k, weights)
     if center_distance is None:
         center_distance = _distances_to_means(encoded, blocks, labels, moments)
     sizes = np.bincount(labels + 1, minlength=k + 1)
@@ -124,8 +125,8 @@ def _block_sums(block: Block, labels: Labels, counted: Matrix, k: int, origin: V
 
 
 def _distances_to_means(encoded: Encoded, blocks: Blocks, labels: Labels, moments: _Moments) -> Values:
-    scaled, weights = encoded.encoding.scaled_columns, encoded.encoding.column_weights
-    units = np.where(True if scaled is None else scaled, moments.spread, 1.0) / (1.0 if weights is None else weights)
+    scaled, weights = np.transpose([(column.scaled, column.weight) for column in encoded.encoding.owners])
+    units = np.where(scaled, moments.spread, 1.0) / weights
     return np.concatenate(blocks.map(_block_distances, blocks.split(labels), moments.means, units))
 
 

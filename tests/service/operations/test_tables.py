@@ -99,7 +99,7 @@ def test_stored_datasets_have_their_own_default_scale(api):
     np.save(matrix, rows.astype(np.float32))
     api.client.put("/datasets/rows.npy", content=matrix.getvalue())
     api.client.put("/datasets/rows.csv", content="x,y\n" + "".join(f"{x},{y}\n" for x, y in rows))
-    for dataset, scale in {"rows.npy": "none", "rows.csv": "standard"}.items():
+    for dataset, scale in {"rows.npy": "none", "rows.csv": "auto"}.items():
         reply = api(KMEANS, dataset=dataset, k=3)
         assert reply["parameters"]["scale"] == scale
         assert same_partition(reply["labels"], truth)

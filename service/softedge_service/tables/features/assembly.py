@@ -26,7 +26,10 @@ def missing_cells(cells: pl.Series, values: Values | None) -> Mask:
     if values is not None:
         return np.isnan(values)
     texts = filled_texts(cells).str.strip_chars()
-    return np.asarray(texts.str.to_lowercase().is_in(list(BLANKS)).to_numpy())
+    # Only short texts can be blanks, and lower case costs time.
+    missing = (texts.str.len_bytes() <= max(len(blank.encode()) for blank in BLANKS)).to_numpy(writable=True)
+    missing[missing] = texts.filter(missing).str.to_lowercase().is_in(list(BLANKS)).to_numpy()
+    return np.asarray(missing)
 
 
 def kept_rows(columns: Sequence[tuple[pl.Series, Values | None]], missing: Missing) -> Mask | None:
@@ -45,6 +48,12 @@ def kept_rows(columns: Sequence[tuple[pl.Series, Values | None]], missing: Missi
 def category_positions(cells: pl.Series, column: EncodedColumn) -> Values:
     """Each cell's place among the column's indicators, or -1."""
     return map_distinct(filled_texts(cells), lambda text: float(column.positions.get(category_key(text), -1)))
+
+
+def ranks(cells: pl.Series, order: Sequence[str]) -> Values:
+    """Each cell's place in the order, from 1. NaN where it is missing, and -1 where it is not in the order."""
+    places = {"": np.nan} | {category_key(level): float(rank) for rank, level in enumerate(order, 1)}
+    return map_distinct(filled_texts(cells), lambda text: places.get(category_key(text), -1.0))
 
 
 def assemble(columns: Sequence[EncodedColumn], values: Sequence[Values], kept: Mask | None) -> Values:

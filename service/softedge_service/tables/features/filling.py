@@ -1,20 +1,68 @@
-"""What stands in for a missing cell."""
+"""What stands in for a missing cell.
+
+One value for a whole column puts the rows that lack it on a plane of their own, which then looks like a cluster. So
+`similar` summarises the training rows as the means of small groups, found by k-means on the cells that are present,
+and a row takes what it lacks from the nearest group.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from softedge_engine.errors import InvalidInput
 from softedge_engine.progress import report
 
-from ..encoding import Encoding, Missing
-from ..table import Matrix
+from ..encoding import Donors, Encoding, Missing
+from ..table import Matrix, row_blocks
 
+_MOST_SAMPLE_ROWS, _SAMPLE_CELLS = 4096, 1 << 16
 # Columns are copied this many at a time: a cache line or two of each row.
 _SLAB_COLUMNS = 16
+# More groups than a table is likely to have clusters, but few enough to keep a wide model small.
+_MOST_DONORS, _MOST_DONOR_VALUES = 64, 100_000
+_ROWS_PER_DONOR = 10
+# A model holds no training row, only summaries of this many or more.
+_LEAST_ROWS = 3
+_ROUNDS = 5
+
+
+class _Gappy(NamedTuple):
+    """Rows with missing cells, in the form in which matrix products skip those."""
+
+    values: Matrix
+    squares: Matrix
+    present: Matrix
+
+    @classmethod
+    @np.errstate(over="ignore")
+    def of(cls, rows: Matrix) -> "_Gappy":
+        present = ~np.isnan(rows)
+        values = np.where(present, rows, 0.0)
+        return cls(values, values * values, present.astype(np.float64))
+
+    def means(self, members: Matrix) -> Matrix:
+        """`members` has a row of zeros and ones for each group. NaN where a group has no cell."""
+        return np.asarray((members @ self.values) / (members @ self.present))
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def mean_squares(self, centers: "_Gappy") -> Matrix:
+        """From each row to each centre, over the cells that both have. Infinity if there are none."""
+        sums = (
+            self.squares @ centers.present.T - 2 * (self.values @ centers.values.T) + self.present @ centers.squares.T
+        )
+        shared = self.present @ centers.present.T
+        return np.where(shared > 0, sums / np.maximum(shared, 1), np.inf)
+
+
+def donor_sample_size(width: int) -> int:
+    return min(max(_SAMPLE_CELLS // width, _MOST_DONORS * _ROWS_PER_DONOR), _MOST_SAMPLE_ROWS)
 
 
 def fill_value(values: Matrix, missing: Missing) -> float:
-    """The mean or the median of the cells that are present."""
+    """The mean, or else the median, of the cells that are present."""
     present = values[~np.isnan(values)].astype(np.float64, copy=False)
+    if not len(present):
+        return 0.0
     if missing == "mean":
         return float(np.sum(present / len(present)))
     middle = len(present) // 2
@@ -36,9 +84,70 @@ def matrix_fills(matrix: Matrix, missing: Missing) -> list[float]:
     return fills
 
 
-def filled_in(encoding: Encoding, numbers: Matrix) -> Matrix:
+def filled_in(encoding: Encoding, numbers: Matrix, missing: Missing) -> Matrix:
     """A copy with no NaN."""
     fills = encoding.fills or [column.fill for column in encoding.columns for _ in column.features]
     if not fills:
         raise InvalidInput("The model has no fill values. Set `missing` to drop, or refit with it set.", "missing")
-    return np.where(np.isnan(numbers), np.array(fills, dtype=numbers.dtype), numbers)
+    if missing != "similar" or encoding.donors is None:
+        return np.where(np.isnan(numbers), np.array(fills, dtype=numbers.dtype), numbers)
+    result, columnwise = np.array(numbers), _columnwise(encoding)
+    means, factors = np.array(encoding.donors.means), np.array(encoding.donors.factors)
+    donors = columnwise.coordinates(means)
+    origin, centers = donors[0], _Gappy.of((donors - donors[0]) * factors)
+    for rows in row_blocks(numbers):
+        block = result[rows]
+        gappy = np.flatnonzero(np.isnan(block).any(axis=1))
+        nearest = (
+            _Gappy.of((columnwise.coordinates(block[gappy]) - origin) * factors).mean_squares(centers).argmin(axis=1)
+        )
+        block[gappy] = np.where(np.isnan(block[gappy]), means[nearest], block[gappy])
+    return result
+
+
+@np.errstate(over="ignore", invalid="ignore", divide="ignore")  # A group may lack a column, and 1e300 has no square.
+def donors_of(encoding: Encoding, sample: Matrix, scaled: bool) -> Donors | None:
+    """None if there are too few rows for two groups. `sample` holds features, with NaN for missing cells."""
+    count = min(len(sample) // _ROWS_PER_DONOR, _MOST_DONORS, _MOST_DONOR_VALUES // encoding.width)
+    if count < 2 or encoding.width < 2:
+        return None
+    columnwise = _columnwise(encoding)
+    coordinates = columnwise.coordinates(sample).astype(np.float64)
+    usual = columnwise.coordinates(filled_in(encoding, np.full((1, encoding.width), np.nan), "median"))[0]
+    factors = _factors(encoding, coordinates - usual, scaled)
+    scaled_rows = (coordinates - usual) * factors
+    points = _Gappy.of(scaled_rows)
+    centers = scaled_rows[_seeds(points, count)]
+    for _ in range(_ROUNDS):
+        nearest = points.mean_squares(_Gappy.of(centers)).argmin(axis=1)
+        members = np.equal.outer(np.arange(count), nearest).astype(np.float64)
+        centers = points.means(members)
+    sizes = members.sum(axis=1)
+    groups = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= _LEAST_ROWS)]
+    means = _Gappy.of(coordinates).means(members[groups])
+    means = columnwise.restore(np.where(np.isnan(means), usual, means))
+    return Donors(means=means.tolist(), factors=factors.tolist()) if np.isfinite(means).all() else None
+
+
+def _columnwise(encoding: Encoding) -> Encoding:
+    """Without the step through which one missing cell would spoil all of a row's coordinates."""
+    return encoding.with_(pattern=None) if encoding.pattern else encoding
+
+
+def _factors(encoding: Encoding, offsets: Matrix, scaled: bool) -> Matrix:
+    """Like the engine's scaling, but by the mean absolute deviation, which a far cell moves less."""
+    weights, mask = encoding.column_weights, encoding.scaled_columns
+    spreads = _Gappy.of(np.abs(offsets)).means(np.ones((1, len(offsets))))[0]
+    usable = (spreads > np.finfo(float).tiny) & scaled & (True if mask is None else mask)
+    return np.asarray((1.0 if weights is None else weights) / np.where(usable, spreads, 1.0))
+
+
+def _seeds(points: _Gappy, count: int) -> list[int]:
+    """k-means++, from the most complete row."""
+    random, chosen = np.random.default_rng(0), [int(points.present.sum(axis=1).argmax())]
+    squares = np.full(len(points.present), np.inf)
+    while len(chosen) < count:
+        last = _Gappy(*(part[chosen[-1:]] for part in points))
+        squares = np.minimum(squares, np.nan_to_num(points.mean_squares(last)[:, 0], posinf=0))
+        chosen.append(int((squares / random.exponential(size=len(squares))).argmax()))
+    return chosen

@@ -1,120 +1,129 @@
-"""Choose the features of a table or matrix, and record how they were made."""
+"""Learn an encoding from the training rows, and take them through it."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+import softedge_engine as engine
 from softedge_engine.errors import InvalidInput
 
-from ..encoding import Encoded, EncodedColumn, Encoding, Missing
+from ..choices import Choices, ColumnOptions
+from ..encoding import FILLING, ColumnRole, Described, Encoded, EncodedColumn, Encoding, Missing
+from ..inference import relevance
+from ..inference.examining import examine, feature_columns, read_roles, refined
 from ..inference.identifiers import id_label, named_like_index
-from ..inference.relevance import relevance_weights
-from ..inference.roles import FEATURE_ROLES, Column, assign_roles, commonest_categories
+from ..inference.roles import FEATURE_ROLES, Column, commonest_categories
 from ..parallel import map_columns
 from ..readers.columns import Values
 from ..readers.records import Records, table_from_records
-from ..table import Source, Table, quoted
-from . import assembly
-from .filling import fill_value, matrix_fills
+from ..table import Matrix, Source, Table, cell_error
+from . import assembly, filling
+from .geometry import with_geometry
 from .pipeline import encode_numbers, refuse_names, with_row_names
+from .reporting import feature_roles
+
+_UNSCALED_METRICS = ("cosine", "precomputed", "correlation", "haversine")
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    choices: Choices
+    scale: str
+    metric: str
+    missing: Missing
+    for_new_rows: bool
+
+
+def default_scale(is_table: bool, metric: str) -> str:
+    return "auto" if is_table and metric not in _UNSCALED_METRICS else "none"
 
 
 def fit_encoding(
     source: Source | Records,
     *,
     columns: Sequence[str] | None = None,
+    exclude: Sequence[str] | None = None,
+    describe: Sequence[str] | None = None,
+    column_options: Mapping[str, ColumnOptions] | None = None,
     id_column: str | None = None,
     truth_column: str | None = None,
     missing: Missing | None = None,
-    scaled: bool = True,
+    scale: str | None = None,
+    metric: str = "euclidean",
+    for_new_rows: bool = False,
 ) -> Encoded:
-    """Turn training rows into features. Categories are weighed against the numbers only if those will be `scaled`."""
+    """Turn training rows into features and coordinates. The keywords are the request's fields.
+
+    An encoding `for_new_rows` learns to fill cells from similar rows even if these rows lack none.
+    """
     if not isinstance(source, Table | np.ndarray):
         source = table_from_records(source)
-    if isinstance(source, Table):
-        return _fit_table(source, columns, id_column, truth_column, missing or "median", scaled)
-    refuse_names(columns=columns, id_column=id_column, truth_column=truth_column)
-    missing = missing or "reject"
-    fills = matrix_fills(source, missing) if missing in ("median", "mean") else []
-    encoding = Encoding(kind="matrix", width=source.shape[1], missing=missing, fills=fills)
-    encoded = encode_numbers(encoding, source, missing)
+    choices = Choices(columns, exclude, describe, id_column, truth_column, column_options or {})
+    scale = scale or default_scale(isinstance(source, Table), metric)
+    if not isinstance(source, Table):
+        refuse_names(**vars(choices) | {"column_options": column_options})
+        return _fit_matrix(source, _Recipe(choices, scale, metric, missing or "reject", for_new_rows))
+    # A scale that the caller chose is taken at its word: nothing else is done to the columns unasked.
+    automatic = scale == "auto" or metric in ("correlation", "haversine")
+    missing = missing or ("similar" if automatic else "median")
+    recipe = _Recipe(choices.found_in(source), scale, metric, missing, for_new_rows)
+    return _fit_table(source, recipe, automatic)
+
+
+def _fit_matrix(matrix: Matrix, recipe: _Recipe) -> Encoded:
+    fills = filling.matrix_fills(matrix, recipe.missing) if recipe.missing in FILLING else []
+    encoding = Encoding(kind="matrix", width=matrix.shape[1], missing=recipe.missing, fills=fills)
+    if recipe.scale == "auto" or recipe.metric in ("correlation", "haversine"):
+        encoding = _with_geometry(encoding, matrix, None, recipe)
+    encoded = encode_numbers(_with_donors(encoding, matrix, recipe), matrix, recipe.missing)
     _check_some_kept(encoded.kept)
     return encoded
 
 
-def _fit_table(
-    table: Table,
-    chosen: Sequence[str] | None,
-    id_column: str | None,
-    truth_column: str | None,
-    missing: Missing,
-    scaled: bool,
-) -> Encoded:
-    id_column = None if id_column is None else table.find(id_column, "id_column")
-    truth_column = None if truth_column is None else table.find(truth_column, "truth_column")
-    examined = examine(table, chosen, id_column, truth_column)
-    used = _feature_columns(examined)
-    values = [column.reading.checked(column.name) if column.reading else None for column in used]
-    kept = assembly.kept_rows([(column.cells, own) for column, own in zip(used, values, strict=True)], missing)
-    _check_some_kept(kept)
-    fitted = map_columns(
-        lambda pair: _fit_column(*pair, missing, kept), list(zip(used, values, strict=True)), table.count
-    )
-    plans, numbers = [plan for plan, _ in fitted], [own for _, own in fitted]
-    if id_column is None:
-        id_column = _best_id([column for column in examined if column.role == "id"])
-    matrix = assembly.assemble(plans, numbers, kept)
-    encoding = Encoding(kind="table", width=matrix.shape[1], missing=missing, columns=plans, id_column=id_column)
-    encoded = encode_numbers(encoding, matrix, missing)
-    if scaled:
-        weights = relevance_weights(encoded.matrix, plans)
-        plans = [plan.model_copy(update={"weight": weight}) for plan, weight in zip(plans, weights, strict=True)]
-    roles = {column.name: column for column in examined}
-    for column, plan, own in zip(used, plans, numbers, strict=True):
-        treatment = _treatment(plan, own if kept is None else own[kept], missing)
-        roles[column.name] = replace(column, reason=column.reason + treatment)
+def _fit_table(table: Table, recipe: _Recipe, automatic: bool) -> Encoded:
+    choices, missing = recipe.choices, recipe.missing
+    examined = examine(table, choices, automatic=automatic)
+    used = feature_columns(examined, choices, recipe.metric)
+    plans, numbers, kept, gaps = _assembled(used, missing, table.count)
+    id_column = choices.id_column or _best_id([column for column in examined if column.role == "id"], choices)
+    encoding = Encoding(kind="table", width=numbers.shape[1], missing=missing, columns=plans, id_column=id_column)
+    encoding = _with_weights(_with_geometry(encoding, numbers, kept, recipe), numbers, kept, recipe)
+    encoding = _with_donors(encoding, numbers, recipe)
+    roles = {column.name: _without_feature(column, recipe.metric) for column in examined}
+    roles |= {role.name: role for role in feature_roles(used, encoding, gaps, choices)}
     encoded = replace(
-        encoded,
-        encoding=encoding.model_copy(update={"columns": plans}),
-        roles=tuple(roles[name].report() for name in table.names),
+        encode_numbers(encoding, numbers, missing),
+        roles=tuple(roles[name] for name in table.names),
+        described=_described(table, choices, kept),
     )
     notices = [notice for column in examined for notice in column.notices]
-    return with_row_names(encoded, table, id_column, truth_column, notices)
+    return with_row_names(encoded, table, id_column, choices.truth_column, notices)
 
 
-def examine(
-    table: Table, chosen: Sequence[str] | None, id_column: str | None, truth_column: str | None
-) -> list[Column]:
-    """Every column with its role, the `chosen` ones first and in their order."""
-    given = {}
-    if id_column is not None:
-        given[id_column] = Column(table.frame.get_column(id_column), "id", "named as `id_column`")
-    if truth_column is not None:
-        given[truth_column] = Column(table.frame.get_column(truth_column), "truth", "named as `truth_column`")
-    wanted = dict.fromkeys(table.find(name, "columns") for name in chosen or ())
-    if clash := wanted.keys() & given.keys():
-        raise InvalidInput(f"Column {quoted(min(clash))} is the id or the truth, so it cannot be a feature.", "columns")
-    others = [name for name in table.names if name not in given and name not in wanted]
-    columns = assign_roles(table, [*wanted, *others], wanted)
-    if chosen is not None:
-        columns[len(wanted) :] = [
-            column if column.role == "id" else Column(column.cells, "unused", "not in `columns`")
-            for column in columns[len(wanted) :]
-        ]
-    return [*columns, *given.values()]
+def _assembled(
+    used: list[Column], missing: Missing, count: int
+) -> tuple[list[EncodedColumn], Matrix, assembly.Mask | None, list[int]]:
+    """The columns' plans, their numbers side by side, the kept rows, and how many cells each column has to fill."""
+    values = [_values(column) for column in used]
+    kept = assembly.kept_rows([(column.cells, own) for column, own in zip(used, values, strict=True)], missing)
+    _check_some_kept(kept)
+    fitted = map_columns(lambda pair: _fit_column(*pair, missing, kept), list(zip(used, values, strict=True)), count)
+    plans, numbers = [plan for plan, _ in fitted], [own for _, own in fitted]
+    gaps = [int(np.isnan(own).sum()) if missing in FILLING else 0 for own in numbers]
+    return plans, assembly.assemble(plans, numbers, kept), kept, gaps
 
 
-def _feature_columns(examined: list[Column]) -> list[Column]:
-    used = [column for column in examined if column.role in FEATURE_ROLES]
-    # Identical rows are still one cluster.
-    used = used or [replace(column, role=column.reading.type) for column in examined if column.reading]
-    if not used:
-        reasons = "; ".join(f"{quoted(column.name)}: {column.reason}" for column in examined[:8])
-        raise InvalidInput(f"No column can be a feature ({reasons}). Name the features in `columns`.", "columns")
-    return used
+def _values(column: Column) -> Values | None:
+    """None for a column that becomes indicators."""
+    if not column.order:
+        return column.reading.checked(column.name) if column.reading else None
+    ranks = assembly.ranks(column.cells, column.order)
+    if (unknown := ranks < 0).any():
+        raise cell_error(int(unknown.argmax()), column.name, "is not in its `order`. Add it, or list it as missing.")
+    return ranks
 
 
 def _check_some_kept(kept: assembly.Mask | None) -> None:
@@ -125,36 +134,87 @@ def _check_some_kept(kept: assembly.Mask | None) -> None:
 def _fit_column(
     column: Column, values: Values | None, missing: Missing, kept: assembly.Mask | None
 ) -> tuple[EncodedColumn, Values]:
-    if column.reading is None or values is None:
-        cells = column.cells if kept is None else column.cells.filter(kept)
-        plan = EncodedColumn(name=column.name, type="category", scaled=False, categories=commonest_categories(cells))
+    codes = list(column.missing_values)
+    if values is None:
+        categories = commonest_categories(column.cells if kept is None else column.cells.filter(kept))
+        plan = EncodedColumn(
+            name=column.name, type="category", scaled=False, categories=categories, missing_values=codes
+        )
         return plan, assembly.category_positions(column.cells, plan)
     plan = EncodedColumn(
         name=column.name,
-        type=column.reading.type,
+        type=column.reading.type if column.reading else "category",
         scaled=column.role != "boolean",
-        fill=fill_value(values if kept is None else values[kept], missing),
-        european=column.reading.european,
+        fill=filling.fill_value(values if kept is None else values[kept], missing),
+        european=column.reading.european if column.reading else None,
+        order=list(column.order),
+        unit=column.unit,
+        missing_values=codes,
     )
     return plan, values
 
 
-def _treatment(plan: EncodedColumn, values: Values, missing: Missing) -> str:
-    """The end of a feature's reason: what was filled in, and why it counts for less."""
-    filled = np.count_nonzero(np.isnan(values))
-    text = f"; {filled:,} missing, filled with the {missing}" if filled else ""
-    if plan.weight < 1:
-        text += f"; weight {plan.weight}, since it shows little relation to the other columns"
-    return text
+def _sample(numbers: Matrix, kept: assembly.Mask | None, size: int) -> Matrix:
+    rows = np.arange(len(numbers)) if kept is None else np.flatnonzero(kept)
+    if len(rows) > size:
+        rows = rows[np.sort(np.random.default_rng(0).choice(len(rows), size, replace=False))]
+    return numbers if len(rows) == len(numbers) else numbers[rows]
 
 
-def _best_id(candidates: list[Column]) -> str | None:
+def _with_geometry(encoding: Encoding, numbers: Matrix, kept: assembly.Mask | None, recipe: _Recipe) -> Encoding:
+    sample = _sample(numbers, kept, engine.tail_sample_size(encoding.width))
+    return with_geometry(encoding, sample, recipe.choices, recipe.scale, recipe.metric)
+
+
+def _with_weights(encoding: Encoding, numbers: Matrix, kept: assembly.Mask | None, recipe: _Recipe) -> Encoding:
+    columns = encoding.columns
+    weights = {column.name: 1.0 for column in columns}
+    if recipe.scale != "none":
+        sample = _sample(numbers, kept, relevance.sample_size(encoding.width))
+        sample = filling.filled_in(encoding, sample, "median")
+        weigh = relevance.relevance_weights if recipe.scale == "auto" else relevance.indicator_weights
+        weights = dict(zip(weights, weigh(sample, encoding), strict=True))
+    given = {name: weight for name in weights if (weight := recipe.choices.options(name).weight)}
+    if given and recipe.metric in ("correlation", "haversine"):
+        raise InvalidInput(f"Under `{recipe.metric}` the columns take no `weight`. Remove it.", "column_options")
+    for globe in encoding.globes:  # Its two columns have one weight, or it would be no sphere.
+        names = [encoding.features[feature] for feature in globe.features]
+        if own := [given[name] for name in names if name in given]:
+            given |= dict.fromkeys(names, min(own))
+    weights |= given
+    if set(weights.values()) == {1}:
+        return encoding
+    return encoding.with_(columns=[column.model_copy(update={"weight": weights[column.name]}) for column in columns])
+
+
+def _with_donors(encoding: Encoding, numbers: Matrix, recipe: _Recipe) -> Encoding:
+    if encoding.missing != "similar" or not (recipe.for_new_rows or np.isnan(numbers.min())):
+        return encoding
+    sample = _sample(numbers, None, filling.donor_sample_size(encoding.width))
+    return encoding.with_(donors=filling.donors_of(encoding, sample, recipe.scale != "none"))
+
+
+def _without_feature(column: Column, metric: str) -> ColumnRole:
+    if column.role in FEATURE_ROLES:
+        return ColumnRole(name=column.name, role="unused", reason=f"the metric `{metric}` has no use for it")
+    return column.report()
+
+
+def _described(table: Table, choices: Choices, kept: assembly.Mask | None) -> tuple[Described, ...]:
+    names, described = list(choices.describe or ()), []
+    for column in refined(read_roles(table, names, set(names), choices), choices, True) if names else ():
+        plan, values = _fit_column(column, _values(column), "median", None)
+        described.append(Described(plan, values if kept is None else values[kept]))
+    return tuple(described)
+
+
+def _best_id(candidates: list[Column], choices: Choices) -> str | None:
     """The column that best tells rows apart. Of equals, one that is called an id, and row numbers last."""
     if len(candidates) < 2:
         return candidates[0].name if candidates else None
 
-    def merit(column: Column) -> tuple[bool, bool, bool]:
-        unique = column.cells.n_unique() >= 0.9 * len(column.cells)
-        return unique, bool(id_label(column.name)), not named_like_index(column.name)
+    def merit(column: Column) -> tuple[bool, ...]:
+        unique, given = column.cells.n_unique() >= 0.9 * len(column.cells), choices.options(column.name).role == "id"
+        return given, unique, bool(id_label(column.name)), not named_like_index(column.name)
 
     return max(candidates, key=merit).name

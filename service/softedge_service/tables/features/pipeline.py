@@ -10,13 +10,15 @@ import numpy as np
 from softedge_engine.errors import InvalidInput, Notice
 
 from ..encoding import Encoded, EncodedColumn, Encoding, Missing
+from ..inference.blanks import blanked, read_without
 from ..lazy import pl
 from ..parallel import map_columns
-from ..readers.columns import Reading, guess_type, read_column, settle
+from ..readers.columns import Reading, Values, guess_type, settle
 from ..readers.records import Records, table_from_records
 from ..table import Matrix, Source, Table, quoted, row_blocks
 from . import assembly
 from .filling import filled_in
+from .geometry import check_domain
 
 
 def encode(
@@ -35,6 +37,8 @@ def encode(
             raise InvalidInput("The model has category columns, so it takes records with named columns, not a matrix.")
         if rows.shape[1] != encoding.width:
             raise InvalidInput(f"The model takes {encoding.width} features, but the rows have {rows.shape[1]}.")
+        if any(column.missing_values for column in encoding.columns):
+            rows = _without_codes(rows, encoding.columns)
         return encode_numbers(encoding, rows, missing)
     table = rows if isinstance(rows, Table) else table_from_records(rows)
     if encoding.kind == "matrix":
@@ -48,7 +52,21 @@ def encode(
 
 
 def encode_numbers(encoding: Encoding, numbers: Matrix, missing: Missing) -> Encoded:
-    """Drop or fill the NaN cells. A matrix with none is not copied, and under `reject` not even read."""
+    """Drop or fill the NaN cells, and find the coordinates. A complete, plain matrix is not copied."""
+    check_domain(encoding, numbers)
+    encoded = _completed(encoding, numbers, missing)
+    if not encoding.is_transformed:
+        return encoded
+    filled = encoded.filled
+    if filled is not None and encoding.shapes:
+        filled = filled[:, encoding.sources]
+        for _, places in encoding.shapes:
+            filled[:, places] = filled[:, places].any(axis=1, keepdims=True)
+    return replace(encoded, matrix=encoding.coordinates(encoded.matrix), untransformed=encoded.matrix, filled=filled)
+
+
+def _completed(encoding: Encoding, numbers: Matrix, missing: Missing) -> Encoded:
+    """Under `reject` a matrix is not even read: the engine names its first NaN."""
     count, complete = len(numbers), np.ones(len(numbers), dtype=bool)
     if missing != "reject":
         for rows in row_blocks(numbers):
@@ -58,7 +76,7 @@ def encode_numbers(encoding: Encoding, numbers: Matrix, missing: Missing) -> Enc
     if missing == "drop":
         notice = Notice("rows_dropped", f"Rows left out for a missing cell: {np.count_nonzero(~complete):,}.")
         return Encoded(numbers[complete], count, encoding, complete, warnings=(notice,))
-    return Encoded(filled_in(encoding, numbers), count, encoding, filled=np.isnan(numbers))
+    return Encoded(filled_in(encoding, numbers, missing), count, encoding, filled=np.isnan(numbers))
 
 
 def with_row_names(
@@ -81,17 +99,22 @@ def refuse_names(**fields: object) -> None:
 
 
 def _numbers_of(table: Table, plans: Sequence[EncodedColumn], missing: Missing) -> tuple[Matrix, list[Notice]]:
-    columns = [table.frame.get_column(table.find(plan.name)) for plan in plans]
+    columns = [blanked(table.frame.get_column(table.find(plan.name)), plan.missing_values) for plan in plans]
     readings = _read_columns(table, plans, columns)
     read = {position: reading.checked(columns[position].name) for position, reading in readings.items()}
-    kept = assembly.kept_rows([(cells, read.get(position)) for position, cells in enumerate(columns)], missing)
     notices = [notice for position, reading in readings.items() for notice in reading.notices(columns[position].name)]
-    values = []
-    for position, (plan, cells) in enumerate(zip(plans, columns, strict=True)):
-        values.append(assembly.category_positions(cells, plan) if plan.categories else read[position])
-        if plan.categories and (unseen := np.count_nonzero((values[-1] if kept is None else values[-1][kept]) < 0)):
-            notices.append(_unseen_notice(plan.name, int(unseen)))
-    return assembly.assemble(plans, values, kept), notices
+    for position, plan in enumerate(plans):
+        if plan.order:
+            ranks = assembly.ranks(columns[position], plan.order)
+            notices += _unseen(plan.name, ranks, "is not in the model's order, so it counts as missing")
+            read[position] = np.where(ranks < 0, np.nan, ranks)
+    kept = assembly.kept_rows([(cells, read.get(position)) for position, cells in enumerate(columns)], missing)
+    for position, plan in enumerate(plans):
+        if plan.categories:
+            read[position] = places = assembly.category_positions(columns[position], plan)
+            places = places if kept is None else places[kept]
+            notices += _unseen(plan.name, places, "the model has no indicator for, so it matches none")
+    return assembly.assemble(plans, [read[position] for position in range(len(plans))], kept), notices
 
 
 def _read_columns(table: Table, plans: Sequence[EncodedColumn], columns: Sequence[pl.Series]) -> dict[int, Reading]:
@@ -100,9 +123,21 @@ def _read_columns(table: Table, plans: Sequence[EncodedColumn], columns: Sequenc
     for position in types:
         if not plans[position].scaled and guess_type(columns[position]) == "boolean":
             types[position] = "boolean"  # What was 0 and 1 in training may come as false and true.
-    readings = map_columns(lambda position: read_column(columns[position], types[position]), list(types), table.count)
+    readings = map_columns(
+        lambda position: read_without(columns[position], types[position], plans[position].missing_values),
+        list(types),
+        table.count,
+    )
     known = [plans[position].european for position in types]
     return dict(zip(types, settle(readings, known, table), strict=True))
+
+
+def _without_codes(matrix: Matrix, plans: Sequence[EncodedColumn]) -> Matrix:
+    """A matrix that is sent to a table's model has that table's missing-value codes too."""
+    matrix = np.array(matrix)
+    for cells, plan in zip(matrix.T, plans, strict=True):
+        cells[np.isin(cells, [code for code in plan.missing_values if not isinstance(code, str)])] = np.nan
+    return matrix
 
 
 def _id_name(table: Table, given: str | None, encoding: Encoding) -> str | None:
@@ -114,6 +149,7 @@ def _id_name(table: Table, given: str | None, encoding: Encoding) -> str | None:
         return None  # New rows need not have ids.
 
 
-def _unseen_notice(name: str, count: int) -> Notice:
-    message = f"Column {quoted(name)} holds a category that the model has no indicator for, so it matches none."
-    return Notice("unseen_category", f"{message} Rows affected: {count:,}.")
+def _unseen(name: str, places: Values, consequence: str) -> list[Notice]:
+    count = np.count_nonzero(places < 0)
+    message = f"Column {quoted(name)} holds a category that {consequence}. Rows affected: {count:,}."
+    return [Notice("unseen_category", message)] if count else []

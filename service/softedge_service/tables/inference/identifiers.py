@@ -39,40 +39,49 @@ _MEASURED = re.compile(
 _DATED = re.compile(r"(date|datum|timestamp)\b|\b(dob|dt|day|at|on|since)$")
 _PROSE = re.compile(r"\b(notes?|comments?|description|remarks?|message|text|review|feedback|address|street)$")
 _PERSON = re.compile(r"(first|last|given|family|middle|full|sur|vor|nach) ?name")
+_MONEY = re.compile(r"price|cost|fee|amount|spend|revenue|sales|charge|paid|total|budget|limit|mrr|preis|betrag")
+_INITIALS_ID = re.compile(r"(?!AID|BID|MID|PAID)[A-Z]{1,2}ID")
 _ENOUGH_ROWS = 20
+# Some of the patterns take time quadratic in the length of a name.
+_LONGEST_NAME = 200
 
 
-def _words(name: str) -> str:
+def words_of(name: str) -> str:
     """customerID, Customer_Id and "customer id." all give "customer id"."""
-    return " ".join(re.findall(r"[^\W\d_]+|\d+|#", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower()))
+    spaced = re.sub(r"([a-z])([A-Z])", r"\1 \2", name[:_LONGEST_NAME])
+    return " ".join(re.findall(r"[^\W\d_]+|\d+|#", spaced.lower()))
 
 
 def id_label(name: str) -> Label | None:
     """What a name alone says: customer_id names the row, while store_id may group rows."""
-    words = _words(name)
+    words = words_of(name)
     if not _ID.search(words):
         return None
     return Label("id" if _ROW_ID.fullmatch(words) else "code", "its name says that it is an id")
 
 
 def named_like_date(name: str) -> bool:
-    return bool(_DATED.search(_words(name)))
+    return bool(_DATED.search(words_of(name)))
+
+
+def named_like_money(name: str) -> bool:
+    return bool(_MONEY.search(words_of(name)))
 
 
 def named_like_prose(name: str) -> bool:
-    return bool(_PROSE.search(_words(name)))
+    return bool(_PROSE.search(words_of(name)))
 
 
 def named_like_index(name: str) -> bool:
-    return bool(re.fullmatch(_INDEX, _words(name)))
+    return bool(re.fullmatch(_INDEX, words_of(name)))
 
 
 def named_like_person(name: str) -> bool:
-    return bool(_PERSON.fullmatch(_words(name)))
+    return bool(_PERSON.fullmatch(words_of(name)))
 
 
 def named_like_name(name: str) -> bool:
-    return _words(name).endswith("name")
+    return words_of(name).endswith("name")
 
 
 def number_label(name: str, column: Values, sample: list[str]) -> Label | None:
@@ -80,7 +89,7 @@ def number_label(name: str, column: Values, sample: list[str]) -> Label | None:
     values = column[np.isfinite(column)]
     if not len(values) or values.min() < 0 or (values != np.floor(values)).any() or currencies(" ".join(sample)):
         return None
-    words = _words(name)
+    words = words_of(name)
     if _POSTCODE.search(words) or (_PHONE.search(words) and values.max() >= 1e6):
         return Label("address", "its name says that it is a postcode or a phone number")
     if _CODE.search(words):
@@ -91,6 +100,8 @@ def number_label(name: str, column: Values, sample: list[str]) -> Label | None:
     if _NUMBERED.search(words) and (distinct >= 0.9 * count > 1 or values.min() >= 1000):
         kind: Literal["id", "code"] = "id" if distinct > min(_ENOUGH_ROWS, count / 3) else "code"
         return Label(kind, "its name and its whole numbers suggest an id")
+    if _INITIALS_ID.fullmatch(name) and distinct == len(column) >= _ENOUGH_ROWS:
+        return Label("id", "its name and its whole numbers suggest an id")
     digits = [match[1] for text in sample if (match := re.fullmatch(r"(\+?[0-9]+)([.,]0)?", text.strip()))]
     if 2 * len(digits) <= len(sample) or (_MEASURED.search(words) and name != "X"):  # R calls its row numbers X.
         return None

@@ -1,46 +1,105 @@
-"""How much each category or boolean counts beside the numbers.
+"""How much each column counts, so that one that relates to no other does not decide the clusters.
 
-An indicator splits rows perfectly whether or not it means anything, so one that is independent of every other column
-could still decide the clusters. Its weight therefore grows with its dependence on the others: Cramér's V squared, less
-what chance would give, summed over those columns, with numbers cut at their quartiles.
+An indicator splits rows perfectly whether or not it means anything, and an evenly spread number nearly as well. So a
+column's weight grows with its dependence on the others: Cramér's V squared, less what chance would give, summed over
+those columns, with numbers cut at their quartiles. Columns that state one fact, such as the dummies of a category, do
+not vouch for each other. A number that falls into groups by itself needs no other column.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..encoding import EncodedColumn
+from ..encoding import EncodedColumn, Encoding
+from ..readers.columns import Values
 from ..table import Matrix
 
-LEAST_WEIGHT = 0.1
-_FULL_DEPENDENCE = 0.25
+Mask = NDArray[np.bool_]
+
+# The least weight, and the dependence from which a column counts in full. A number keeps more, so that a far cell in
+# it is still an outlier, and needs less: about a correlation of 0.3 with one other column.
+_INDICATOR = (0.1, 0.25)
+_NUMBER = (0.3, 0.02)
 _FEWEST_ROWS = 6
+# With fewer rows a real relation between numbers is often missed. Among more columns, no single one decides.
+_FEWEST_ROWS_FOR_NUMBERS, _MOST_COLUMNS_FOR_NUMBERS = 50, 200
 _SAMPLE_CELLS = 2_000_000
+# Dates that correlate this well, such as when a form was opened and when it was sent, are one fact.
+_SAME_MOMENT = 0.99
+_MOST_BINS = 48
 
 
-def relevance_weights(matrix: Matrix, columns: list[EncodedColumn]) -> list[float]:
-    """One weight per column: 1 for numbers and dates, from `LEAST_WEIGHT` to 1 for the others."""
+def sample_size(width: int) -> int:
+    """How many rows the weights are judged on."""
+    return min(max(_SAMPLE_CELLS // (4 * width), 500), 20_000)
+
+
+def indicator_weights(sample: Matrix, encoding: Encoding) -> list[float]:
+    """For a scale that the caller chose: 1 for each quantity, and less for an unrelated indicator beside them."""
+    columns = encoding.columns
     scaled = np.array([column.scaled for column in columns])
-    if scaled.all() or not scaled.any() or len(matrix) < _FEWEST_ROWS:
+    weights = np.ones(len(columns))
+    if scaled.any() and not scaled.all() and len(sample) >= _FEWEST_ROWS:
+        dependence = _dependence(_parts(sample, columns), scaled, ~scaled)
+        weights[~scaled] = _weight(dependence.sum(axis=1), *_INDICATOR)
+    return list(map(float, weights))
+
+
+def relevance_weights(sample: Matrix, encoding: Encoding) -> list[float]:
+    """For `scale: "auto"`: a weight for each column of a table, from a sample of its filled features."""
+    columns = encoding.columns
+    if len(columns) == 1 or len(sample) < _FEWEST_ROWS:
         return [1.0] * len(columns)
-    count = min(max(_SAMPLE_CELLS // (4 * matrix.shape[1]), 500), 20_000)
-    if len(matrix) > count:
-        matrix = matrix[np.sort(np.random.default_rng(0).choice(len(matrix), count, replace=False))]
-    parts = np.split(matrix, np.cumsum([len(column.features) for column in columns])[:-1], axis=1)
-    levels = [_levels(part, column.scaled) for part, column in zip(parts, columns, strict=True)]
+    parts, scaled = _parts(sample, columns), np.array([column.scaled for column in columns])
+    judged = ~scaled | (len(sample) >= _FEWEST_ROWS_FOR_NUMBERS and len(columns) <= _MOST_COLUMNS_FOR_NUMBERS)
+    facts = _facts(parts, encoding)
+    support = np.full(len(columns), np.inf)
+    support[judged] = (_dependence(parts, scaled, judged) * (facts[judged, None] != facts)).sum(axis=1)
+    weights = np.where(scaled, _weight(support, *_NUMBER), _weight(support, *_INDICATOR))
+    any_related = bool((weights == 1).any())
+    # Logarithms show groups that a long tail hides.
+    logged = _parts(encoding.with_(circles=[], globes=[]).coordinates(sample), columns)
+    for position in np.flatnonzero(scaled & (weights < 1)):
+        # When and where rows were recorded nearly always falls into groups: working hours, mailings, cities.
+        circumstance = columns[position].type == "date" or columns[position].unit in ("time", "latitude", "longitude")
+        if not (circumstance and any_related) and _has_groups(logged[position][:, 0]):
+            weights[position] = 1
+    if weights.max() < 1:  # Nothing stands out, so the numbers decide, if there are any.
+        weights[scaled if scaled.any() else ~scaled] = 1
+    best = np.zeros(len(columns))
+    np.maximum.at(best, facts, weights)
+    return list(map(float, best[facts]))
+
+
+def _parts(sample: Matrix, columns: Sequence[EncodedColumn]) -> list[Matrix]:
+    return np.split(sample, np.cumsum([len(column.features) for column in columns])[:-1], axis=1)
+
+
+def _weight(support: Values, least: float, full: float) -> Values:
+    return np.array([round(weight, 1) for weight in np.sqrt(support / full).clip(least, 1).tolist()])
+
+
+def _dependence(parts: list[Matrix], scaled: Mask, judged: Mask) -> Values:
+    """Of each judged column on each other column, from 0 to 1."""
+    positions = np.flatnonzero(judged)
+    result = np.zeros((len(positions), len(parts)))
+    if not len(positions):
+        return result
+    levels = [_levels(part, own) for part, own in zip(parts, scaled, strict=True)]
     sizes = np.array([level.shape[1] for level in levels])
     starts, everything = np.cumsum(sizes) - sizes, np.hstack(levels)
-    weights = np.ones(len(columns))
-    for position in np.flatnonzero(~scaled):
+    for row, position in enumerate(positions):
         # With unit-length indicators, the squared products of two columns sum to 1 + chi-squared / rows.
         contingency = np.add.reduceat(((levels[position].T @ everything) ** 2).sum(axis=0), starts) - 1
         freedom = (sizes[position] - 1) * (sizes - 1)
-        chance = (freedom + 3 * np.sqrt(2 * freedom)) / len(matrix)
-        dependence = np.maximum(contingency - chance, 0) / np.maximum(np.minimum(sizes[position], sizes) - 1, 1)
-        weights[position] = np.sqrt(np.delete(dependence, position).sum() / _FULL_DEPENDENCE)
-    return [round(weight, 1) for weight in weights.clip(LEAST_WEIGHT, 1).tolist()]
+        chance = (freedom + 3 * np.sqrt(2 * freedom)) / len(everything)
+        result[row] = np.maximum(contingency - chance, 0) / np.maximum(np.minimum(sizes[position], sizes) - 1, 1)
+        result[row, position] = 0
+    return result
 
 
-def _levels(features: Matrix, scaled: bool) -> NDArray[np.float64]:
+def _levels(features: Matrix, scaled: bool) -> Values:
     """A unit-length indicator for each level that a column takes."""
     if scaled:
         quartiles = np.sort(features[:, 0])[np.arange(1, 4) * len(features) // 4]
@@ -52,3 +111,49 @@ def _levels(features: Matrix, scaled: bool) -> NDArray[np.float64]:
     counts = np.bincount(codes)
     present = np.flatnonzero(counts)
     return np.asarray((codes[:, None] == present) / np.sqrt(counts[present]))
+
+
+def _facts(parts: list[Matrix], encoding: Encoding) -> NDArray[np.intp]:
+    """For each column, the position of one column that stands for all that state the same fact."""
+    columns, facts = encoding.columns, np.arange(len(parts))
+    owners = facts.repeat([part.shape[1] for part in parts])
+    for globe in encoding.globes:
+        facts[owners[globe.longitude]] = owners[globe.latitude]
+    dates = [position for position, column in enumerate(columns) if column.type == "date" and np.ptp(parts[position])]
+    if 1 < len(dates) <= _MOST_COLUMNS_FOR_NUMBERS:
+        alike = np.corrcoef(np.hstack([parts[position] for position in dates]).T) > _SAME_MOMENT
+        facts[dates] = np.take(dates, alike.argmax(axis=1))
+    start = 0
+    while start < len(columns):
+        stop = _end_of_dummies(parts, columns, start)
+        facts[start + 1 : stop], start = start, stop
+    return facts
+
+
+def _end_of_dummies(parts: list[Matrix], columns: Sequence[EncodedColumn], start: int) -> int:
+    """Dummies stand side by side and are never both true. One is always true, or else their names begin alike."""
+    taken, end = np.zeros(len(parts[start])), start + 1
+    for position in range(start, len(columns)):
+        if columns[position].scaled or columns[position].categories:
+            break
+        taken += parts[position][:, 0] == 1
+        if taken.max() > 1:
+            break
+        if taken.min() == 1 or columns[start].name[:3] == columns[position].name[:3]:
+            end = position + 1
+    return end
+
+
+def _has_groups(values: Matrix) -> bool:
+    """Whether the histogram has a valley that is under half as high as the peaks on both sides, beyond chance."""
+    cut = len(values) // 100
+    bulk = np.sort(values)[cut : len(values) - cut]
+    gaps = np.diff(bulk)
+    if not gaps.any():
+        return False
+    # Each bin spans as many steps of a rounded column, or the rounding would make valleys.
+    span = float(bulk[-1] - bulk[0])
+    step, bins = max(float(gaps[gaps > 0].min()), span * 1e-9), min(np.sqrt(len(bulk)), _MOST_BINS)
+    counts = np.bincount(((bulk - bulk[0] + step / 2) / (step * np.ceil(span / bins / step))).astype(np.intp))
+    peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
+    return bool(((2 * counts < peaks) & (peaks - counts > 3 * np.sqrt(peaks + counts))).any())

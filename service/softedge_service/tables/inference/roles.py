@@ -1,27 +1,32 @@
-"""What each column of a table is for, and why."""
+"""What one column of a table is for, and why."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
-from softedge_engine.errors import Notice
+from softedge_engine.errors import InvalidInput, Notice
 
-from ..encoding import MAX_CATEGORIES, MISSING_CATEGORY, ColumnRole, Role
+from ..choices import NO_FEATURE, ColumnOptions
+from ..encoding import MAX_CATEGORIES, MAX_LEVELS, MISSING_CATEGORY, ColumnRole, Role, Unit
 from ..lazy import pl
-from ..parallel import map_columns
-from ..readers.cells import BLANKS, category_key
-from ..readers.columns import Reading, filled_texts, guess_type, read_column, sample_of, settle
-from ..table import Table, quoted
-from . import identifiers
+from ..readers.cells import BLANKS, as_text, category_key
+from ..readers.columns import Reading, ValueType, filled_texts, guess_type, sample_of
+from ..table import quoted
+from . import identifiers, units
+from .blanks import Codes, blanked, read_without
+from .orders import order_of
 
 FEATURE_ROLES = ("number", "boolean", "date", "category")
+_GIVEN = "as set in `column_options`"
+_UNITS = {"time": "times of day, as seconds since midnight", "duration": "durations, in seconds"}
 _FEW_ROWS = 10
-_MOST_COMPARED = 2_000
+# Beyond so many distinct texts, spellings of one value are not merged. The first rows mostly show it.
+_MOST_COMPARED, _MANY_ROWS = 2_000, 10_000
 _ALMOST_NUMBER = re.compile(r"[-<>~$€£]?[0-9][0-9.,]* ?[^\W\d_]{1,3}([/ ][^\W\d_]{1,3})?")
 _ALMOST_DATE = re.compile(r"(?=.*\b(19|20)[0-9]{2}\b).{8,60}|.{6,12} [0-9]{2}[.:][0-9]{2}.{0,20}")
 
@@ -35,6 +40,9 @@ class Column:
     reason: str
     reading: Reading | None = None
     notice: Notice | None = None
+    order: tuple[str, ...] = ()
+    unit: Unit | None = None
+    missing_values: tuple[str | float, ...] = ()
 
     @property
     def name(self) -> str:
@@ -48,12 +56,54 @@ class Column:
         return ColumnRole(name=self.name, role=self.role, reason=self.reason)
 
 
-def assign_roles(table: Table, names: Sequence[str], chosen: Container[str]) -> list[Column]:
-    """Examine the named columns. Those the user has `chosen` become features unless they are constant."""
-    columns = map_columns(lambda name: _examine(table.frame.get_column(name), name in chosen), names, table.count)
-    readings = [column.reading for column in columns if column.reading]
-    settled = iter(settle(readings, [None] * len(readings), table))
-    return [replace(column, reading=next(settled)) if column.reading else column for column in columns]
+def role_of(cells: pl.Series, chosen: bool, options: ColumnOptions) -> Column:
+    """A column that is `chosen`, or that has options for a feature, is a feature unless it is constant."""
+    codes, role = options.missing_values or [], options.role
+    cells, shaped = blanked(cells, codes), bool(options.period or options.transform == "log")
+    if role in NO_FEATURE:
+        return Column(cells, cast(Role, role), _GIVEN)
+    if options.order or role == "category":
+        column = _as_text(cells, chosen=True)
+        if options.order and column.role == "category":
+            column = _ordered(column, [str(as_text(value)) for value in options.order])
+    elif role:
+        value_type: ValueType = "boolean" if role == "boolean" else "date" if role == "date" else "number"
+        column = as_values(cells, read_without(cells, value_type, codes), may_be_boolean=False)
+    else:
+        column = _recognised(cells, chosen or shaped or bool(options.weight), codes)
+    if shaped and column.role != "constant" and not (column.role in ("number", "date") or column.order):
+        message = f"Column {quoted(cells.name)} is no quantity, so it takes no `period` or logarithm."
+        raise InvalidInput(message, "column_options")
+    if column.reading and column.role == "number":
+        unit = role if role in ("time", "duration", "latitude", "longitude") else units.time_unit(cells, column.reading)
+        column = replace(column, unit=unit, reason=_UNITS.get(unit or "", column.reason))
+    reason = f"{column.reason}, {_GIVEN}" if role and column.role != "constant" else column.reason
+    return replace(column, reason=reason, missing_values=tuple(codes))
+
+
+def with_order(column: Column) -> Column:
+    """A category as an ordered one, if its values are the steps of a scale, or its type has an order."""
+    if isinstance(dtype := column.cells.dtype, pl.Enum):
+        levels = {category_key(level): level for level in dtype.categories if category_key(level)}
+        return _ordered(column, list(levels.values())) if 1 < len(levels) <= MAX_LEVELS else column
+    counted = filled_texts(column.cells).rename("text").value_counts()
+    if counted.height > _MOST_COMPARED:
+        return column
+    values = [spelling for key, spelling in _categories(counted)[1].items() if key]
+    # Bare numbers that are categories are codes.
+    if len(values) > MAX_CATEGORIES or all(map(str.isdigit, values)) or not (order := order_of(values)):
+        return column
+    no_answers = {category_key(answer) for answer in order.no_answers}
+    spellings = sorted({text.strip() for text in counted["text"] if category_key(text) in no_answers})
+    column = replace(
+        column, cells=blanked(column.cells, spellings), missing_values=(*column.missing_values, *spellings)
+    )
+    return _ordered(column, order.levels)
+
+
+def _ordered(column: Column, levels: list[str]) -> Column:
+    reason = f"ordered from {quoted(levels[0])} to {quoted(levels[-1])}, as 1 to {len(levels)}"
+    return replace(column, order=tuple(levels), reason=reason, notice=None)
 
 
 def commonest_categories(cells: pl.Series) -> list[str]:
@@ -76,7 +126,7 @@ def _categories(counted: pl.DataFrame) -> tuple[Counter[str], dict[str, str]]:
     return counts, spellings
 
 
-def _examine(cells: pl.Series, chosen: bool) -> Column:
+def _recognised(cells: pl.Series, chosen: bool, codes: Codes) -> Column:
     if not chosen and cells.dtype != pl.Boolean and (label := identifiers.id_label(cells.name)):
         return _as_label(cells, label, "id")
     value_type = guess_type(cells)
@@ -85,9 +135,9 @@ def _examine(cells: pl.Series, chosen: bool) -> Column:
         return column if column.role == "constant" else replace(column, notice=_unread_notice(cells))
     if value_type == "number" and identifiers.named_like_date(cells.name) and _holds_compact_dates(cells):
         value_type = "date"
-    reading = read_column(cells, value_type)
+    reading = read_without(cells, value_type, codes)
     present = reading.values[np.isfinite(reading.values)]
-    if value_type == "number":
+    if value_type == "number" and cells.dtype not in (pl.Duration, pl.Time):
         label = identifiers.number_label(cells.name, reading.values, sample_of(cells))
         if label and not chosen:
             return _as_label(cells, label, "code")
@@ -97,7 +147,7 @@ def _examine(cells: pl.Series, chosen: bool) -> Column:
     if value_type == "boolean" and (len(unreadable) or (len(present) < len(cells) and len(np.unique(present)) == 1)):
         return _as_text(cells, chosen)  # A third answer, or a box that is ticked or left empty.
     if not len(unreadable):
-        return _as_values(cells, reading)
+        return as_values(cells, reading)
     few = len(unreadable) <= max(3, len(present) / 20) or cells.dtype != pl.String
     if few or (chosen and cells.n_unique() > MAX_CATEGORIES):
         return Column(cells, value_type, f"{value_type}s", reading)  # Using it is an error that names the cell.
@@ -125,14 +175,15 @@ def _holds_compact_dates(cells: pl.Series) -> bool:
     return bool(sample) and all(len(text) == 8 and text.isdigit() and "1900" < text < "2200" for text in sample)
 
 
-def _as_values(cells: pl.Series, reading: Reading) -> Column:
+def as_values(cells: pl.Series, reading: Reading, *, may_be_boolean: bool = True) -> Column:
     present = reading.values[~np.isnan(reading.values)]
     if not len(present):
         return Column(cells, "constant", "every cell is missing")
     low, high = float(present.min()), float(present.max())
-    if high - low <= 4 * np.finfo(float).eps * abs(high):
+    if np.isfinite(high) and high - low <= 4 * np.finfo(float).eps * abs(high):
         return Column(cells, "constant", "every filled cell holds the same value", reading)
-    if reading.type == "number" and len(present) >= _FEW_ROWS and ((present == 0) | (present == 1)).all():
+    may_be_boolean &= reading.type == "number" and len(present) >= _FEW_ROWS
+    if may_be_boolean and (low, high) == (0, 1) and ((present == 0) | (present == 1)).all():
         return Column(cells, "boolean", "only 0 and 1", reading)
     reasons = {"number": "numbers", "boolean": "yes or no, as 1 or 0", "date": "dates, as days since 1970-01-01"}
     return Column(cells, reading.type, reasons[reading.type], reading)
@@ -140,7 +191,10 @@ def _as_values(cells: pl.Series, reading: Reading) -> Column:
 
 def _category_sizes(cells: pl.Series) -> pl.Series:
     """How many filled cells each distinct value has, largest first."""
-    counted = filled_texts(cells).rename("text").value_counts()
+    texts = filled_texts(cells).rename("text")
+    if texts.head(_MANY_ROWS).n_unique() > _MOST_COMPARED:  # Counting hashes is five times as quick.
+        return texts.filter(~texts.is_in(list(BLANKS))).hash().sort().rle().struct.field("len").sort(descending=True)
+    counted = texts.value_counts()
     if counted.height > _MOST_COMPARED:
         return counted.filter(~pl.col("text").is_in(list(BLANKS)))["count"].sort(descending=True)
     return pl.Series([count for key, count in _categories(counted)[0].most_common() if key], dtype=pl.Int64)

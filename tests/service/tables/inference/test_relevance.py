@@ -56,6 +56,6 @@ def test_categories_that_agree_outweigh_an_irrelevant_number():
 def test_nothing_is_weighed_without_scaled_numbers():
     records = [{"x": row**0.5, "a": "pq"[row % 2], "b": "pqr"[row % 3]} for row in range(60)]
     table = table_from_records(records)
-    assert weights(fit_encoding(table)) == [1, 0.1, 0.1]
-    assert weights(fit_encoding(table, scaled=False)) == [1, 1, 1]
+    assert weights(fit_encoding(table, scale="standard")) == [1, 0.1, 0.1]
+    assert weights(fit_encoding(table, scale="none")) == [1, 1, 1]
     assert weights(fit_encoding(table, columns=["a", "b"])) == [1, 1]

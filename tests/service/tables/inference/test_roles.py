@@ -131,7 +131,7 @@ def test_a_stray_cell_does_not_matter_in_a_column_left_out():
 
 
 def test_many_stray_cells_make_text_with_a_warning():
-    encoded = fitted("children", ["0", "1", "2", "3+"] * 10)
+    encoded = fitted("children", ["0", "1", "2", "many"] * 10)
     assert encoded.roles[0].role == "category"
     assert [notice.code for notice in encoded.warnings] == ["mixed_column"]
 

@@ -58,7 +58,7 @@ class Algorithm:
     memory: Callable[[Workload, Any], int]
     """From the workload and the options, the most bytes that a fit takes beyond its rows and per-row results."""
     warm_up: Callable[[type[np.floating[Any]]], object]
-    """Calls every kernel that a fit or a prediction in this precision can reach."""
+    """Calls every kernel that a fit or a prediction in this precision can reach, but for those that others call."""
 
 
 @cache

@@ -14,16 +14,19 @@ from softedge_engine.simd.jit import cache_folder
 from softedge_engine.trees.warmup import warm_up as warm_up_trees
 
 
-def warm_up() -> None:
+def warm_up(*, assisting: bool = False) -> None:
     """Processes that start together share the compiling: each first takes the parts that no other is busy with.
 
-    Those that most requests need come first: the centre-based fits, in the precision that JSON and tables have.
+    Those that most requests need come first: DBKIFCM and the other centre-based fits, in the precision that JSON and
+    tables have. An `assisting` process leaves the very first to the one that answers requests.
     """
-    records = sorted(registered().values(), key=lambda algorithm: not algorithm.compared)
+    records = sorted(registered().values(), key=lambda algorithm: algorithm.compared)[::-1]
     steps = dict.fromkeys(algorithm.warm_up for algorithm in records)
     double, single = ([partial(step, dtype) for step in steps] for dtype in (np.float64, np.float32))
     parts: list[Callable[[], object]] = [*double, warm_up_scores, *single, warm_up_trees]
     waiting = dict(enumerate(parts))
+    if assisting:
+        waiting[0] = waiting.pop(0)
     for patient in (False, True):
         for number, part in list(waiting.items()):
             done = len(parts) - len(waiting)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from softedge_engine.arrays import Floats
 from softedge_engine.cluster.cmeans import dbkifcm, dofcm, fcm, ifcm, kifcm
 from softedge_engine.cluster.document import CenterDocument
 from softedge_engine.cluster.fit import Convergence
@@ -58,23 +59,42 @@ def _fuzzy_memory(work: Workload, options: FcmOptions) -> int:
     return total
 
 
-def _warm_up(dtype: type[np.floating[Any]]) -> None:
-    # Enough rows that the search for a start always goes on to add and remove centres.
-    rows = np.random.default_rng(0).normal(size=(400, 2)).astype(dtype)
+def _warm_up_rows(dtype: type[np.floating[Any]], features: int = 2) -> Floats:
+    """Enough that the search for a start always goes on to add and remove centres."""
+    return np.random.default_rng(0).normal(size=(400, features)).astype(dtype)
+
+
+def _warm_up_crisp(dtype: type[np.floating[Any]]) -> None:
+    rows = _warm_up_rows(dtype)
     # A huge value keeps the search for a start in float64.
     rows[0] *= 1e9 if dtype is np.float64 else 1
     kmedians(rows, 3)
     # Wide and shapeless, so that k-means quantizes the rows.
-    wide = np.random.default_rng(0).normal(size=(300, 32)).astype(dtype)
+    wide = _warm_up_rows(dtype, 32)
     kmeans(wide, 100, init=wide[:100], max_iterations=2)
-    dbkifcm(rows, 3, scale="standard", outputs=["distances"])
+
+
+def _warm_up_fuzzy(dtype: type[np.floating[Any]]) -> None:
+    """Given starts come first: they compile the later stages of a default fit while another process does the early."""
+    rows = _warm_up_rows(dtype)
+    kmeans(rows.astype(np.float32), 3, init=rows[:3])
+    kifcm(rows, 3, init=rows[:3])
+    kifcm(rows, 3, scale="standard", outputs=["distances"])
+
+
+def _warm_up_filtered(dtype: type[np.floating[Any]]) -> None:
+    rows = _warm_up_rows(dtype)
+    dbkifcm(rows, 3, scale="standard")
     dbkifcm(rows, 3, outlier_rule={"radius": 2.0})
 
 
-_record = partial(Algorithm, results=Convergence, documents=(CenterDocument,), compared=True, warm_up=_warm_up)
+_record = partial(Algorithm, results=Convergence, documents=(CenterDocument,), compared=True)
+_crisp = partial(_record, warm_up=_warm_up_crisp)
+_fuzzy = partial(_record, memory=_fuzzy_memory, warm_up=_warm_up_fuzzy)
+_filtered = partial(_fuzzy, warm_up=_warm_up_filtered)
 
 ALGORITHMS = (
-    _record(
+    _crisp(
         name="kmeans",
         class_name="KMeans",
         title="k-means",
@@ -88,7 +108,7 @@ ALGORITHMS = (
         options=CenterOptions,
         memory=_kmeans_memory,
     ),
-    _record(
+    _crisp(
         name="kmedians",
         class_name="KMedians",
         title="k-medians",
@@ -99,7 +119,7 @@ ALGORITHMS = (
         metrics=("manhattan",),
         memory=_kmedians_memory,
     ),
-    _record(
+    _fuzzy(
         name="fcm",
         class_name="FCM",
         title="Fuzzy c-means",
@@ -108,9 +128,8 @@ ALGORITHMS = (
         fit=fcm,
         options=FcmOptions,
         outputs=_FUZZY,
-        memory=_fuzzy_memory,
     ),
-    _record(
+    _fuzzy(
         name="ifcm",
         class_name="IFCM",
         title="Intuitionistic fuzzy c-means",
@@ -119,9 +138,8 @@ ALGORITHMS = (
         fit=ifcm,
         options=IfcmOptions,
         outputs=(*_FUZZY, "hesitation"),
-        memory=_fuzzy_memory,
     ),
-    _record(
+    _fuzzy(
         name="kifcm",
         class_name="KIFCM",
         title="Kernel intuitionistic fuzzy c-means",
@@ -130,9 +148,8 @@ ALGORITHMS = (
         fit=kifcm,
         options=KifcmOptions,
         outputs=(*_FUZZY, "hesitation"),
-        memory=_fuzzy_memory,
     ),
-    _record(
+    _filtered(
         name="dofcm",
         class_name="DOFCM",
         title="Density-oriented fuzzy c-means",
@@ -144,9 +161,8 @@ ALGORITHMS = (
         fit=dofcm,
         options=DofcmOptions,
         outputs=(*_FUZZY, *OF_A_FILTER),
-        memory=_fuzzy_memory,
     ),
-    _record(
+    _filtered(
         name="dbkifcm",
         class_name="DBKIFCM",
         title="DBKIFCM: fuzzy clusters, with outliers flagged",
@@ -161,6 +177,5 @@ ALGORITHMS = (
         fit=dbkifcm,
         options=DbkifcmOptions,
         outputs=(*_FUZZY, "hesitation", *OF_A_FILTER),
-        memory=_fuzzy_memory,
     ),
 )

@@ -13,5 +13,5 @@ with dying_with_the_server():
     if os.environ.get("SOFTEDGE_DASK_SCHEDULER"):
         import softedge_engine.remote.blocks  # noqa: F401
 
-    warm_up()
+    warm_up(assisting=True)
 end_loading()

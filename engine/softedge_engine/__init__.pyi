@@ -8,6 +8,7 @@ from .data.logarithms import long_tailed as long_tailed
 from .data.logarithms import tail_sample_size as tail_sample_size
 from .data.points import Points as Points
 from .data.points import prepare as prepare
+from .data.sampling import take as take
 from .data.scaling import QUANTILE_VALUES as QUANTILE_VALUES
 from .data.scaling import Space as Space
 from .documents import checked_document as checked_document
@@ -29,6 +30,13 @@ from .fitting import kmeans as kmeans
 from .fitting import kmedians as kmedians
 from .fitting import spectral as spectral
 from .metrics.agreement import accuracy as accuracy
+from .metrics.fuzzy import checked_memberships as checked_memberships
+from .metrics.grouping import LEFT_OUT as LEFT_OUT
+from .metrics.grouping import Grouping as Grouping
+from .metrics.grouping import checked_centers as checked_centers
+from .metrics.grouping import checked_labels as checked_labels
+from .metrics.grouping import group as group
+from .metrics.grouping import weights_of as weights_of
 from .metrics.records import Accuracy as Accuracy
 from .metrics.records import Silhouette as Silhouette
 from .metrics.records import SquaredError as SquaredError
@@ -46,6 +54,7 @@ from .parallel.blocks import Block as Block
 from .parallel.blocks import Blocks as Blocks
 from .parallel.blocks import LocalBlocks as LocalBlocks
 from .parallel.blocks import added as added
+from .parallel.cgroups import memory_quota as memory_quota
 from .parallel.threads import available_cpus as available_cpus
 from .parallel.threads import set_threads as set_threads
 from .progress import Watcher as Watcher
@@ -69,6 +78,7 @@ from .selection.sweep import HIGHEST_DEFAULT_K as HIGHEST_DEFAULT_K
 from .specs import DensityRule as DensityRule
 from .specs import DistanceRule as DistanceRule
 from .specs import Kernel as Kernel
+from .specs.options import LARGEST_VALUE as LARGEST_VALUE
 from .trees import Tree as Tree
 from .trees import agglomerative as agglomerative
 from .trees import agglomerative_memory as agglomerative_memory
@@ -76,4 +86,6 @@ from .trees import cut as cut
 from .trees import divisive as divisive
 from .trees import divisive_memory as divisive_memory
 from .trees import with_cut as with_cut
+from .trees.dendrogram import checked_linkage as checked_linkage
+from .trees.dendrogram import leaf_order as leaf_order
 from .warmup import warm_up as warm_up

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 
-from softedge_engine.parallel.cgroups import memory_quota
+from softedge_engine import memory_quota
 from softedge_service.settings import MB, Settings
 
 SMALL_WORK = 32 * MB

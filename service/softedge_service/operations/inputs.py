@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import numpy as np
 
 import softedge_engine as engine
-from softedge_engine.parallel.blocks import Blocks
+from softedge_engine import Blocks
 from softedge_service import tables
 from softedge_service.errors import InvalidInput
 from softedge_service.schemas.arrays import Array

@@ -7,11 +7,19 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from softedge_engine.arrays import Floats, Integers
-from softedge_engine.data.points import Points
-from softedge_engine.data.sampling import take
-from softedge_engine.metrics.fuzzy import checked_memberships
-from softedge_engine.metrics.grouping import LEFT_OUT, Grouping, checked_centers, checked_labels, group, weights_of
+from softedge_engine import (
+    LEFT_OUT,
+    Floats,
+    Grouping,
+    Integers,
+    Points,
+    checked_centers,
+    checked_labels,
+    checked_memberships,
+    group,
+    take,
+    weights_of,
+)
 from softedge_service.plots.canvas import COLORS, GREY, INK, Look, counted, name_of, render
 from softedge_service.plots.plane import Axis, Plane, flatten
 from softedge_service.tables import Encoding

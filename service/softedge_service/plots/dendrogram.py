@@ -6,10 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from softedge_engine.arrays import Floats, Integers
-from softedge_engine.data import checks
+from softedge_engine import LARGEST_VALUE, Floats, Integers, checked_linkage, cut, leaf_order
 from softedge_engine.errors import InvalidInput
-from softedge_engine.trees.dendrogram import check_cut, checked_linkage, labels_at, leaf_order
 from softedge_service.plots.canvas import COLORS, GREY, INK, Look, color_of, counted, page, plain, render
 
 if TYPE_CHECKING:
@@ -39,11 +37,11 @@ def plot_dendrogram(
     count = len(matrix) + 1
     if count == 1:
         raise InvalidInput("A tree of one row has no merges to draw.", "linkage_matrix")
-    checks.magnitude(matrix, "linkage_matrix")
-    check_cut(count, k, height)
+    if matrix.max() > LARGEST_VALUE:
+        raise InvalidInput(f"A height beyond {LARGEST_VALUE:g} cannot be drawn.", "linkage_matrix")
     if leaf_names is not None and len(leaf_names) != count:
         raise InvalidInput(f"ids has {len(leaf_names)} entries, but the tree has {count} rows.", "ids")
-    labels = np.full(count, -1) if k is None and height is None else labels_at(matrix, k, height)
+    labels = np.full(count, -1) if k is None and height is None else cut(matrix, k, height=height)
     leaves = min(count, max(int(_LEAVES_PER_INCH * (page(look)[0] - _MARGIN_INCHES)), 2), _MOST_LEAVES)
     order, joins = leaf_order(matrix)
     spans = np.split(order, np.flatnonzero(joins >= count - leaves) + 1)

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softedge_engine.arrays import Flags, Floats
-from softedge_engine.data.scaling import Space
+from softedge_engine import Flags, Floats, Space
 from softedge_service.plots.canvas import plain
 from softedge_service.tables import Encoding, written
 

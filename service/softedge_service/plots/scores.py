@@ -6,10 +6,7 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from softedge_engine.arrays import Floats
-from softedge_engine.metrics.grouping import group
-from softedge_engine.metrics.records import Silhouette
-from softedge_engine.selection.records import Sweep
+from softedge_engine import Floats, Silhouette, Sweep, group
 from softedge_service.plots.canvas import COLORS, INK, Look, color_of, counted, name_of, render
 
 if TYPE_CHECKING:

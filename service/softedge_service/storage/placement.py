@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from softedge_engine.parallel.blocks import Blocks
+from softedge_engine import Blocks
 from softedge_service import tables
 from softedge_service.capacity import memory_budget
 from softedge_service.errors import TooLarge, Unavailable

@@ -14,7 +14,7 @@ _ROWS_WORTH_THREADS = 20_000
 
 def map_columns(work: Callable[[Item], Result], items: Sequence[Item], rows: int) -> list[Result]:
     """`work` on each item, in order, giving the watcher a chance to stop between them."""
-    from softedge_engine.parallel.threads import available_cpus  # It loads Numba, which the client must not.
+    from softedge_engine import available_cpus  # It loads Numba, which the client must not.
 
     pool = ThreadPoolExecutor(available_cpus())
     try:

@@ -64,6 +64,7 @@ from .progress import watching as watching
 from .registry import Algorithm as Algorithm
 from .registry import Workload as Workload
 from .registry import registered as registered
+from .selection import Candidate as Candidate
 from .selection import Comparison as Comparison
 from .selection import CurvePoint as CurvePoint
 from .selection import Standing as Standing
@@ -74,7 +75,10 @@ from .selection import choose_k as choose_k
 from .selection import compare as compare
 from .selection import elbow as elbow
 from .selection.partitions import algorithm_names as algorithm_names
-from .selection.sweep import HIGHEST_DEFAULT_K as HIGHEST_DEFAULT_K
+from .selection.stability import Stability as Stability
+from .selection.strays import far_rows as far_rows
+from .selection.sweep import highest_default_k as highest_default_k
+from .selection.trials import search_memory as search_memory
 from .specs import DensityRule as DensityRule
 from .specs import DistanceRule as DistanceRule
 from .specs import Kernel as Kernel

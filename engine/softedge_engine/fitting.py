@@ -3,16 +3,19 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import wraps
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from softedge_engine.data.points import Rows, prepare
 from softedge_engine.models.fit import Fit, taken_space_options
 from softedge_engine.progress import stage
 from softedge_engine.registry import algorithm_named, registered
+from softedge_engine.selection.stability import stability_of
 from softedge_engine.selection.sweep import choose_k
 
 _CHOOSING_SHARE = 0.7
 """About this much of the time goes to the sweep."""
+_SHARE_BEFORE_REFITS = 0.3
+"""With `stability`, most of the time goes to the refits."""
 
 
 def fit(
@@ -21,6 +24,7 @@ def fit(
     k: int | Literal["auto"] | None = None,
     *,
     k_range: Sequence[int] | None = None,
+    stability: bool = False,
     **options: Any,
 ) -> Fit:
     """Fit the algorithm of this name.
@@ -30,23 +34,35 @@ def fit(
         rows: Shaped (n, features), or (n,) for one feature.
         k: The number of clusters. With "auto" or None it is chosen, and `k_selection` says why.
         k_range: The lowest and the highest k to choose from.
+        stability: Whether to refit on resampled rows, and say in `stability` how well each cluster holds.
         **options: The algorithm's own, in the form they have over HTTP; `outputs`; and those of `prepare`.
 
     >>> fit("kmeans", [0, 1, 2, 10, 11, 12, 20, 21, 22], "auto").k
     3
+    >>> fit("kmeans", [0, 1, 2, 10, 11, 12], 2, stability=True).stability
+    Stability(overall=1.0, per_cluster=(1.0, 1.0))
     """
     record = algorithm_named(algorithm)
-    if k is not None and k != "auto":
-        return record.fit(rows, k, **options)
-    if record.finds_k and k_range is None:
-        return record.fit(rows, None, **options)
+    is_open = k is None or k == "auto"
+    sweeps = is_open and not (record.finds_k and k_range is None)
+    given = None if is_open else cast(int, k)
+    if not sweeps and not stability:
+        return record.fit(rows, given, **options)
     points = prepare(rows, **taken_space_options(options))
     own = {name: value for name, value in options.items() if name not in ("outputs", "match")}
-    with stage("choosing k", 0, _CHOOSING_SHARE):
-        sweep = choose_k(points, k_range, algorithm=algorithm, **own)
-    with stage("fitting", _CHOOSING_SHARE, 1):
-        found = record.fit(points, sweep.recommended_k, **options)
-    return replace(found, k_selection=sweep, warnings=(*sweep.warnings, *found.warnings))
+    end, sweep = _SHARE_BEFORE_REFITS if stability else 1, None
+    if sweeps:
+        with stage("choosing k", 0, _CHOOSING_SHARE * end):
+            sweep = choose_k(points, k_range, algorithm=algorithm, **own)
+        given = sweep.recommended_k
+    with stage("fitting", _CHOOSING_SHARE * end * sweeps, end):
+        found = record.fit(points, given, **options)
+    if sweep:
+        found = replace(found, k_selection=sweep, warnings=(*sweep.warnings, *found.warnings))
+    if stability:
+        with stage("measuring stability", end, 1):
+            found = replace(found, stability=stability_of(found, points, record, given, own))
+    return found
 
 
 def _public(name: str) -> Callable[..., Fit]:

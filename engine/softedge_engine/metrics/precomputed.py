@@ -13,31 +13,36 @@ _BAND_COLUMNS = 1024
 
 def precomputed_means(square: Floats, rows: Integers, grouping: Grouping) -> MeanDistances:
     """`grouping` covers these `rows` of the matrix."""
-    members, ends, square = rows[grouping.order()], np.cumsum(grouping.sizes), frozen(square)
+    order, ends, square = grouping.order(), np.cumsum(grouping.sizes), frozen(square)
+    members, shares = rows[order], grouping.weights[order] / grouping.masses[grouping.codes[order]]
     codes = np.full(len(square), LEFT_OUT)
     codes[rows] = grouping.codes
 
     def read(first: int) -> Floats:
-        return _read_means(square, first, codes[first : first + _BAND_COLUMNS], members, ends)
+        return _read_means(square, first, codes[first : first + _BAND_COLUMNS], members, shares, ends)
 
     own, nearest = np.concatenate(parallel_map(read, range(0, len(square), _BAND_COLUMNS)), axis=1)
     return MeanDistances(own[rows], nearest[rows])
 
 
 @kernel
-def _read_means(square: Floats, first: int, codes: Integers, members: Integers, ends: Integers) -> Floats:
-    """The matrix is symmetric, so adding up a cluster's rows gives every column its sum, in one pass over memory."""
+def _read_means(square: Floats, first: int, codes: Integers, members: Integers, shares: Floats, ends: Integers) -> Floats:
+    """The matrix is symmetric, so adding up a cluster's rows gives every column its mean, in one pass over memory."""
     width, start = len(codes), 0
-    result, sums = np.zeros((2, width)), np.zeros(width)
+    result, sums = np.zeros((2, width)), np.zeros(width + 1)
     result[1] = np.inf
     for code, stop in enumerate(ends):
-        for row in members[start:stop]:
+        for place in range(start, stop):
+            row, share = members[place], shares[place]
             band = square[row, first : first + width]
+            # Rounding may have left a trace below 0, or on the diagonal, whose sum is put back as it was.
+            diagonal = row - first if first <= row < first + width else width
+            before = sums[diagonal]
             for column in range(width):
-                # Rounding may have left a trace on the diagonal, or below 0.
-                sums[column] += 0.0 if first + column == row else max(band[column], 0.0)
+                sums[column] += share * max(band[column], 0.0)
+            sums[diagonal] = before
         for column in range(width):
-            mean, sums[column] = sums[column] / (stop - start), 0.0
+            mean, sums[column] = sums[column], 0.0
             if codes[column] == code:
                 result[0, column] = mean
             else:

@@ -45,6 +45,8 @@ class Fit(Assignment):
     results: Results = field(default_factory=Results)
     k_selection: Any = None
     """With k "auto", the `Sweep` that chose it."""
+    stability: Any = None
+    """If it was asked for, the `Stability` of the clusters."""
 
     def __getattr__(self, name: str) -> Any:
         results = vars(self).get("results")

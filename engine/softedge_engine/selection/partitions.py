@@ -13,8 +13,10 @@ from softedge_engine.data.precomputed import Source
 from softedge_engine.errors import Notice
 from softedge_engine.metrics.records import Silhouette
 from softedge_engine.metrics.silhouette import grouped_source, silhouette_of
+from softedge_engine.outliers.screening import Rule
 from softedge_engine.registry import registered
 from softedge_engine.selection.structure import ROWS_PER_CLUSTER
+from softedge_engine.specs import validate
 from softedge_engine.trees.dendrogram import labels_at
 from softedge_engine.trees.fits import agglomerative, divisive
 
@@ -42,10 +44,10 @@ def partitioner(points: Points, algorithm: str, seed: int, **options: Any) -> Ca
 
     def fitted(k: int) -> Partition:
         fit = registered()[algorithm].fit(points, k, seed=seed, outputs=["nearest"], **options)
-        return Partition(_compact(cast(Integers, fit.nearest), k), np.flatnonzero(fit.labels < 0), fit.centers)
+        return Partition(cast(Integers, fit.nearest), np.flatnonzero(fit.labels < 0), fit.centers)
 
     def bisected(k: int) -> Partition:
-        return Partition(_compact(cast(Integers, divisive(points, k, seed=seed, **options).labels), k))
+        return Partition(cast(Integers, divisive(points, k, seed=seed, **options).labels))
 
     @cache
     def tree() -> Floats:
@@ -56,9 +58,16 @@ def partitioner(points: Points, algorithm: str, seed: int, **options: Any) -> Ca
     return bisected if options.get("method") == "bisecting" else lambda k: Partition(labels_at(tree(), k, None))
 
 
-def _compact(labels: Integers, k: int) -> Integers:
-    """A sweep keeps the labels of every k."""
-    return labels.astype(np.min_scalar_type(-k - 1))
+def outlier_rule(algorithm: str, options: dict[str, Any]) -> Rule | None:
+    """The rule by which this algorithm sets rows aside before it fits, if it has one. Its options are checked."""
+    if algorithm not in registered():
+        return None
+    return getattr(validate(registered()[algorithm].options, options), "outlier_rule", None)
+
+
+def counts_neighbors(rule: Rule | None) -> bool:
+    """Whether the rule has a given radius, which means something else among fewer rows."""
+    return rule is not None and rule.radius not in (None, "auto")
 
 
 def quick_silhouette(source: Source, labels: Integers, seed: int) -> Silhouette | None:

@@ -1,100 +1,134 @@
-"""From the scores of each k to one k, and the reason for it."""
+"""From the trials of a range to one k, the reason for it, and a shortlist."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
+from operator import attrgetter
 from typing import NamedTuple
 
-from softedge_engine.selection.structure import STRONG_SILHOUETTE, Structure
+from softedge_engine.selection.records import Candidate
+from softedge_engine.selection.trials import ELBOW, EVERY_K_UP_TO, Evidence, Trial, bends
 
-# The SSE's fall before an elbow, over its fall after.
-_ELBOW, _SHARP_ELBOW = 2, 4
-# Kaufman and Rousseeuw's mark of no structure, for want of rows to look at.
+_SHORTLIST = 3
+
+_CLEARLY_OTHER = 1.2
+"""Two k within this ratio give much the same clusters, so only the better is listed."""
+_TIED = 0.93
+"""A merit above this share of the best is as good, given the noise of quick fits and sampled silhouettes."""
+_SHARP_ELBOW = 4
+_LEAST_SCORE_AT_ELBOW = 0.1
+"""Below this, an elbow only marks the k at which each repeated value has a cluster."""
 _LEAST_SILHOUETTE = 0.25
-VALUES_PER_CLUSTER = 3
+"""Kaufman and Rousseeuw's mark of no structure, for want of rows to look at."""
+_SEGMENTS, _LEAST_SEGMENT = range(3, 9), 0.02
+"""What people can use where the data has no clusters: more than high and low, few enough to name, and none tiny."""
 
 
 class Advice(NamedTuple):
-    k: int
+    candidates: tuple[Candidate, ...]
+    """The recommended k is the first."""
     elbow: int | None
     has_clusters: bool
-    reason: str
 
 
-def recommend(
-    ks: range,
-    silhouettes: Mapping[int, float],
-    errors: Mapping[int, float],
-    structure: Callable[[int], Structure] | None,
-    seed: int,
-    distinct: int | None,
-) -> Advice:
-    """`errors` is the SSE by k, one past each end of `ks` too. Precomputed distances have no SSE or structure.
-
-    `distinct` is the number of distinct rows, if they are few and much repeated.
-    """
-    advice = _advice(ks, silhouettes, errors, structure, seed)
-    # Setting a few far rows apart has the best silhouette, and says nothing about the other rows.
-    if structure and silhouettes and not advice.has_clusters and not structure(_best(silhouettes)).without_strays():
-        rest = {k: found for k in silhouettes if (found := structure(k).without_strays())}
-        beyond = _advice(ks, {k: silhouettes[k] for k in rest}, errors, rest.__getitem__, seed)
-        if beyond.has_clusters:
-            preface = "A few far rows take clusters of their own, which dbkifcm would flag as outliers."
-            return beyond._replace(reason=f"{preface} Where the other rows divide too, {beyond.reason}")
-    # Among rounded values, a cluster for each value has a perfect silhouette and says nothing.
-    if distinct and advice.k > (top := distinct // VALUES_PER_CLUSTER):
-        coarse = _advice(ks, {k: score for k, score in silhouettes.items() if k <= top}, errors, structure, seed)
-        if coarse.has_clusters and silhouettes[coarse.k] >= STRONG_SILHOUETTE:
-            preface = f"With only {distinct} distinct rows, a k above {top} just sets repeated values apart."
-            return coarse._replace(reason=f"{preface} Up to there, {coarse.reason}")
-    return advice
-
-
-def _advice(
-    ks: range,
-    silhouettes: Mapping[int, float],
-    errors: Mapping[int, float],
-    structure: Callable[[int], Structure] | None,
-    seed: int,
-) -> Advice:
-    if not silhouettes:
-        return Advice(ks[0], None, False, "No k that was tried gives more than one cluster.")
-    best = _best(silhouettes)
-    bends = {k: bend for k in silhouettes if (bend := _bend(errors, k)) >= _ELBOW}
-    highest = f"k = {best} has the highest silhouette ({silhouettes[best]:.2f})"
-    # The silhouette prefers few clusters where distinct groups lie in families that are further apart still.
-    for k in sorted(bends, reverse=True):
-        if k > best and bends[k] >= _SHARP_ELBOW and structure and structure(k).parts_every_neighbor():
+def recommend(trials: Mapping[int, Trial], ks: range, evidence: Evidence) -> Advice:
+    """`trials` may reach past each end of `ks`, so that an elbow can show there."""
+    in_range = [trial for k, trial in trials.items() if k in ks]
+    ranked = sorted((trial for trial in in_range if trial.groups > 1), key=attrgetter("merit"), reverse=True)
+    elbows = {k: bend for k, bend in bends(trials).items() if k in ks and bend >= ELBOW and trials[k].groups > 1}
+    if not ranked:
+        return Advice(_without_clusters(in_range, ranked), None, False)
+    for trial in sorted(ranked, key=attrgetter("k"), reverse=True):
+        if trial.k > ranked[0].k and elbows.get(trial.k, 0) >= _SHARP_ELBOW and _is_parted(trial, evidence):
             reason = (
-                f"{highest}, but its clusters hold smaller ones: the SSE has a sharp elbow at k = {k} "
-                f"(silhouette {silhouettes[k]:.2f}), where a gap parts each cluster from its nearest."
+                f"{_lead(ranked)}, but its clusters hold smaller ones: the SSE has a sharp elbow at k = {trial.k}"
+                f"{_figure(trial)}, where a gap parts each cluster from its nearest."
             )
-            if structure(k).has_clusters(seed):
-                return Advice(k, k, True, reason)
-    if not (structure(best).has_clusters(seed) if structure else silhouettes[best] > _LEAST_SILHOUETTE):
-        reason = (
-            f"The data shows no clear clusters, up to k = {ks[-1]}: {highest}, "
-            "but data without clusters divides much the same way."
-        )
-        if ks[0] == 1:
-            return Advice(1, None, False, f"{reason} One cluster describes it best.")
-        return Advice(best, None, False, f"{reason} Treat these clusters as convenient segments.")
-    elbow = max(bends, key=bends.__getitem__, default=None)
-    if elbow is None:
-        support = ". The SSE has no elbow" if errors else ""
-    else:
-        support = ", and the SSE has its elbow there too" if elbow == best else f". The SSE's elbow is at k = {elbow}"
-    return Advice(best, elbow, True, f"{highest}{support}.")
+            return Advice(_shortlist(trial, reason, ranked), trial.k, True)
+    best, reason = _best(ranked, elbows)
+    # Many groups in an even pattern look like one mass until each has a cluster, and the discount may hide that k.
+    finest = max(ranked, key=attrgetter("score"))
+    if not (has_clusters := _has_clusters(best, evidence)) and finest.k > best.k and finest.k in elbows:
+        best, reason, has_clusters = finest, _lead([finest, *ranked]), _has_clusters(finest, evidence)
+    if not has_clusters:
+        return Advice(_without_clusters(in_range, ranked), None, False)
+    elbow = max(elbows, key=elbows.__getitem__, default=None)
+    support = f" The SSE has its elbow {'there too' if elbow == best.k else f'at k = {elbow}'}." if elbow else ""
+    return Advice(_shortlist(best, f"{reason}.{support}", ranked), elbow, True)
 
 
-def _best(silhouettes: Mapping[int, float]) -> int:
-    return max(silhouettes, key=silhouettes.__getitem__)
+def _best(ranked: list[Trial], elbows: Mapping[int, float]) -> tuple[Trial, str]:
+    """Among many clusters and with no sharp elbow, chance decides which k is ahead, so the middle of a tie is taken."""
+    tied = [trial for trial in ranked if trial.k > EVERY_K_UP_TO and trial.merit >= _TIED * ranked[0].merit]
+    if len(tied) < 3 or tied[0] is not ranked[0] or elbows.get(ranked[0].k, 0) >= _SHARP_ELBOW:
+        return ranked[0], _lead(ranked)
+    low, high = min(trial.k for trial in tied), max(trial.k for trial in tied)
+    best = min(tied, key=lambda trial: abs(math.log(trial.k**2 / (low * high))))
+    return (
+        best,
+        f"The best k are from {low} to {high}, about equally, and k = {best.k}{_figure(best)} is in their middle",
+    )
 
 
-def _bend(errors: Mapping[int, float], k: int) -> float:
-    """The gentlest fall into k over the steepest out of it, so that one poor fit makes no elbow next to it."""
-    slopes = {other: (error - errors[k]) / (k - other) for other, error in errors.items() if other != k}
-    before = min((slope for other, slope in slopes.items() if other < k), default=0)
-    after = max((slope for other, slope in slopes.items() if other > k), default=math.inf if errors.get(k) else 0)
-    if before <= 0:
-        return 0
-    return before / after if after > 0 else math.inf
+def _has_clusters(trial: Trial, evidence: Evidence) -> bool:
+    # The structure leaves the strays out, so its silhouette does too.
+    silhouette = trial.score / trial.shares.sum()
+    if structure := evidence.structure(trial):
+        return structure.has_clusters(silhouette, evidence.metric, evidence.seed)
+    return bool(silhouette > _LEAST_SILHOUETTE)
+
+
+def _is_parted(trial: Trial, evidence: Evidence) -> bool:
+    structure = evidence.structure(trial) if trial.score >= _LEAST_SCORE_AT_ELBOW else None
+    return bool(structure and structure.parts_every_neighbor() and _has_clusters(trial, evidence))
+
+
+def _without_clusters(in_range: list[Trial], ranked: list[Trial]) -> tuple[Candidate, ...]:
+    verdict = (
+        f"The data shows no clear clusters, up to k = {in_range[-1].k}: rows without any divide much the same way."
+    )
+    if in_range[0].k == 1 or not ranked:
+        return _shortlist(in_range[0], f"{verdict} k = {in_range[0].k} is the lowest that was tried.", ranked)
+
+    def drawbacks(trial: Trial) -> tuple[bool, bool, bool]:
+        return trial.groups > _SEGMENTS[-1], trial.shares.min() < _LEAST_SEGMENT, trial.groups < _SEGMENTS[0]
+
+    usable = sorted(ranked, key=lambda trial: (drawbacks(trial), trial.is_stray.any()))
+    reason = f"{verdict} Treat k = {usable[0].k}{_figure(usable[0])} as convenient segments."
+    # The best division may be in two, which is too coarse to recommend but worth a look.
+    return _shortlist(usable[0], reason, sorted(ranked, key=lambda trial: drawbacks(trial)[:2]))
+
+
+def _spread_out(trials: Iterable[Trial]) -> list[Trial]:
+    """The first few whose numbers of groups differ clearly."""
+    kept: list[Trial] = []
+    for trial in trials:
+        if all(max(trial.groups, other.groups) >= _CLEARLY_OTHER * min(trial.groups, other.groups) for other in kept):
+            kept.append(trial)
+    return kept[:_SHORTLIST]
+
+
+def _shortlist(best: Trial, reason: str, others: list[Trial]) -> tuple[Candidate, ...]:
+    def candidate(trial: Trial) -> Candidate:
+        view = f"A {'coarser' if trial.k < best.k else 'finer'} view, with {trial.k} clusters{_figure(trial)}."
+        sizes = tuple(sorted(trial.sizes[trial.sizes > 0].tolist(), reverse=True))
+        return Candidate(trial.k, sizes, (reason if trial is best else view) + _about_strays(trial))
+
+    return tuple(map(candidate, _spread_out([best, *(trial for trial in others if trial is not best)])))
+
+
+def _figure(trial: Trial, name: str = "silhouette ") -> str:
+    return "" if trial.point.silhouette is None else f" ({name}{trial.point.silhouette:.2f})"
+
+
+def _lead(ranked: list[Trial]) -> str:
+    best = ranked[0]
+    is_highest = all((trial.point.silhouette or 0) <= (best.point.silhouette or 0) for trial in ranked)
+    allowance = "" if is_highest else ", once the easy gains of extra clusters are discounted"
+    return f"k = {best.k} has the highest silhouette{_figure(best, '')}{allowance}"
+
+
+def _about_strays(trial: Trial) -> str:
+    if not (strays := int(trial.is_stray.sum())) or trial.groups < 2:
+        return ""
+    rest = "1 cluster" if strays == 1 else f"{strays} clusters"
+    return f" That is {trial.groups} groups, and {rest} of only a few far rows, which DBKIFCM can flag as outliers."

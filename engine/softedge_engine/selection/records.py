@@ -16,12 +16,24 @@ class CurvePoint(NamedTuple):
     """The share of rows that this fit flags as outliers."""
 
 
+class Candidate(NamedTuple):
+    """A k worth a look."""
+
+    k: int
+    sizes: tuple[int, ...]
+    """The rows in each cluster of the search's own fit, largest first. A final fit may differ a little."""
+    reason: str
+
+
 @dataclass(frozen=True)
 class Sweep:
     curve: tuple[CurvePoint, ...]
+    """Each k that was tried, ascending."""
     elbow: int | None
     recommended_k: int
     reason: str
+    candidates: tuple[Candidate, ...]
+    """A shortlist, best first: the recommended k, and then others that differ clearly from it."""
     has_clusters: bool
     excluded: int
     """Rows that take no part in any score: outliers, and rows of weight 0."""

@@ -1,63 +1,112 @@
-"""Try each k of a range, and recommend one."""
+"""Choosing k: from quick k-means fits, from an algorithm's own fits, or from the cuts of a tree.
+
+All three judge by one rule, which `recommend` holds.
+"""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from softedge_engine.arrays import Flags
+from softedge_engine.arrays import Floats, Integers
 from softedge_engine.data import checks
 from softedge_engine.data.points import Points, Rows, already_scaled, prepare
 from softedge_engine.data.precomputed import DistanceOptions, Source, source_of
 from softedge_engine.data.sampling import draw
 from softedge_engine.errors import InvalidInput, Notice
 from softedge_engine.init.coreset import require_distinct
-from softedge_engine.metrics.grouping import checked_labels
+from softedge_engine.metrics.grouping import LEFT_OUT, checked_labels, group, weights_of
 from softedge_engine.metrics.sse import sse
 from softedge_engine.models.fit import taken_space_options
+from softedge_engine.outliers.screening import Rule, screen
 from softedge_engine.progress import stage
 from softedge_engine.registry import registered
-from softedge_engine.selection.partitions import Partition, partitioner, quick_silhouette, sampling_notices
-from softedge_engine.selection.recommend import VALUES_PER_CLUSTER, recommend
-from softedge_engine.selection.records import CurvePoint, Sweep
-from softedge_engine.selection.structure import Structure
+from softedge_engine.selection.nested import NestedKMeans
+from softedge_engine.selection.partitions import (
+    TREES,
+    Partition,
+    algorithm_names,
+    counts_neighbors,
+    outlier_rule,
+    partitioner,
+    quick_silhouette,
+    sampling_notices,
+)
+from softedge_engine.selection.recommend import recommend
+from softedge_engine.selection.records import Sweep
+from softedge_engine.selection.trials import Clustering, Evidence, Trial, grid, sample_size, search
 
-FIT_ROWS = 30_000
-"""Above this, `choose_k` fits a sample."""
-_FIT_ROWS_PER_CLUSTER = 200
-_LEAST_DEFAULT_TOP, HIGHEST_DEFAULT_K = 10, 40
+_LEAST_DEFAULT_TOP, _MOST_DEFAULT_TOP = 10, 300
+_TOP_PER_ROOT, _LEAST_MEAN_SIZE = 3, 8
+"""The default range ends at three times the root of the rows, if that leaves eight rows to a cluster."""
+_SHORT_RANGE = 40
+"""Of a given range up to this long, every k is tried."""
+_BEYOND = 2
+"""With only one k past the range, a poor fit there would make an elbow."""
 
 
-def elbow(
-    rows: Rows, k_range: Sequence[int] | None = None, *, algorithm: str = "kmeans", seed: int = 0, **options: Any
-) -> Sweep:
-    """Fit all rows with each k from `k_range[0]` to `k_range[1]`; by default from 2 to about the root of the rows.
-
-    `options` are the algorithm's own, and those of `prepare`.
-    """
-    return _sweep_fits(prepare(rows, **taken_space_options(options)), k_range, algorithm, seed, options)
+class _Range(NamedTuple):
+    ks: range
+    """Cut short where the distinct rows end."""
+    beyond: range
+    """The next few k, if there are rows enough. They let an elbow show at the end of the range."""
+    given: range | None
 
 
 def choose_k(
     rows: Rows, k_range: Sequence[int] | None = None, *, algorithm: str = "kmeans", seed: int = 0, **options: Any
 ) -> Sweep:
-    """`elbow` for a caller who wants only k. It fits a sample of a large input, and then says so."""
-    points = prepare(rows, **taken_space_options(options))
-    size = max(FIT_ROWS, _FIT_ROWS_PER_CLUSTER * _range(k_range, points.weighted_count)[-1])
-    # A given radius means something else among fewer rows.
-    rule = options.get("outlier_rule", {})
-    counts_neighbors = (rule if isinstance(rule, dict) else vars(rule)).get("radius") not in (None, "auto")
-    if points.weighted_count <= size or counts_neighbors or algorithm not in registered():
-        return _sweep_fits(points, k_range, algorithm, seed, options)
-    sample = draw(points.blocks, size, checks.whole_number(seed, "seed", 0))
-    sampled = replace(points, blocks=already_scaled(sample.rows, sample.weights).blocks)
-    sweep = _sweep_fits(sampled, k_range, algorithm, seed, options)
+    """Recommend a number of clusters, in about the time of a few k-means fits.
+
+    The search runs quick k-means fits on up to 10,000 rows, whichever `algorithm` the k is meant for. An algorithm
+    that flags outliers has them left out first, and a tree algorithm has its own cuts judged.
+
+    `rows` has the shape (rows, features). `k_range` holds the lowest and the highest k: by default 2, and three times
+    the root of the rows, up to 300. `options` are the algorithm's own, and those of `prepare`.
+
+    >>> found = choose_k([0, 1, 10, 11, 20, 21])
+    >>> found.recommended_k, found.has_clusters, found.candidates[0].sizes
+    (3, True, (2, 2, 2))
+    """
+    points = _points(rows, algorithm, seed, options)
+    if algorithm in TREES:
+        return _sweep_partitions(points, partitioner(points, algorithm, seed, **options), _range(k_range, points), seed)
+    size = sample_size(_wanted(k_range, points.weighted_count)[-1])
+    rule = outlier_rule(algorithm, options)
+    screened = points if counts_neighbors(rule) else _sampled(points, size, seed)
+    inliers = _inliers(screened, k_range, rule, seed)
+    flagged = 1 - inliers.weighted_count / screened.weighted_count
+    kept = round(points.weighted_count * (1 - flagged))
+    sample = _sampled(inliers, size, seed)
+    sweep = replace(_sweep_nested(sample, _range(k_range, sample), kept, flagged, seed), excluded=points.count - kept)
+    if points.weighted_count <= size:
+        return sweep
     message = f"k was chosen on a sample of {size:,} of the {points.weighted_count:,} rows, which the curve describes."
-    return replace(sweep, sample_size=sweep.sample_size or size, warnings=(Notice("sampled", message), *sweep.warnings))
+    return replace(sweep, warnings=(Notice("sampled", message), *sweep.warnings))
+
+
+def elbow(
+    rows: Rows, k_range: Sequence[int] | None = None, *, algorithm: str = "kmeans", seed: int = 0, **options: Any
+) -> Sweep:
+    """`choose_k` with the algorithm's own fits of all rows, for each k of `k_range`.
+
+    The default range runs from 2 to twice the k of `choose_k`, and at least to 10. If it is long, some k are skipped.
+
+    >>> [(point.k, point.sse) for point in elbow([0, 1, 10, 11, 20, 21], [1, 3]).curve]
+    [(1, 401.5), (2, 101.5), (3, 1.5)]
+    """
+    points = _points(rows, algorithm, seed, options)
+    inliers = _inliers(points, k_range, outlier_rule(algorithm, options), seed)
+    span = _range(k_range, inliers)
+    if k_range is None and span.ks[-1] > _LEAST_DEFAULT_TOP:
+        with stage("finding a range", 0, 0.1):
+            top = max(2 * choose_k(inliers, seed=seed).recommended_k, _LEAST_DEFAULT_TOP)
+        span = _range([2, min(top, span.ks[-1])], inliers)._replace(given=None)
+    with stage("choosing k", 0.1, 1):
+        return _sweep_partitions(inliers, partitioner(points, algorithm, seed, **options), span, seed, exact=True)
 
 
 def choose_cut(
@@ -68,28 +117,80 @@ def choose_cut(
     seed: int = 0,
     **options: Unpack[DistanceOptions],
 ) -> Sweep:
-    """`elbow` for clusterings that the caller makes, such as the cuts of one tree."""
+    """`choose_k` among clusterings that the caller makes, such as the cuts of one tree.
+
+    `labels_for(k)` gives each row's cluster. With the metric `precomputed`, `rows` is a square matrix of distances.
+
+    >>> from softedge_engine import agglomerative, cut
+    >>> rows = [0, 1, 10, 11, 20, 21]
+    >>> choose_cut(rows, lambda k: cut(agglomerative(rows).linkage_matrix, k)).recommended_k
+    3
+    """
     source = source_of(rows, options)
-    return _sweep(source, lambda k: Partition(checked_labels(labels_for(k), "labels", source.count)), k_range, seed)
+
+    def partition(k: int) -> Partition:
+        return Partition(checked_labels(labels_for(k), "labels", source.count))
+
+    return _sweep_partitions(source, partition, _range(k_range, source), checks.whole_number(seed, "seed", 0))
 
 
-def _sweep_fits(
-    points: Points, k_range: Sequence[int] | None, algorithm: str, seed: int, options: dict[str, Any]
-) -> Sweep:
+def highest_default_k(rows: int) -> int:
+    """Where the default range of k ends for so many rows.
+
+    >>> [highest_default_k(rows) for rows in (50, 400, 3000, 10**6)]
+    [10, 50, 162, 300]
+    """
+    return max(min(_TOP_PER_ROOT * math.isqrt(rows), rows // _LEAST_MEAN_SIZE, _MOST_DEFAULT_TOP), _LEAST_DEFAULT_TOP)
+
+
+def _points(rows: Rows, algorithm: str, seed: int, options: dict[str, Any]) -> Points:
+    """Check the arguments, and take those of `prepare` out of `options`."""
+    points = prepare(rows, **taken_space_options(options))
+    checks.one_of(algorithm, "algorithm", algorithm_names())
+    checks.whole_number(seed, "seed", 0)
     if not isinstance(options.get("init", ""), str):
         raise InvalidInput("Given starting centres fix k, so it cannot be chosen. Leave init out, or give k.", "init")
     if algorithm in registered() and points.metric == "euclidean":
-        points = replace(points, metric=registered()[algorithm].metrics[0])
-    return _sweep(points, partitioner(points, algorithm, seed, **options), k_range, seed)
+        return replace(points, metric=registered()[algorithm].metrics[0])
+    return points
 
 
-def _range(k_range: Sequence[int] | None, count: int) -> range:
+def _sampled(points: Points, size: int, seed: int) -> Points:
+    if points.weighted_count <= size:
+        return points
+    sample = draw(points.blocks, size, seed)
+    return replace(points, blocks=already_scaled(sample.rows, sample.weights).blocks)
+
+
+def _inliers(points: Points, k_range: Sequence[int] | None, rule: Rule | None, seed: int) -> Points:
+    """Every k is judged on the same rows, so that none wins by flagging the hard ones."""
+    if rule is None:
+        return points
+    ks = _range(k_range, points).ks
+    with stage("finding outliers", 0, 0):
+        return screen(points, math.isqrt(ks[0] * ks[-1]), rule, seed).inliers
+
+
+def _wanted(k_range: Sequence[int] | None, count: int) -> range:
     if k_range is None:
-        return range(2, min(max(math.isqrt(count), _LEAST_DEFAULT_TOP), HIGHEST_DEFAULT_K) + 1)
+        return range(2, highest_default_k(count) + 1)
     ends = [checks.whole_number(end, "k_range", 1) for end in k_range]
     if len(ends) != 2 or ends[0] > ends[1]:
         raise InvalidInput("k_range must be the lowest k to try and then the highest, such as [2, 10].", "k_range")
     return range(ends[0], ends[1] + 1)
+
+
+def _range(k_range: Sequence[int] | None, source: Source) -> _Range:
+    wanted = _wanted(k_range, _count(source))
+    most = _most_clusters(source, wanted[-1] + _BEYOND)
+    if k_range is not None and wanted[0] > most:
+        raise InvalidInput(f"k_range starts at {wanted[0]}, but there are only {most} distinct rows.", "k_range")
+    ks = range(min(wanted[0], most), min(wanted[-1], most) + 1)
+    return _Range(ks, range(ks.stop, most + 1), None if k_range is None else wanted)
+
+
+def _count(source: Source) -> int:
+    return source.weighted_count if isinstance(source, Points) else source.count
 
 
 def _most_clusters(source: Source, wanted: int) -> int:
@@ -108,80 +209,84 @@ def _most_clusters(source: Source, wanted: int) -> int:
     return low
 
 
-def _sweep(source: Source, partition: Callable[[int], Partition], k_range: Sequence[int] | None, seed: int) -> Sweep:
-    checks.whole_number(seed, "seed", 0)
-    count = source.weighted_count if isinstance(source, Points) else source.count
-    wanted = _range(k_range, count)
-    distinct = _most_clusters(source, VALUES_PER_CLUSTER * wanted.stop)
-    is_repeated = distinct < VALUES_PER_CLUSTER * wanted.stop and 2 * distinct <= count
-    most = min(distinct, wanted.stop)
-    if k_range is not None and wanted[0] > most:
-        raise InvalidInput(f"k_range starts at {wanted[0]}, but there are only {most} distinct rows.", "k_range")
-    ks = range(min(wanted[0], most), min(wanted[-1], most) + 1)
-    # One more k on either side lets an elbow show at the ends of the range.
-    partitions = _partitions(partition, range(max(ks[0] - 1, 1), most + 1), ks[0])
-    ks = range(ks[0], min(ks[-1], max(partitions)) + 1)
-    sweep = _scored(source, partitions, ks, seed, distinct if is_repeated else None)
-    warnings = list(sweep.warnings)
-    if k_range is not None and ks[-1] < wanted[-1]:
-        warnings.append(Notice("range_cut_short", f"There are too few distinct rows for a k above {ks[-1]}."))
-    if sweep.recommended_k == ks[-1] != sweep.elbow and len(ks) > 1 and ks[-1] < most:
-        message = f"The best k is the highest one tried, {ks[-1]}. A wider k_range may hold a better one."
+def _sweep_nested(points: Points, span: _Range, count: int, flagged: float, seed: int) -> Sweep:
+    """The points are a sample of `count` rows, or all of them."""
+    evidence = Evidence.of(points, span.ks[-1], seed)
+    assert evidence.rows is not None
+    with stage("trying each k", 0, 0):
+        nested = NestedKMeans(evidence.rows, evidence.weights, span.beyond.stop - 1, seed)
+
+    def clustering(k: int) -> Clustering:
+        labels, centers, error = nested.fit(k)
+        if points.space.cosine:
+            error += _cost_of_unit_length(centers, np.bincount(labels, evidence.weights, len(centers)))
+        return Clustering(labels, _scaled_to(count, np.bincount(labels)), error, flagged)
+
+    is_short = span.given is not None and len(span.ks) <= _SHORT_RANGE
+    return _sweep(evidence, clustering, span, is_short)
+
+
+def _cost_of_unit_length(means: Floats, masses: Floats) -> float:
+    """Under the cosine metric, the SSE is to centres of unit length."""
+    return float(masses @ (1 - np.linalg.norm(means, axis=1)) ** 2)
+
+
+def _scaled_to(total: int, sizes: Integers) -> Integers:
+    return np.diff(np.cumsum(sizes) * total // sizes.sum(), prepend=0)
+
+
+def _sweep_partitions(
+    source: Source, partition: Callable[[int], Partition], span: _Range, seed: int, exact: bool = False
+) -> Sweep:
+    """If `exact`, the curve's silhouettes use as many rows as can be afforded, and a given range has every k."""
+    source = replace(source, scaling=None) if isinstance(source, Points) else source
+    evidence = Evidence.of(source, span.ks[-1], seed)
+    weights = weights_of(source) if isinstance(source, Points) else evidence.weights
+    sample_sizes = [None]
+
+    def clustering(k: int) -> Clustering:
+        labels, flagged, centers = partition(k)
+        error = sse(source, labels, centers).sse if isinstance(source, Points) else None
+        found = quick_silhouette(source, labels, seed) if exact else None
+        sample_sizes.append(found and found.sample_size)
+        sampled = labels[evidence.positions].astype(np.int64)
+        # Rows that the caller leaves out count as one more cluster.
+        sampled[sampled == LEFT_OUT] = labels.max() + 1
+        return Clustering(
+            sampled, group(labels, weights).sizes, error, len(flagged) / source.count, found and found.score
+        )
+
+    is_short = len(span.ks) <= _SHORT_RANGE
+    every = (is_short or span.given is not None) if exact else (is_short and span.given is not None)
+    sweep = replace(_sweep(evidence, clustering, span, every), excluded=source.count - _count(source))
+    if not exact:
+        return sweep
+    size = max(filter(None, sample_sizes), default=None)
+    return replace(sweep, sample_size=size, warnings=(*sweep.warnings, *sampling_notices(size)))
+
+
+def _sweep(evidence: Evidence, clustering: Callable[[int], Clustering], span: _Range, every: bool) -> Sweep:
+    def attempt(k: int) -> Trial | None:
+        try:
+            return evidence.trial(k, clustering(k))
+        except InvalidInput:
+            # The options have passed once, so the rows that an outlier rule leaves are too few for this k.
+            if k <= span.ks[0]:
+                raise
+            return None
+
+    first = {max(span.ks[0] - 1, 1), *(span.ks if every else grid(span.ks)), *span.beyond}
+    trials = search(attempt, sorted(first), span.ks)
+    with stage("choosing k", 0.8, 1):
+        advice = recommend(trials, span.ks, evidence)
+    curve, best = tuple(trial.point for k, trial in trials.items() if k in span.ks), advice.candidates[0]
+    warnings = [] if advice.has_clusters else [Notice("no_clusters", best.reason)]
+    if span.given and curve[-1].k < span.given[-1]:
+        warnings.append(Notice("range_cut_short", f"There are too few distinct rows for a k above {curve[-1].k}."))
+    if best.k == span.ks[-1] != advice.elbow and len(curve) > 1 and span.beyond:
+        message = f"The best k is the highest one tried, {best.k}. A wider k_range may hold a better one."
         warnings.append(Notice("k_at_range_end", message))
-    return replace(sweep, warnings=tuple(warnings))
-
-
-def _partitions(partition: Callable[[int], Partition], ks: range, needed: int) -> dict[int, Partition]:
-    found = {}
-    for done, k in enumerate(ks):
-        with stage("trying each k", 0.7 * done / len(ks), 0.7 * (done + 1) / len(ks)):
-            try:
-                found[k] = partition(k)
-            except InvalidInput:
-                # The options have passed once, so the rows that an outlier rule leaves are too few for this k.
-                if k <= needed:
-                    raise
-                break
-    return found
-
-
-def _mostly_flagged(partitions: list[Partition], count: int) -> Flags:
-    """Every k is scored on the same rows, so that none wins by flagging the hard ones."""
-    votes = np.bincount(np.concatenate([partition.flagged for partition in partitions]), minlength=count)
-    return 2 * votes > len(partitions)
-
-
-def _spends_a_cluster_on(outliers: Flags, partition: Partition) -> bool:
-    """Such a k scores like the one below it, and would win or lose by chance."""
-    if not outliers.any():
-        return False
-    labels, outliers = np.delete(partition.labels, partition.flagged), np.delete(outliers, partition.flagged)
-    return bool((2 * np.bincount(labels, outliers) > np.bincount(labels)).any())
-
-
-def _scored(source: Source, partitions: dict[int, Partition], ks: range, seed: int, distinct: int | None) -> Sweep:
-    outliers = _mostly_flagged([partitions[k] for k in ks], source.count)
-    errors, silhouettes, sample_size, count, structure = {}, {}, None, source.count, None
-    if isinstance(source, Points):
-        source = points = replace(source.without(outliers), scaling=None)
-        errors = {k: sse(source, found.labels, found.centers).sse for k, found in partitions.items()}
-        count, structure = source.weighted_count, cache(lambda k: Structure.of(points, partitions[k].labels, seed))
-    for done, k in enumerate(ks):
-        with stage("scoring each k", 0.7 + 0.3 * done / len(ks), 0.7 + 0.3 * (done + 1) / len(ks)):
-            if found := quick_silhouette(source, partitions[k].labels, seed):
-                silhouettes[k], sample_size = found.score, found.sample_size
-    with stage("choosing k", 1, 1):
-        candidates = {k: score for k, score in silhouettes.items() if not _spends_a_cluster_on(outliers, partitions[k])}
-        advice = recommend(ks, candidates or silhouettes, errors, structure, seed, distinct)
-    curve = (CurvePoint(k, errors.get(k), silhouettes.get(k), len(partitions[k].flagged) / source.count) for k in ks)
-    warnings = [] if advice.has_clusters else [Notice("no_clusters", advice.reason)]
+    size = evidence.paired_rows if evidence.paired_rows < len(evidence.positions) else None
     return Sweep(
-        tuple(curve),
-        advice.elbow,
-        advice.k,
-        advice.reason,
-        advice.has_clusters,
-        source.count - count,
-        sample_size,
-        (*warnings, *sampling_notices(sample_size)),
+        curve, advice.elbow, best.k, best.reason, advice.candidates, advice.has_clusters, 0, size, tuple(warnings)
     )

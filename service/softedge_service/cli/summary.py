@@ -29,8 +29,13 @@ def summarise(result: FitReply | TreeReply, console: Console, written: list[Path
     say(_headline(result), "bold")
     if result.k_selection:
         say(result.k_selection.reason)
+        if others := [str(candidate.k) for candidate in result.k_selection.candidates[1:]]:
+            say(f"Also worth a look: k = {' or '.join(others)}.")
     if result.sizes is not None:
         console.print(_clusters(result.sizes.tolist(), result.profiles))
+    if isinstance(result, FitReply) and result.stability:
+        each = _listed([f"{value:.2f}" for value in result.stability.per_cluster])
+        say(f"Stability, from 0 to 1: {result.stability.overall:.2f}. By cluster: {each}.")
     for line in _columns(result):
         say(line)
     if result.accuracy is not None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import softedge_engine as engine
 from softedge_service.operations import memory
 from softedge_service.operations.assignments import Wanted
+from softedge_service.operations.far_rows import far_rows_notices
 from softedge_service.operations.inputs import reading
 from softedge_service.operations.matching import match_report
 from softedge_service.operations.operation import Operation
@@ -32,15 +33,16 @@ def fit(algorithm: "engine.Algorithm", request: FitRequest, workspace: "Workspac
         match = None if earlier is None else rows.locate_model(earlier.encoding, earlier.engine_centers)
         wanted = Wanted.of(request.outputs, workspace.settings, described=bool(rows.encoded.roles))
         found = engine.fit(
-            algorithm.name, points, request.k, k_range=request.k_range, outputs=wanted.of_engine, match=match, **options
+            algorithm.name, points, request.k, k_range=request.k_range, stability=request.stability, outputs=wanted.of_engine, match=match, **options
         )
+        far = () if "outliers" in algorithm.outputs else far_rows_notices(rows, points, found.labels)
     matches, mismatch = (None, []) if match is None else match_report(points, found, match)
     choice = Choice.of(found.k_selection, rows) if found.k_selection else Choice(found.k)
     result = rows_reply(
         REPLIES[algorithm.name],
         rows,
         _parameters(request, found) | choice.parameters | {"outputs": wanted.names(found)},
-        (*found.warnings, *mismatch),
+        (*found.warnings, *mismatch, *far),
         algorithm=found.algorithm,
         k=found.k,
         centers=rows.restore(found.centers),
@@ -48,6 +50,7 @@ def fit(algorithm: "engine.Algorithm", request: FitRequest, workspace: "Workspac
         sse=found.sse,
         k_selection=choice.selection,
         match=matches,
+        stability=found.stability and found.stability._asdict() | {"per_cluster": list(found.stability.per_cluster)},
         **dict(found.results),
         **wanted.fields(rows, found, found.centers, rows.kept(request.weights, "weights")),
     )

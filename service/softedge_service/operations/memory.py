@@ -38,6 +38,8 @@ _REMOTE_ROW = 64
 _IN_TRANSIT = 2 * SMALL_WORK
 _SAMPLE_ROWS = 16_384
 _GLANCE_ROWS = 100
+# Counting on the highest k that "auto" can choose would refuse memberships for nearly every large input.
+_USUAL_CHOICE = 40
 # Each of the three buffers through which a silhouette passes rows.
 _PASSING = 24 * MB
 _SCALE_CHECK_ROWS = 512
@@ -103,7 +105,7 @@ def _outputs(
 
 
 def _highest_k(k: object, k_range: Sequence[int] | None, shape: Shape) -> int:
-    return min(shape.rows, k if isinstance(k, int) else k_range[1] if k_range else engine.HIGHEST_DEFAULT_K)
+    return min(shape.rows, k if isinstance(k, int) else k_range[1] if k_range else engine.highest_default_k(shape.rows))
 
 
 def _pairs(rows: int) -> int:
@@ -111,13 +113,15 @@ def _pairs(rows: int) -> int:
     return min(1000 * rows, 160 * MB)
 
 
-def _scoring(shape: Shape, fits: int) -> int:
+def _scoring(shape: Shape) -> int:
     sample = min(shape.rows, _SAMPLE_ROWS)
-    return 2 * shape.rows * fits + _pairs(sample) + 16 * sample * shape.features
+    return _ROW * shape.rows + _pairs(sample) + 16 * sample * shape.features
 
 
 def _choosing(request: ChoosingRequest, shape: Shape, k: int) -> int:
-    return _scoring(shape, k) if request.k == "auto" else 0
+    """The search for k comes before the refits for `stability`, which take no more."""
+    searches = request.k == "auto" or getattr(request, "stability", False)
+    return engine.search_memory(shape.rows, shape.features, k) if searches else 0
 
 
 def of_fit(algorithm: "engine.Algorithm", request: FitRequest, workspace: "Workspace") -> int:
@@ -125,7 +129,8 @@ def of_fit(algorithm: "engine.Algorithm", request: FitRequest, workspace: "Works
     k = _highest_k(request.k, request.k_range, shape)
     work = engine.Workload(shape.rows, shape.features, k, shape.copy, saved=request.save_as is not None)
     total = shape.held + algorithm.memory(work, request) + _choosing(request, shape, k) + _WRITTEN * k * shape.features
-    return total + _outputs(request, algorithm.outputs, shape, k, workspace) + _stored(request.match_model, workspace)
+    columns = k if isinstance(request.k, int) or request.k_range else min(k, _USUAL_CHOICE)
+    return total + _outputs(request, algorithm.outputs, shape, columns, workspace) + _stored(request.match_model, workspace)
 
 
 def _stored(name: str | None, workspace: "Workspace") -> int:
@@ -208,12 +213,13 @@ def _many_fits(request: SpaceRequest, algorithms: Sequence[str], shape: Shape, k
         metric = request.metric or (workspace.models.load(request.model).metric if request.model else "euclidean")
         growing = max(growing, _tree(shape, name, None, metric, workspace))
     fitting = max(_fitting(shape, k, name) for name in algorithms) + 32 * min(shape.rows, _SAMPLE_ROWS) * shape.features
-    return shape.held + max(growing, fitting) + _scoring(shape, k) + _stored(request.model, workspace)
+    return shape.held + max(growing, fitting) + _scoring(shape) + _stored(request.model, workspace)
 
 
 def of_sweep(request: ElbowRequest, workspace: "Workspace") -> int:
     shape = Shape.of(request, workspace)
-    return _many_fits(request, [request.algorithm], shape, _highest_k(None, request.k_range, shape), workspace)
+    k = _highest_k(None, request.k_range, shape)
+    return _many_fits(request, [request.algorithm], shape, k, workspace) + engine.search_memory(shape.rows, shape.features, k)
 
 
 def of_comparison(request: CompareRequest, workspace: "Workspace") -> int:

@@ -31,6 +31,7 @@ class Choice(NamedTuple):
         selection = {
             "recommended_k": sweep.recommended_k,
             "reason": sweep.reason,
+            "candidates": [found._asdict() | {"sizes": list(found.sizes)} for found in sweep.candidates],
             "has_clusters": sweep.has_clusters,
             "elbow": sweep.elbow,
             "curve": [point._asdict() for point in sweep.curve],
@@ -96,7 +97,7 @@ OPERATIONS = (
         path="/evaluate/elbow",
         summary="Choose k",
         description="Fits each k of a range. SSE alone always prefers a larger k, so the recommendation comes from "
-        "the silhouette, with the elbow as support. It says why, and says so if the data shows no clusters.",
+        "the silhouette, with the elbow as support. It says why, gives a shortlist, and says so if the data shows no clusters.",
         examples=examples.ELBOW,
         request=ElbowRequest,
         reply=ElbowReply,

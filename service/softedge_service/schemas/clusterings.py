@@ -7,7 +7,7 @@ from softedge_service.schemas.arrays import RowFlags, RowIntegers, RowNumbers, R
 from softedge_service.schemas.base import Name, Reply
 from softedge_service.schemas.fits import Output, Outputs
 from softedge_service.schemas.rows import RowsReply, SourceRequest
-from softedge_service.schemas.selection import KSelection
+from softedge_service.schemas.selection import KSelection, Stability
 from softedge_service.tables import Profile
 
 
@@ -83,6 +83,8 @@ class _Centers(_Assignments):
     """With `k: "auto"`, how k was chosen."""
     match: list[ClusterMatch] | None = None
     """With `match_model`, how well each cluster matched."""
+    stability: Stability | None = None
+    """With `stability: true`, how well the clusters hold when the rows change."""
 
 
 class FitReply(ClusteringReply, _Centers):

@@ -20,7 +20,7 @@ class ElbowRequest(PointsRequest):
     """Fit each k of a range."""
 
     k_range: KRange | None = None
-    """The lowest and the highest k. Default: from 2 to about the square root of the rows, held to 10..40."""
+    """The lowest and the highest k. Default: from 2 to twice the k that `k: "auto"` chooses, and at least to 10."""
     algorithm: AnyAlgorithm = "kmeans"
     """The algorithm to fit, with its defaults."""
     seed: Seed = 0
@@ -53,6 +53,26 @@ class CurvePoint(Reply):
     """The share of rows flagged as outliers."""
 
 
+class Candidate(Reply):
+    """A k worth a look."""
+
+    k: int
+    """The number of clusters."""
+    sizes: list[int]
+    """The rows in each cluster of the search's own fit, largest first. A final fit may differ a little."""
+    reason: str
+    """Why it is listed, in words."""
+
+
+class Stability(Reply):
+    """From 0 to 1, over refits on resampled rows. Above 0.85 is stable, and below 0.6 is not to be trusted."""
+
+    overall: float
+    """The mean of `per_cluster`, weighted by the clusters' rows."""
+    per_cluster: list[float]
+    """Each cluster's mean Jaccard index with the most similar cluster of a refit."""
+
+
 class KSelection(Reply):
     """A range of k, and the one to use."""
 
@@ -60,12 +80,14 @@ class KSelection(Reply):
     """The k to use, from the silhouette, with the elbow as support."""
     reason: str
     """Why that k, in words."""
+    candidates: list[Candidate] = Field(default_factory=list)
+    """A shortlist, best first: the recommended k, and then others that differ clearly from it."""
     has_clusters: bool
     """False if the data shows no clusters, so that any k is an arbitrary division."""
     elbow: int | None
     """Where the SSE stops falling steeply. Null if there is no such k."""
     curve: list[CurvePoint]
-    """The scores of each k."""
+    """The scores of each k that was tried."""
     excluded: int
     """The rows that take no part in the scores: outliers, and rows that are dropped or have weight 0."""
     sample_size: int | None

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, pdist
 from sklearn.datasets import load_iris, load_wine
 
-from softedge_engine import CENTER_FITS, DistanceRule, InvalidInput, kmeans, prepare, silhouette, watching
-from softedge_engine.selection import choose_cut, choose_k, elbow, partitions, sweep
+from softedge_engine import CENTER_FITS, DistanceRule, InvalidInput, kmeans, silhouette, sse, watching
+from softedge_engine.selection import choose_cut, choose_k, elbow, partitions, trials
 from softedge_engine.trees import agglomerative, cut
 
 PAIRS = [0, 1, 10, 11, 20, 21]
@@ -115,10 +117,11 @@ def test_cosine_groups_by_direction():
 
 def test_sampling_is_stated(monkeypatch):
     monkeypatch.setattr(partitions, "SILHOUETTE_ROWS", 500)
-    monkeypatch.setattr(sweep, "FIT_ROWS", 1500)
+    monkeypatch.setattr(trials, "SAMPLE_ROWS", 1500)
     whole, sampled = elbow(groups(3, size=1000), [2, 5]), choose_k(groups(3, size=1000), [2, 5])
     assert (whole.recommended_k, whole.sample_size, codes(whole)) == (3, 500, ["sampled"])
     assert sampled.recommended_k == 3
+    assert sum(sampled.candidates[0].sizes) == 3000
     assert "sample of 1,500 of the 3,000 rows" in sampled.warnings[0].message
 
 
@@ -184,14 +187,56 @@ def test_a_far_row_does_not_hide_two_triples():
     assert (result.recommended_k, result.has_clusters) == (3, True)
 
 
-def test_a_k_that_makes_a_cluster_of_outliers_is_passed_over():
-    rows = np.vstack([groups(3, size=100), [[90, 90], [95, 90]]])
-    three, outliers = np.arange(300) // 100, np.array([300, 301])
-    found = {
-        2: partitions.Partition(np.r_[three > 0, 0, 0], outliers),
-        3: partitions.Partition(np.r_[0, 1, three[2:], 0, 0], outliers),
-        4: partitions.Partition(np.r_[three, 3, 3]),
-    }
-    result = sweep._scored(prepare(rows), found, range(2, 5), 0, None)
-    assert result.curve[2].silhouette > result.curve[1].silhouette
-    assert (result.recommended_k, result.excluded) == (3, 2)
+@pytest.mark.parametrize(("k", "features"), [(90, 2), (130, 16)])
+def test_over_a_hundred_groups_are_found_in_few_tries(k, features):
+    result = choose_k(groups(k, features, 25))
+    assert (result.recommended_k, result.has_clusters) == (k, True)
+    assert len(result.curve) < 40
+
+
+def test_the_default_elbow_reaches_past_the_groups():
+    result = elbow(groups(45, size=20))
+    assert (result.recommended_k, result.curve[0].k, result.curve[-1].k) == (45, 2, 90)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+def test_the_quick_curve_holds_true_scores(metric):
+    labels = np.arange(160) // 40
+    rows = 12 * np.eye(4)[labels] + np.random.default_rng(0).integers(0, 3, (160, 4))
+    options = {"metric": metric, "weights": 1 + np.arange(160) % 3}
+    (point,) = choose_k(rows, [4, 4], **options).curve
+    assert point.silhouette == pytest.approx(silhouette(rows, labels, **options).score, abs=1e-5)
+    assert point.sse == pytest.approx(sse(rows, labels, **options).sse, rel=1e-3)
+
+
+def test_the_shortlist_is_led_by_the_recommendation():
+    result = choose_k(np.vstack([groups(3), groups(2, size=25) + 1000]))
+    first, second, third = result.candidates
+    assert (first.k, first.sizes, first.reason) == (5, (40, 40, 40, 25, 25), result.reason)
+    assert (second.k, second.sizes) == (2, (120, 50))
+    assert "coarser" in second.reason
+    assert len(third.sizes) == third.k not in (2, 5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_skewed_mass_gets_usable_segments(seed):
+    random = np.random.default_rng(seed)
+    rows = random.gamma(3, size=(3000, 1)) + 0.5 * random.normal(size=(3000, 3))
+    result = choose_k(rows, seed=seed)
+    assert (result.recommended_k, result.has_clusters, codes(result)) == (3, False, ["no_clusters"])
+    assert min(result.candidates[0].sizes) > 0.02 * len(rows)
+    assert result.candidates[1].k == 2
+
+
+@pytest.mark.parametrize("features", [1, 2, 3])
+def test_counts_do_not_each_get_a_cluster(features):
+    assert choose_k(np.random.default_rng(0).poisson(4, (4000, features))).recommended_k <= 8
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.integers(1, 60), st.integers(1, 4), st.sampled_from([0, 1, 8]), st.sampled_from([1e-60, 1, 1e60]))
+def test_any_rows_get_a_k_that_can_be_fitted(count, features, digits, unit):
+    rows = np.random.default_rng(count).standard_cauchy((count, features)).round(digits) * unit
+    result = choose_k(rows)
+    assert result.candidates[0].k == kmeans(rows, result.recommended_k).k
+    assert all(sum(candidate.sizes) == count for candidate in result.candidates)

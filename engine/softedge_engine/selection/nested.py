@@ -1,0 +1,76 @@
+"""Quick k-means fits for every k, from one fit with many centres.
+
+That fit has centres to spare, so it misses no group. Ward's method merges its centres down to any k, and a few of
+Lloyd's steps settle the result. Each k then costs a few passes over the rows, and no search for a start.
+"""
+
+import math
+
+import numpy as np
+
+from softedge_engine.arrays import Floats, Integers
+from softedge_engine.data.robust import typical_distance
+from softedge_engine.init.breathing import StartSearch
+from softedge_engine.init.refine import Refiner
+from softedge_engine.trees.center_linkage import link_centers
+
+_CENTERS_PER_CLUSTER, _CENTERS_PER_ROOT = 1.5, 3
+"""For the highest k, and for the root of the rows. With fewer, seeding leaves some small group without one."""
+_STEP_WORK, _LEAST_STEPS, _MOST_STEPS = 100_000_000, 1, 10
+"""Merged centres start near an optimum, so where a step takes many multiplications, few are made."""
+_SWEEPS, _HARTIGAN_WORK = 3, 1_000_000
+"""Lloyd's steps stick where clusters have few rows, and there Hartigan's moves are cheap."""
+_SETTLED = 0.02
+"""A move that ends the steps, as a share of the rows' distance to the many centres."""
+_SINGLE_REACH = 1e4
+"""Up to this many typical distances from the origin, float32 still tells neighbouring rows apart."""
+
+
+def in_typical_units(rows: Floats) -> tuple[Floats, float]:
+    """The rows over their typical distance, in float32 where that is precise enough, and that distance."""
+    unit = typical_distance(rows)
+    scaled = rows / np.float64(unit)
+    is_near = max(scaled.max(), -scaled.min()) < _SINGLE_REACH
+    return scaled.astype(np.float32) if is_near else scaled.clip(-1e100, 1e100), unit
+
+
+class NestedKMeans:
+    """Fits scaled rows that are in memory with any k up to `highest`."""
+
+    def __init__(self, rows: Floats, weights: Floats, highest: int, seed: int) -> None:
+        rows, self._unit = in_typical_units(rows)
+        self._refiner = Refiner(rows, weights)
+        search = StartSearch(rows, weights, np.random.default_rng(seed))
+        wanted = max(_CENTERS_PER_CLUSTER * highest, _CENTERS_PER_ROOT * math.sqrt(len(rows)))
+        many = min(math.ceil(wanted), search.distinct_count)
+        cost, centers, found = self._refiner.lloyd(search.seeding(many), 0.0, 2 * self._steps(many))
+        masses = np.bincount(found.labels, weights, many) / weights.sum()
+        self._centers, self._masses = centers[masses > 0].astype(np.float64), masses[masses > 0]
+        self._threshold = _SETTLED * math.sqrt(cost / weights.sum())
+        self._groups = _ward_groups(self._centers, self._masses)
+
+    def fit(self, k: int) -> tuple[Integers, Floats, float]:
+        """Each row's cluster, the centres, and the sum of squared distances to them."""
+        groups = self._groups[max(len(self._groups) - k, 0)]
+        members = (groups == np.unique(groups)[:, None]) * self._masses
+        start = (members / members.sum(axis=1, keepdims=True)) @ self._centers
+        outcome = self._refiner.lloyd(start.astype(self._refiner.view.rows.dtype), self._threshold, self._steps(k))
+        cost, centers, found = (
+            self._refiner.hartigan(outcome, _SWEEPS) if self._refiner.work(k) < _HARTIGAN_WORK else outcome
+        )
+        return found.labels, centers * np.float64(self._unit), cost * self._unit**2
+
+    def _steps(self, k: int) -> int:
+        return min(max(_STEP_WORK // self._refiner.work(k), _LEAST_STEPS), _MOST_STEPS)
+
+
+def _ward_groups(centers: Floats, masses: Floats) -> list[Integers]:
+    """Each centre's group before any merge, and after each one."""
+    levels = [np.arange(len(centers))]
+    if len(centers) > 1:
+        # Ward's costs hold products of masses, which must not underflow.
+        merges = link_centers(centers, np.maximum(masses * len(masses), 1e-30), "ward")
+        for left, right in zip(merges.left, merges.right, strict=True):
+            groups = levels[-1]
+            levels.append(np.where(groups == groups[right], groups[left], groups))
+    return levels

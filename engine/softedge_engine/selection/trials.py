@@ -1,0 +1,185 @@
+"""Try some k of a range, from coarse to fine, and score each on the same rows."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from softedge_engine.arrays import Flags, Floats, Integers
+from softedge_engine.data.points import Points
+from softedge_engine.data.precomputed import Source
+from softedge_engine.metrics.grouping import LEFT_OUT, group
+from softedge_engine.progress import stage
+from softedge_engine.selection.records import CurvePoint
+from softedge_engine.selection.separation import PairSample
+from softedge_engine.selection.strays import stray_clusters
+from softedge_engine.selection.structure import Structure
+
+SAMPLE_ROWS = 10_000
+"""A search looks at this many rows, or more for a very high k."""
+_SAMPLE_ROWS_PER_CLUSTER = 30
+PAIRED_ROWS = 2000
+"""Its silhouettes come from this many of them."""
+_PAIRED_ROWS_PER_CLUSTER, _MOST_PAIRED_ROWS = 6, 6000
+_PARSIMONY = 0.09
+"""Twice the clusters must be 2^0.09 times as well separated, or 6% better. Without that, the silhouette of text
+embeddings and of tables with categories creeps up to the end of any range."""
+_HIGHEST_SCORE = 1 - 1e-9
+"""Keeps the odds of a perfect silhouette finite."""
+EVERY_K_UP_TO, _GRID_RATIO = 10, 1.3
+ELBOW = 2
+"""The least bend that counts as an elbow."""
+
+
+class Clustering(NamedTuple):
+    """One k's result, before it is scored."""
+
+    labels: Integers
+    """Of the sample's rows, from 0 up."""
+    sizes: Integers
+    sse: float | None
+    flagged: float = 0.0
+    silhouette: float | None = None
+    """If it is known better than from the paired rows."""
+
+
+class Trial(NamedTuple):
+    point: CurvePoint
+    labels: Integers
+    sizes: Integers
+    is_stray: Flags
+    """For each cluster, whether it holds only a few rows."""
+    shares: Floats
+    """Of each other cluster, in the weight of all rows."""
+    score: float
+    """See `Separation`."""
+
+    @property
+    def k(self) -> int:
+        return self.point.k
+
+    @property
+    def groups(self) -> int:
+        return len(self.shares)
+
+    @property
+    def merit(self) -> float:
+        """The odds of the silhouette are (b - a) / a: how much further the next cluster is than a row's own."""
+        score = min(self.score, _HIGHEST_SCORE)
+        return float(score / (1 - score) / self.k**_PARSIMONY) if self.groups > 1 else -math.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The sample of rows on which every k is judged."""
+
+    positions: Integers
+    rows: Floats | None
+    """Scaled. None for precomputed distances."""
+    weights: Floats
+    metric: str
+    pairs: PairSample
+    paired_rows: int
+    seed: int
+    _structures: dict[int, Structure] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, source: Source, highest: int, seed: int) -> "Evidence":
+        paired = _paired_rows(highest)
+        if not isinstance(source, Points):
+            pairs = PairSample.of_distances(source.rows, paired, seed)
+            return cls(np.arange(source.count), None, np.ones(source.count), source.metric, pairs, paired, seed)
+        rows, weights, positions = source.sample(sample_size(highest), seed)
+        pairs = PairSample.of_rows(rows, weights, source.metric, paired, seed)
+        return cls(positions, rows, weights, source.metric, pairs, paired, seed)
+
+    def trial(self, k: int, found: Clustering) -> Trial:
+        grouping = group(found.labels, self.weights)
+        is_stray = stray_clusters(grouping.masses / grouping.unit)
+        separation = self.pairs.separation(grouping.codes, is_stray)
+        silhouette = separation.silhouette if separation and found.silhouette is None else found.silhouette
+        shares = grouping.masses[~is_stray] / grouping.masses.sum()
+        point = CurvePoint(k, found.sse, silhouette, found.flagged)
+        labels = grouping.codes.astype(np.min_scalar_type(-len(is_stray)))
+        return Trial(point, labels, found.sizes, is_stray, shares, separation.score if separation else 0.0)
+
+    def structure(self, trial: Trial) -> Structure | None:
+        """Of the clusters that are no strays. Precomputed distances have none."""
+        if self.rows is not None and trial.k not in self._structures:
+            grouping = group(np.where(trial.is_stray[trial.labels], LEFT_OUT, trial.labels), self.weights)
+            self._structures[trial.k] = Structure.of(self.rows, grouping, self.seed)
+        return self._structures.get(trial.k)
+
+
+def search_memory(rows: int, features: int, highest: int) -> int:
+    """The most bytes that choosing among k up to `highest` takes, beyond any fits of all rows.
+
+    >>> search_memory(10**6, 8, 300) < 100e6
+    True
+    """
+    sample = min(rows, sample_size(highest))
+    paired = min(sample, _paired_rows(highest))
+    # The distances, and as many again for those of repeated rows; copies of the sample; labels for each k.
+    return 16 * paired**2 + sample * (48 * features + 2 * highest + 200)
+
+
+def _paired_rows(highest: int) -> int:
+    return min(max(PAIRED_ROWS, _PAIRED_ROWS_PER_CLUSTER * highest), _MOST_PAIRED_ROWS)
+
+
+def sample_size(highest: int) -> int:
+    return max(SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER * highest)
+
+
+def grid(ks: range) -> list[int]:
+    """Every small k, then ever longer steps, and the last."""
+    found = [ks[0]]
+    while found[-1] < ks[-1]:
+        found.append(found[-1] + 1 if found[-1] < EVERY_K_UP_TO else min(round(found[-1] * _GRID_RATIO), ks[-1]))
+    return found
+
+
+def search(attempt: Callable[[int], Trial | None], first: list[int], ks: range) -> dict[int, Trial]:
+    """Try `first`, and then halve the gaps beside each promising k of `ks` until none is left.
+
+    `attempt` gives None where the rows are too few for a k, and so for any higher one.
+    """
+    trials: dict[int, Trial] = {}
+    for done, k in enumerate(first):
+        with stage("trying each k", 0.8 * done / len(first), 0.8 * (done + 1) / len(first)):
+            if (trial := attempt(k)) is None:
+                break
+            trials[k] = trial
+    with stage("trying each k", 0.8, 0.8):
+        while untried := _beside_the_promising(trials, ks):
+            trials |= {k: trial for k in untried if (trial := attempt(k))}
+            if not trials.keys() >= untried:
+                break
+    return dict(sorted(trials.items()))
+
+
+def _beside_the_promising(trials: Mapping[int, Trial], ks: range) -> set[int]:
+    """The best k is promising, and so is each elbow past it."""
+    tried = sorted(k for k in trials if k in ks)
+    best = max(tried, key=lambda k: trials[k].merit)
+    promising = {best, *(k for k, sharpness in bends(trials).items() if k > best and sharpness >= ELBOW)}
+    gaps = pairwise(tried)
+    return {(low + high) // 2 for low, high in gaps if high - low > 1 and promising & {low, high}}
+
+
+def bends(trials: Mapping[int, Trial]) -> dict[int, float]:
+    """For each k, the SSE's gentlest fall into it over its steepest fall out of it.
+
+    Taking the extremes over all other k keeps one poor fit from making an elbow next to it.
+    """
+    errors = {k: trial.point.sse for k, trial in trials.items() if trial.point.sse is not None}
+    found = {}
+    for k, own in errors.items():
+        slopes = {other: (error - own) / (k - other) for other, error in errors.items() if other != k}
+        before = min((slope for other, slope in slopes.items() if other < k), default=0)
+        after = max((slope for other, slope in slopes.items() if other > k), default=0)
+        found[k] = 0 if before <= 0 else before / after if after > 0 else 0 if own else math.inf
+    return found

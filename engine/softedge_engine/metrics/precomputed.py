@@ -26,7 +26,9 @@ def precomputed_means(square: Floats, rows: Integers, grouping: Grouping) -> Mea
 
 
 @kernel
-def _read_means(square: Floats, first: int, codes: Integers, members: Integers, shares: Floats, ends: Integers) -> Floats:
+def _read_means(
+    square: Floats, first: int, codes: Integers, members: Integers, shares: Floats, ends: Integers
+) -> Floats:
     """The matrix is symmetric, so adding up a cluster's rows gives every column its mean, in one pass over memory."""
     width, start = len(codes), 0
     result, sums = np.zeros((2, width)), np.zeros(width + 1)

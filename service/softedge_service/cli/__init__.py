@@ -56,6 +56,9 @@ def cluster(
     scale: Annotated[str | None, Option(help="none, standard, robust or minmax.")] = None,
     metric: Annotated[str | None, Option(help="euclidean or cosine; for trees also manhattan or precomputed.")] = None,
     seed: Annotated[int | None, Option(help="Seeds every random choice. Default: 0.")] = None,
+    stability: Annotated[
+        bool, Option("--stability", help="Refit on resampled rows, to see how well clusters hold.")
+    ] = False,
     save_as: Annotated[str | None, Option(help="Store the model in the service's data folder.")] = None,
     match_model: Annotated[str | None, Option(help="Number the clusters to agree with this stored model.")] = None,
     more: Annotated[
@@ -77,6 +80,7 @@ def cluster(
         "scale": scale,
         "metric": metric,
         "seed": seed,
+        "stability": stability or None,
         "save_as": save_as,
         "match_model": match_model,
     }

@@ -21,7 +21,11 @@ def far_rows_notices(rows: Input, points: "engine.Points", labels: Array) -> tup
     names = [str(row) if ids is None else f"{row} (id {shortened(str(ids[row]))})" for row in numbers]
     listed = ", ".join(names) + (f" and {len(far) - len(names):,} more" if len(far) > len(names) else "")
     taken, k = len(np.unique(labels[far])), int(labels.max()) + 1
-    subject = f"Row {listed} lies far from the rest and takes" if len(far) == 1 else f"Rows {listed} lie far from the rest and take"
+    subject = (
+        f"Row {listed} lies far from the rest and takes"
+        if len(far) == 1
+        else f"Rows {listed} lie far from the rest and take"
+    )
     message = (
         f"{subject} {taken:,} of the {k:,} clusters, which leaves {k - taken:,} for the other rows. "
         "DBKIFCM (/cluster/dbkifcm) flags such rows as outliers instead."

@@ -33,7 +33,14 @@ def fit(algorithm: "engine.Algorithm", request: FitRequest, workspace: "Workspac
         match = None if earlier is None else rows.locate_model(earlier.encoding, earlier.engine_centers)
         wanted = Wanted.of(request.outputs, workspace.settings, described=bool(rows.encoded.roles))
         found = engine.fit(
-            algorithm.name, points, request.k, k_range=request.k_range, stability=request.stability, outputs=wanted.of_engine, match=match, **options
+            algorithm.name,
+            points,
+            request.k,
+            k_range=request.k_range,
+            stability=request.stability,
+            outputs=wanted.of_engine,
+            match=match,
+            **options,
         )
         far = () if "outliers" in algorithm.outputs else far_rows_notices(rows, points, found.labels)
     matches, mismatch = (None, []) if match is None else match_report(points, found, match)

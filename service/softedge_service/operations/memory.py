@@ -130,7 +130,11 @@ def of_fit(algorithm: "engine.Algorithm", request: FitRequest, workspace: "Works
     work = engine.Workload(shape.rows, shape.features, k, shape.copy, saved=request.save_as is not None)
     total = shape.held + algorithm.memory(work, request) + _choosing(request, shape, k) + _WRITTEN * k * shape.features
     columns = k if isinstance(request.k, int) or request.k_range else min(k, _USUAL_CHOICE)
-    return total + _outputs(request, algorithm.outputs, shape, columns, workspace) + _stored(request.match_model, workspace)
+    return (
+        total
+        + _outputs(request, algorithm.outputs, shape, columns, workspace)
+        + _stored(request.match_model, workspace)
+    )
 
 
 def _stored(name: str | None, workspace: "Workspace") -> int:
@@ -219,7 +223,9 @@ def _many_fits(request: SpaceRequest, algorithms: Sequence[str], shape: Shape, k
 def of_sweep(request: ElbowRequest, workspace: "Workspace") -> int:
     shape = Shape.of(request, workspace)
     k = _highest_k(None, request.k_range, shape)
-    return _many_fits(request, [request.algorithm], shape, k, workspace) + engine.search_memory(shape.rows, shape.features, k)
+    return _many_fits(request, [request.algorithm], shape, k, workspace) + engine.search_memory(
+        shape.rows, shape.features, k
+    )
 
 
 def of_comparison(request: CompareRequest, workspace: "Workspace") -> int:

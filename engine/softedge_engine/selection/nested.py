@@ -66,7 +66,7 @@ class NestedKMeans:
 
 def _ward_groups(centers: Floats, masses: Floats) -> list[Integers]:
     """Each centre's group before any merge, and after each one."""
-    levels = [np.arange(len(centers))]
+    levels: list[Integers] = [np.arange(len(centers))]
     if len(centers) > 1:
         # Ward's costs hold products of masses, which must not underflow.
         merges = link_centers(centers, np.maximum(masses * len(masses), 1e-30), "ward")

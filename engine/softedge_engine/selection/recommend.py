@@ -57,16 +57,18 @@ def recommend(trials: Mapping[int, Trial], ks: range, evidence: Evidence) -> Adv
 
 
 def _best(ranked: list[Trial], elbows: Mapping[int, float]) -> tuple[Trial, str]:
-    """Among many clusters and with no sharp elbow, chance decides which k is ahead, so the middle of a tie is taken."""
-    tied = [trial for trial in ranked if trial.k > EVERY_K_UP_TO and trial.merit >= _TIED * ranked[0].merit]
-    if len(tied) < 3 or tied[0] is not ranked[0] or elbows.get(ranked[0].k, 0) >= _SHARP_ELBOW:
-        return ranked[0], _lead(ranked)
-    low, high = min(trial.k for trial in tied), max(trial.k for trial in tied)
-    best = min(tied, key=lambda trial: abs(math.log(trial.k**2 / (low * high))))
-    return (
-        best,
-        f"The best k are from {low} to {high}, about equally, and k = {best.k}{_figure(best)} is in their middle",
-    )
+    """Chance decides which of several tied k is ahead, so a sharp elbow settles it, or among many clusters the middle."""
+    first = ranked[0]
+    tied = [first, *(trial for trial in ranked[1:] if trial.merit >= _TIED * first.merit)]
+    sharp = [trial for trial in tied if elbows.get(trial.k, 0) >= _SHARP_ELBOW]
+    many = [trial for trial in tied if trial.k > EVERY_K_UP_TO]
+    if sharp and sharp[0] is not first:
+        return sharp[0], f"k = {sharp[0].k}{_figure(sharp[0])} is about as good as any other"
+    if sharp or len(many) < 3 or many[0] is not first:
+        return first, _lead(ranked)
+    low, high = min(trial.k for trial in many), max(trial.k for trial in many)
+    best = min(many, key=lambda trial: abs(math.log(trial.k**2 / (low * high))))
+    return best, f"k = {best.k}{_figure(best)} is in the middle of the best k, which run from {low} to {high}"
 
 
 def _has_clusters(trial: Trial, evidence: Evidence) -> bool:
@@ -113,7 +115,9 @@ def _shortlist(best: Trial, reason: str, others: list[Trial]) -> tuple[Candidate
         sizes = tuple(sorted(trial.sizes[trial.sizes > 0].tolist(), reverse=True))
         return Candidate(trial.k, sizes, (reason if trial is best else view) + _about_strays(trial))
 
-    return tuple(map(candidate, _spread_out([best, *(trial for trial in others if trial is not best)])))
+    # A k that mostly adds tiny clusters is no other view of the data.
+    views = (trial for trial in others if trial is not best and trial.is_stray.sum() <= best.is_stray.sum() + 1)
+    return tuple(map(candidate, _spread_out([best, *views])))
 
 
 def _figure(trial: Trial, name: str = "silhouette ") -> str:

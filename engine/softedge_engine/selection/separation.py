@@ -46,7 +46,8 @@ class PairSample:
         distances = distances_in_block(plain_view(kept), kept, metric == "manhattan")
         if metric == "euclidean":
             np.sqrt(distances, out=distances)
-        return cls(places[first], np.bincount(kind, weights[places]), group(kind, weights[places]).unit, distances)
+        repeats = group(kind, weights[places])
+        return cls(places[first], repeats.masses, repeats.unit, distances)
 
     @classmethod
     def of_distances(cls, square: Floats, size: int, seed: int) -> "PairSample":

@@ -1,7 +1,7 @@
-"""How well each cluster survives a change of rows (after C. Hennig, "Cluster-wise assessment of cluster stability", 2007).
+"""How well each cluster survives a change of rows (after Hennig, 2007).
 
 The algorithm is refitted on resampled rows. A cluster's stability is the mean, over the refits, of its Jaccard index
-with the most similar cluster of the refit. That costs ten fits of two thirds of the rows, or of 10,000 rows if that is less.
+with the most similar cluster of the refit. That costs ten fits of half of the rows, or of a sample.
 """
 
 from contextlib import suppress
@@ -23,8 +23,8 @@ from softedge_engine.selection.trials import sample_size
 
 _REFITS = 10
 """The mean of so many varies by a few hundredths."""
-_KEPT_SHARE = 2 / 3
-"""About the distinct rows of a bootstrap. Its repeats would mislead the methods that count neighbours."""
+_KEPT_SHARE = 0.5
+"""Halves vary as much as bootstraps do, whose repeats would mislead the methods that count neighbours."""
 
 
 class Stability(NamedTuple):
@@ -52,7 +52,7 @@ def stability_of(fit: Fit, points: Points, algorithm: Algorithm, k: int | None, 
             refit = algorithm.fit(sample, k, **options | {"seed": draw, "outputs": ["nearest"]})
             found.append(_best_jaccard(labels[chosen], np.asarray(refit.nearest), weights[chosen], fit.k))
     if not found:
-        raise InvalidInput("The fit fails on two thirds of these rows, so its stability is unknown.", "stability")
+        raise InvalidInput("The fit fails on half of these rows, so its stability is unknown.", "stability")
     per_cluster = np.mean(found, axis=0)
     masses = np.bincount(labels - LEFT_OUT, weights, fit.k + 1)[1:]
     return Stability(min(float(np.average(per_cluster, weights=masses)), 1.0), tuple(per_cluster.tolist()))

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from softedge_engine.arrays import Floats
+from softedge_engine.arrays import Floats, Integers
 from softedge_engine.data.points import already_scaled
 from softedge_engine.metrics.grouping import Grouping
 from softedge_engine.metrics.sse import cluster_means
@@ -26,6 +26,8 @@ _SAMPLE_ROWS = 2000
 _EVEN_ROWS, _EVEN_ROWS_PER_CLUSTER = 600, 5
 """Enough for the silhouette of even rows, which varies little from row to row."""
 _CENTERS_AT_ONCE = 256
+_COMPARABLE = 0.25
+"""The least size of a neighbour, as a share of the cluster's own."""
 _STRONG_SILHOUETTE = 0.7
 """Kaufman and Rousseeuw's mark of a strong structure."""
 _SURE_DEVIATIONS, _LIKELY_DEVIATIONS = 2.5, 1.5
@@ -62,11 +64,8 @@ class Structure:
         """For each cluster and its nearest, the rows at the lesser centre and at the thinnest place between them."""
         means = cluster_means(already_scaled(self.rows, self.grouping.weights), self.grouping)
         counts = self.grouping.weights / self.grouping.unit
-        # A centre's two nearest are itself and its neighbour.
-        parts = np.array_split(means, len(means) // _CENTERS_AT_ONCE + 1)
-        pairs = np.concatenate([distances_between(part, means).argpartition(1)[:, :2].copy() for part in parts])
         found = []
-        for first, second in np.unique(np.sort(pairs), axis=0):
+        for first, second in np.unique(np.sort(_neighbors(means, self.grouping.masses)), axis=0):
             report()
             members = (self.grouping.codes == first) | (self.grouping.codes == second)
             step = means[second] - means[first]
@@ -88,6 +87,18 @@ class Structure:
         labels = NestedKMeans(even, weights, k, seed).fit(k)[0]
         found = PairSample.of_rows(even, weights, metric, count, seed).separation(labels, np.zeros(k, bool))
         return found.silhouette if found else 0.0
+
+
+def _neighbors(means: Floats, masses: Floats) -> Integers:
+    """Each cluster beside its nearest, shaped (k, 2). A much smaller one would hide the gap to the next large one."""
+    least = np.minimum(_COMPARABLE * masses, np.sort(masses)[-2])
+    pairs = []
+    for own in np.array_split(np.arange(len(means)), len(means) // _CENTERS_AT_ONCE + 1):
+        distances = distances_between(means[own], means)
+        distances[masses < least[own, None]] = np.inf
+        distances[np.arange(len(own)), own] = np.inf
+        pairs.append(np.c_[own, distances.argmin(axis=1)])
+    return np.concatenate(pairs)
 
 
 def _deviations(peaks: Floats, valleys: Floats) -> Floats:

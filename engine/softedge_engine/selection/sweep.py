@@ -219,20 +219,20 @@ def _sweep_nested(points: Points, span: _Range, count: int, flagged: float, seed
     def clustering(k: int) -> Clustering:
         labels, centers, error = nested.fit(k)
         if points.space.cosine:
-            error += _cost_of_unit_length(centers, np.bincount(labels, evidence.weights, len(centers)))
+            error += _cost_of_unit_length(centers, labels, evidence.weights)
         return Clustering(labels, _scaled_to(count, np.bincount(labels)), error, flagged)
 
     is_short = span.given is not None and len(span.ks) <= _SHORT_RANGE
     return _sweep(evidence, clustering, span, is_short)
 
 
-def _cost_of_unit_length(means: Floats, masses: Floats) -> float:
+def _cost_of_unit_length(means: Floats, labels: Integers, weights: Floats) -> float:
     """Under the cosine metric, the SSE is to centres of unit length."""
-    return float(masses @ (1 - np.linalg.norm(means, axis=1)) ** 2)
+    return float(weights @ (1 - np.linalg.norm(means, axis=1))[labels] ** 2)
 
 
 def _scaled_to(total: int, sizes: Integers) -> Integers:
-    return np.diff(np.cumsum(sizes) * total // sizes.sum(), prepend=0)
+    return np.asarray(np.diff(np.cumsum(sizes) * total // sizes.sum(), prepend=0))
 
 
 def _sweep_partitions(
@@ -242,18 +242,18 @@ def _sweep_partitions(
     source = replace(source, scaling=None) if isinstance(source, Points) else source
     evidence = Evidence.of(source, span.ks[-1], seed)
     weights = weights_of(source) if isinstance(source, Points) else evidence.weights
-    sample_sizes = [None]
+    sample_sizes: list[int | None] = []
 
     def clustering(k: int) -> Clustering:
         labels, flagged, centers = partition(k)
         error = sse(source, labels, centers).sse if isinstance(source, Points) else None
         found = quick_silhouette(source, labels, seed) if exact else None
-        sample_sizes.append(found and found.sample_size)
+        sample_sizes.append(found.sample_size if found else None)
         sampled = labels[evidence.positions].astype(np.int64)
         # Rows that the caller leaves out count as one more cluster.
         sampled[sampled == LEFT_OUT] = labels.max() + 1
         return Clustering(
-            sampled, group(labels, weights).sizes, error, len(flagged) / source.count, found and found.score
+            sampled, group(labels, weights).sizes, error, len(flagged) / source.count, found.score if found else None
         )
 
     is_short = len(span.ks) <= _SHORT_RANGE

@@ -19,7 +19,8 @@ def far_rows_notices(rows: Input, points: "engine.Points", labels: Array) -> tup
     kept, ids = rows.encoded.kept, rows.encoded.ids
     numbers = (far if kept is None else np.flatnonzero(kept)[far])[:_MOST_NAMED].tolist()
     names = [str(row) if ids is None else f"{row} (id {shortened(str(ids[row]))})" for row in numbers]
-    listed = ", ".join(names) + (f" and {len(far) - len(names):,} more" if len(far) > len(names) else "")
+    names += [f"{len(far) - len(names):,} more"] if len(far) > len(names) else []
+    listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
     taken, k = len(np.unique(labels[far])), int(labels.max()) + 1
     subject = (
         f"Row {listed} lies far from the rest and takes"

@@ -74,7 +74,7 @@ def _parameters(request: FitRequest, found: "engine.Fit") -> dict[str, Any]:
     used = dict(found.parameters)
     if rule := used.get("outlier_rule"):
         used["outlier_rule"] = {name: value for name, value in rule.items() if name != "reference_rows"}
-    return used | {name: value for name, value in request if name in ("init", "save_as", "match_model")}
+    return used | {name: value for name, value in request if name in ("init", "stability", "save_as", "match_model")}
 
 
 OPERATIONS = tuple(

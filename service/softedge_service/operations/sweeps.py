@@ -97,7 +97,8 @@ OPERATIONS = (
         path="/evaluate/elbow",
         summary="Choose k",
         description="Fits each k of a range. SSE alone always prefers a larger k, so the recommendation comes from "
-        "the silhouette, with the elbow as support. It says why, gives a shortlist, and says so if the data shows no clusters.",
+        "the silhouette, with the elbow as support. It says why, gives a shortlist, and says so if the data shows "
+        "no clusters.",
         examples=examples.ELBOW,
         request=ElbowRequest,
         reply=ElbowReply,

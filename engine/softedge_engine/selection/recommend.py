@@ -57,14 +57,14 @@ def recommend(trials: Mapping[int, Trial], ks: range, evidence: Evidence) -> Adv
 
 
 def _best(ranked: list[Trial], elbows: Mapping[int, float]) -> tuple[Trial, str]:
-    """Chance decides which of several tied k is ahead, so a sharp elbow settles it, or among many clusters the middle."""
+    """Chance decides which of several tied k is ahead, so an elbow settles it, or among many clusters the middle."""
     first = ranked[0]
     tied = [first, *(trial for trial in ranked[1:] if trial.merit >= _TIED * first.merit)]
     sharp = [trial for trial in tied if elbows.get(trial.k, 0) >= _SHARP_ELBOW]
     many = [trial for trial in tied if trial.k > EVERY_K_UP_TO]
     if sharp and sharp[0] is not first:
         return sharp[0], f"k = {sharp[0].k}{_figure(sharp[0])} is about as good as any other"
-    if sharp or len(many) < 3 or many[0] is not first:
+    if first.k in elbows or len(many) < 3 or many[0] is not first:
         return first, _lead(ranked)
     low, high = min(trial.k for trial in many), max(trial.k for trial in many)
     best = min(many, key=lambda trial: abs(math.log(trial.k**2 / (low * high))))

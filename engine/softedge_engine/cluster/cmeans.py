@@ -14,7 +14,7 @@ from softedge_engine.cluster.cmeans_step import fuzzy_step
 from softedge_engine.cluster.fit import CenterTask, center_task
 from softedge_engine.cluster.memberships import Fuzziness
 from softedge_engine.cluster.model import CenterModel
-from softedge_engine.cluster.tuning import FUZZIFIERS, automatic_fuzzifier, automatic_width, keeps_gaps
+from softedge_engine.cluster.tuning import TEXTBOOK_FUZZIFIER, automatic_fuzzifier, automatic_width, keeps_gaps, settled_start
 from softedge_engine.data.points import Points, Rows
 from softedge_engine.errors import InvalidInput, Notice
 from softedge_engine.init.coreset import require_distinct
@@ -103,23 +103,15 @@ def _fit(algorithm: str, task: CenterTask[FcmOptions], rule: Rule | None = None)
         if isinstance(options, KifcmOptions) and not parts.h:
             parts = parts._replace(h=automatic_width(task, parts.a, parts.b))
         starts = list(task.starts())
-        candidates = [parts.fuzzifier]
         if options.fuzzifier == "auto":
-            candidates = list(FUZZIFIERS[FUZZIFIERS.index(automatic_fuzzifier(task, parts)) :])
-        # The sample's verdict nearly always holds on all rows. If not, the next fuzzifier gets its turn.
-        for candidate in candidates:
-            parts = parts._replace(fuzzifier=candidate)
-            model = CenterModel.of(
-                task.points,
-                algorithm,
-                centers=starts[0],
-                fuzziness=parts,
-                outlier_filter=screening and screening.filter,
-            )
-            start, run = task.run(fuzzy_step(task.points, parts), model, starts)
-            before, after = gaps(start), gaps(run.centers)
-            if not task.is_automatic or len(candidates) == 1 or keeps_gaps(after, before, 0.5):
-                break
+            parts, settled = automatic_fuzzifier(task, parts)
+        elif task.is_automatic:
+            settled = settled_start(task, parts)
+        model = CenterModel.of(
+            task.points, algorithm, centers=starts[0], fuzziness=parts, outlier_filter=screening and screening.filter
+        )
+        start, run = task.run(fuzzy_step(task.points, parts), model, [settled] if task.is_automatic else starts)
+        before, after = gaps(task.automatic_start if task.is_automatic else start), gaps(run.centers)
         used: dict[str, Any] = {"fuzzifier": parts.fuzzifier}
         if isinstance(options, IfcmOptions):
             used["alpha"] = parts.alpha
@@ -148,7 +140,7 @@ def screen_for_k(points: Points, k: int, rule: Rule, seed: int) -> Screening:
 
 def _fuzziness(options: FcmOptions) -> Fuzziness:
     """An automatic fuzzifier or kernel width is left to be filled in."""
-    parts = Fuzziness(FUZZIFIERS[0] if options.fuzzifier == "auto" else options.fuzzifier)
+    parts = Fuzziness(TEXTBOOK_FUZZIFIER if options.fuzzifier == "auto" else options.fuzzifier)
     if isinstance(options, IfcmOptions):
         parts = parts._replace(alpha=options.alpha)
     if not isinstance(options, KifcmOptions):

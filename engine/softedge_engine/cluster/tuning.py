@@ -1,30 +1,37 @@
 """The automatic fuzzifier and kernel width.
 
-The textbook m = 2 pulls all centres to the middle of wide data. We take the softest m that leaves the
-clusters of the start where they are.
+Near a boundary, memberships fall off with distance as the probabilities of Gaussian clusters do if m - 1 is about the
+share of a row's squared distance that lies along the line to the next centre. That share is a half in a plane, a tenth
+in text embeddings, and next to nothing in wide noise, where the textbook m = 2 pulls all centres together.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from softedge_engine.arrays import Floats, Integers
+from softedge_engine.arrays import Floats
 from softedge_engine.cluster.cmeans_step import fuzzy_step
 from softedge_engine.cluster.fit import CenterTask
 from softedge_engine.cluster.memberships import Fuzziness
-from softedge_engine.data.points import already_scaled
+from softedge_engine.data.points import Points, already_scaled
 from softedge_engine.errors import InvalidInput
-from softedge_engine.lloyd.loop import Step, advance
-from softedge_engine.neighbors.nearest import gaps, nearest
-from softedge_engine.simd.jit import kernel
-from softedge_engine.specs.options import (
-    CenterOptions,
-)
+from softedge_engine.lloyd.loop import iterate
+from softedge_engine.neighbors.nearest import distances_between, gaps, nearest
+from softedge_engine.specs.options import CenterOptions
 
-FUZZIFIERS = (2.0, 1.8, 1.6, 1.5, 1.4, 1.3, 1.2, 1.15, 1.1, 1.05, 1.02, 1.01, 1.003, 1.001)
-_PROBE_STEPS = 30
-_KEPT_GAP = 0.75
+TEXTBOOK_FUZZIFIER = 2.0
+_SOFTNESS = 1.25
+"""m - 1 over the share. From about 1.5 on, the centres of text embeddings begin to merge."""
+_LEAST_EXCESS, _BACKING_OFF = 0.001, 0.8
+"""The least m - 1, and the part of it that is kept after a fuzzifier fails."""
+_ROWS_FOR_SHARE = 1024
+_PROBE_STEPS, _PROBE_TOLERANCE = 50, 1e-3
+_KEPT_GAP, _MOST_ERROR_GROWTH = 0.5, 2
+"""A cluster is lost if its centre halves the gap to another, or if its rows' squared distances to a centre double."""
+_NEGLIGIBLE = 0.001
+"""A drift by this share of the gap harms no cluster, not even one of equal rows."""
 
 
 def automatic_width(task: CenterTask[CenterOptions], a: float, b: float) -> float:
@@ -43,61 +50,63 @@ def automatic_width(task: CenterTask[CenterOptions], a: float, b: float) -> floa
     return width or 1.0
 
 
-def automatic_fuzzifier(task: CenterTask[CenterOptions], parts: Fuzziness) -> float:
-    """Bisect the candidates on the start's sample, trying 2 first since narrow data mostly takes it."""
+def automatic_fuzzifier(task: CenterTask[CenterOptions], parts: Fuzziness) -> tuple[Fuzziness, Floats]:
+    """`parts` with a fuzzifier that is lowered until its `settled_start` loses no cluster, and that start."""
+    sample, start = _sample_and_start(task)
     if task.k == 1:
-        return FUZZIFIERS[0]
+        return parts._replace(fuzzifier=TEXTBOOK_FUZZIFIER), start
+    keeps_clusters = _judge_of(sample, task.sample.weights, start)
+    rows = task.sample.rows[:: len(task.sample.rows) // _ROWS_FOR_SHARE + 1]
+    excess = min(_SOFTNESS * _share_toward_next(rows, start), TEXTBOOK_FUZZIFIER - 1)
+    while True:
+        # Two digits, so that row order and rounding seldom show.
+        parts = parts._replace(fuzzifier=round(1 + float(f"{max(excess, _LEAST_EXCESS):.2g}"), 4))
+        centers = settled_start(task, parts)
+        if excess <= _LEAST_EXCESS or keeps_clusters(centers):
+            return parts, centers
+        excess *= _BACKING_OFF
+
+
+def settled_start(task: CenterTask[CenterOptions], parts: Fuzziness) -> Floats:
+    """The automatic start after fuzzy iterations on its sample, which spare most of those on all rows."""
+    sample, start = _sample_and_start(task)
+    threshold = _PROBE_TOLERANCE * task.spread
+    return iterate(sample, fuzzy_step(sample, parts), start, _PROBE_STEPS, threshold, extrapolate=True).centers
+
+
+def _sample_and_start(task: CenterTask[CenterOptions]) -> tuple[Points, Floats]:
     sample = already_scaled(task.sample.rows, task.sample.weights)
-    start = task.automatic_start
-    if task.points.space.cosine:
-        start = replace(sample.space, cosine=True).apply(start)
-    room = gaps(start)
-    leeway = _leeway(*nearest(sample, start)[:2], task.sample.weights, room)
-    low, high, middle = 0, len(FUZZIFIERS) - 1, 0
-    while low < high:
-        step = fuzzy_step(sample, parts._replace(fuzzifier=FUZZIFIERS[middle]))
-        low, high = (low, middle) if _holds(step, start, room, leeway, task.points.space.cosine) else (middle + 1, high)
-        middle = (low + high) // 2
-    return FUZZIFIERS[low]
+    if not task.points.space.cosine:
+        return sample, task.automatic_start
+    space = replace(sample.space, cosine=True)
+    return replace(sample, space=space), space.apply(task.automatic_start)
 
 
-@kernel
-def _leeway(labels: Integers, squares: Floats, weights: Floats, room: Floats) -> Floats:
-    """A centre may drift a part of the way to its neighbour, but not out of its own cluster."""
-    k = len(room)
-    masses, result = np.full(k, 1e-300), np.zeros(k)
-    for row in range(len(labels)):
-        masses[labels[row]] += weights[row]
-        result[labels[row]] += weights[row] * squares[row]
-    mean_variance = 0.0
-    for center in range(k):
-        mean_variance += result[center] / masses[center] / k
-    for center in range(k):
-        radius = math.sqrt(max(result[center] / masses[center], mean_variance))
-        result[center] = min(max(radius / 2, room[center] / 1000), room[center] * (1 - _KEPT_GAP))
-    return result
+def _share_toward_next(rows: Floats, centers: Floats) -> float:
+    """The mean squared cosine of the angle, at a row's centre, between the row and its second nearest centre."""
+    distances = distances_between(rows, centers)
+    two = distances.argpartition(1)[:, :2]
+    near, far = np.take_along_axis(distances, two, axis=1).astype(np.float64).T
+    gap = np.linalg.norm(centers[two[:, 0]] - centers[two[:, 1]].astype(np.float64), axis=1)
+    # A row on its centre makes no angle. If all are, any fuzzifier gives the same memberships.
+    if not (off := near * gap > 0).any():
+        return 1.0
+    cosines = (near**2 + gap**2 - far**2)[off] / (2 * near * gap)[off]
+    return float(np.mean(cosines.clip(-1, 1) ** 2))
 
 
-def _holds(step: Step, start: Floats, room: Floats, leeway: Floats, cosine: bool) -> bool:
-    centers, negligible = start, 0.02 * min(leeway.tolist())
-    for _ in range(_PROBE_STEPS):
-        centers, shift, _empty = advance(step(centers), centers, cosine, True)
-        if _any_strays(centers, start, leeway):
-            return False
-        if shift <= negligible:
-            break
-    return keeps_gaps(gaps(centers), room, _KEPT_GAP)
+def _judge_of(sample: Points, weights: Floats, start: Floats) -> Callable[[Floats], bool]:
+    """Tells whether centres still serve every cluster of the start. They may slide about where rows are even."""
+    labels, squares, _ = nearest(sample, start)
+    masses, room = np.bincount(labels, weights, len(start)) + 1e-300, gaps(start)
+    errors = np.bincount(labels, weights * squares, len(start)) / masses
+    allowed = _MOST_ERROR_GROWTH * np.maximum(np.maximum(errors, errors.mean()), (_NEGLIGIBLE * room) ** 2)
 
+    def keeps_clusters(centers: Floats) -> bool:
+        errors = np.bincount(labels, weights * nearest(sample, centers).best, len(start)) / masses
+        return keeps_gaps(gaps(centers), room, _KEPT_GAP) and bool((errors <= allowed).all())
 
-@kernel
-def _any_strays(centers: Floats, start: Floats, leeway: Floats) -> bool:
-    for center in range(len(centers)):
-        drift = 0.0
-        for feature in range(centers.shape[1]):
-            drift += (centers[center, feature] - start[center, feature]) ** 2
-        if drift > leeway[center] ** 2:
-            return True
-    return False
+    return keeps_clusters
 
 
 def keeps_gaps(after: Floats, before: Floats, share: float) -> bool:

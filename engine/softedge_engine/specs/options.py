@@ -141,8 +141,8 @@ class FcmOptions(CenterOptions):
             "For the crisp clusters of 1, use k-means (/cluster/kmeans)"
         ),
     ] = "auto"
-    """How soft the memberships are: near 1 is crisp. "auto" takes the largest value, up to 2, that keeps
-    the centres apart."""
+    """How soft the memberships are: near 1 is crisp. "auto" takes a value, up to 2, at which a row's top
+    membership reads as a confidence."""
 
 
 class IfcmOptions(FcmOptions):

@@ -14,7 +14,13 @@ from softedge_engine.cluster.cmeans_step import fuzzy_step
 from softedge_engine.cluster.fit import CenterTask, center_task
 from softedge_engine.cluster.memberships import Fuzziness
 from softedge_engine.cluster.model import CenterModel
-from softedge_engine.cluster.tuning import TEXTBOOK_FUZZIFIER, automatic_fuzzifier, automatic_width, keeps_gaps, settled_start
+from softedge_engine.cluster.tuning import (
+    TEXTBOOK_FUZZIFIER,
+    automatic_fuzzifier,
+    automatic_width,
+    keeps_gaps,
+    settled_start,
+)
 from softedge_engine.data.points import Points, Rows
 from softedge_engine.errors import InvalidInput, Notice
 from softedge_engine.init.coreset import require_distinct

@@ -19,6 +19,7 @@ from softedge_engine.data.points import Points, already_scaled
 from softedge_engine.errors import InvalidInput
 from softedge_engine.lloyd.loop import iterate
 from softedge_engine.neighbors.nearest import distances_between, gaps, nearest
+from softedge_engine.progress import stage
 from softedge_engine.specs.options import CenterOptions
 
 TEXTBOOK_FUZZIFIER = 2.0
@@ -71,7 +72,8 @@ def settled_start(task: CenterTask[CenterOptions], parts: Fuzziness) -> Floats:
     """The automatic start after fuzzy iterations on its sample, which spare most of those on all rows."""
     sample, start = _sample_and_start(task)
     threshold = _PROBE_TOLERANCE * task.spread
-    return iterate(sample, fuzzy_step(sample, parts), start, _PROBE_STEPS, threshold, extrapolate=True).centers
+    with stage("choosing a start", 0.3, 0.3):
+        return iterate(sample, fuzzy_step(sample, parts), start, _PROBE_STEPS, threshold, extrapolate=True).centers
 
 
 def _sample_and_start(task: CenterTask[CenterOptions]) -> tuple[Points, Floats]:

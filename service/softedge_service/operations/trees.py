@@ -10,6 +10,7 @@ import softedge_engine as engine
 from softedge_service import tables
 from softedge_service.errors import InvalidInput
 from softedge_service.operations import examples, memory
+from softedge_service.operations.far_rows import far_rows_notices
 from softedge_service.operations.inputs import Input, reading
 from softedge_service.operations.operation import Operation
 from softedge_service.operations.replies import PER_ROW_WRITERS, accuracy_against_truth, reply, rows_reply
@@ -35,7 +36,9 @@ def _tree_reply(
     if request.k is not None and request.height is not None:
         raise InvalidInput("Give `k` or `height`, not both.", "height")
     with reading(request, workspace, request.metric) as rows:
-        tree, choice = _tree(request, rows, partial(build, cophenetic=request.cophenetic))
+        source, options = rows.points_or_distances(request.weights)
+        tree, choice = _tree(request, rows, source, options, partial(build, cophenetic=request.cophenetic))
+        far = () if tree.labels is None or rows.precomputed else far_rows_notices(rows, source, tree.labels)
     outputs = ["labels"] if request.outputs is None else list(request.outputs)
     fields: dict[str, Any] = {name: value for name, value in vars(tree).items() if name != "labels"}
     parameters = fields.pop("parameters") | {"cophenetic": request.cophenetic, "outputs": outputs}
@@ -45,7 +48,7 @@ def _tree_reply(
         merges[:, 2] = tables.arc_km(merges[:, 2])
     if request.height is not None:
         parameters |= {"k": None, "height": request.height}
-    notices = fields.pop("warnings")
+    notices = (*fields.pop("warnings"), *far)
     if choice:
         fields["k_selection"], notices = choice.selection, (*choice.notices, *notices)
         parameters |= choice.parameters | {"seed": request.seed}
@@ -66,9 +69,8 @@ def _measures_arcs(request: trees.TreeRequest) -> bool:
 
 
 def _tree(
-    request: trees.TreeRequest, rows: Input, build: "Callable[..., engine.Tree]"
+    request: trees.TreeRequest, rows: Input, source: Any, options: dict[str, Any], build: "Callable[..., engine.Tree]"
 ) -> "tuple[engine.Tree, Choice | None]":
-    source, options = rows.points_or_distances(request.weights)
     if request.k != "auto":
         height = tables.chord_km(request.height) if request.height and _measures_arcs(request) else request.height
         return build(source, request.k, height=height, **options), None

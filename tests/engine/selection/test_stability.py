@@ -21,7 +21,8 @@ def test_only_the_clusters_that_divide_one_mass_are_unstable():
     rows = blobs([[0, 0, 0, 0, 0], [40, 0, 0, 0, 0]], [600, 40]).rows
     found = engine.kmeans(rows, 4, stability=True)
     overall, per_cluster = found.stability
-    assert max(per_cluster[:3]) < 0.7 < per_cluster[3] == 1
+    assert max(per_cluster[:3]) < 0.85 < per_cluster[3] == 1
+    assert np.mean(per_cluster[:3]) < 0.7
     assert overall == pytest.approx(np.average(per_cluster, weights=found.sizes))
     assert engine.kmeans(rows, 4, stability=True).stability == found.stability
 

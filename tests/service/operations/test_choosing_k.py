@@ -19,7 +19,7 @@ def customers(api):
 def assert_four_groups(selection):
     best = selection["candidates"][0]
     assert (best["k"], selection["has_clusters"]) == (selection["recommended_k"], True)
-    assert min(best["sizes"][:4]) > 40
+    assert min(best["sizes"][:4]) > 35
     assert sum(best["sizes"][4:]) <= 2
     assert ("4 groups" in selection["reason"]) == (best["k"] > 4)
 

@@ -85,7 +85,7 @@ def _other_scores() -> Iterator[Case]:
             lambda ours, theirs: np.allclose([ours.accuracy, ours.ari, ours.nmi], theirs),
         )
         yield Case(
-            f"Validity indices, {shape}",
+            f"Validity indices (the peer lacks Dunn and DBCV), {shape}",
             partial(validity, rows, labels),
             {"scikit-learn": partial(peer_validity, rows, labels)},
             2,

@@ -23,6 +23,7 @@ from .fitting import dbkifcm as dbkifcm
 from .fitting import dofcm as dofcm
 from .fitting import fcm as fcm
 from .fitting import fit as fit
+from .fitting import gmm as gmm
 from .fitting import hdbscan as hdbscan
 from .fitting import ifcm as ifcm
 from .fitting import kifcm as kifcm

@@ -83,6 +83,7 @@ ifcm = _public("ifcm")
 kifcm = _public("kifcm")
 dofcm = _public("dofcm")
 dbkifcm = _public("dbkifcm")
+gmm = _public("gmm")
 hdbscan = _public("hdbscan")
 spectral = _public("spectral")
 

@@ -88,6 +88,8 @@ def traffic(workspace):
         ("/cluster/fcm", {"dataset": "gappy.npy", "k": 4, "missing": "median"}),
         ("/cluster/ifcm", {"dataset": "gappy.npy", "k": 4, "missing": "drop"}),
         ("/cluster/dbkifcm", {"dataset": "table.csv", "k": 4, "match_model": "table.csv"}),
+        ("/cluster/gmm", {"dataset": "table.csv", "k": 4}),
+        ("/cluster/gmm", {"dataset": "rows.npy", "k": 5, "covariance": "full"}),
         ("/cluster/divisive", {"dataset": "table.csv", "k": 4, "method": "bisecting"}),
         ("/models/{name}/predict", {"dataset": "rows.npy"}),
         ("/models/{name}/predict", {"dataset": "table.csv"}),

@@ -57,6 +57,7 @@ class Validity:
     davies_bouldin: float | None = None
     calinski_harabasz: float | None = None
     dunn: float | None = None
+    dbcv: float | None = None
     partition_coefficient: float | None = None
     partition_entropy: float | None = None
     xie_beni: float | None = None

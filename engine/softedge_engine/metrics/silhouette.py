@@ -20,6 +20,7 @@ from softedge_engine.metrics.grouping import Grouping, group, grouped
 from softedge_engine.metrics.pairs import MeanDistances, all_pairs, most_paired, pair_work
 from softedge_engine.metrics.precomputed import precomputed_means
 from softedge_engine.metrics.records import Silhouette
+from softedge_engine.metrics.roundness import shape_warnings
 from softedge_engine.progress import stage
 
 MOST_WORK = 5 * 10**13
@@ -35,7 +36,9 @@ def silhouette(
         raise InvalidInput("A silhouette compares clusters, so it needs at least two. The labels have one.", "labels")
     size = None if sample_size is None else checks.whole_number(sample_size, "sample_size", 2)
     with stage("silhouette"):
-        return silhouette_of(source, grouping, size, checks.whole_number(seed, "seed", 0))
+        found = silhouette_of(source, grouping, size, checks.whole_number(seed, "seed", 0))
+    unfair = shape_warnings(source, grouping, "the silhouette") if isinstance(source, Points) else ()
+    return replace(found, warnings=(*found.warnings, *unfair))
 
 
 def grouped_source(source: Source, labels: ArrayLike) -> tuple[Source, Grouping]:

@@ -10,10 +10,12 @@ from softedge_engine.arrays import Floats
 from softedge_engine.data import checks
 from softedge_engine.data.points import Points, Rows, SpaceOptions, prepare
 from softedge_engine.errors import InvalidInput, Notice
+from softedge_engine.metrics.dbcv import dbcv, most_rows
 from softedge_engine.metrics.fuzzy import checked_memberships, fuzzy_silhouette, partition_indices, xie_beni
 from softedge_engine.metrics.grouping import LEFT_OUT, Grouping, checked_centers, grouped
 from softedge_engine.metrics.pairs import all_pairs, most_paired
 from softedge_engine.metrics.records import Validity
+from softedge_engine.metrics.roundness import shape_warnings
 from softedge_engine.metrics.separation import worst_overlaps
 from softedge_engine.metrics.silhouette import silhouette_of, widths
 from softedge_engine.metrics.sse import cluster_means, squared_errors
@@ -47,7 +49,7 @@ def validity(
     if (len(grouping.clusters) if shares is None else shares.shape[1]) < 2:
         field = "labels" if shares is None else "memberships"
         raise InvalidInput(f"These indices compare clusters, so they need at least two. The {field} have one.", field)
-    indices: dict[str, float] = dict.fromkeys(("davies_bouldin", "calinski_harabasz", "dunn"), math.nan)
+    indices: dict[str, float] = dict.fromkeys(("davies_bouldin", "calinski_harabasz", "dunn", "dbcv"), math.nan)
     warnings: list[Notice] = []
     if shares is not None:
         middles = None if centers is None else points.space.locate(checked_centers(centers, points.features))
@@ -57,6 +59,8 @@ def validity(
         with stage("validity"), np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             _add_center_indices(points, grouping, indices, warnings)
             _add_pair_indices(points, grouping, shares, indices, warnings)
+            _add_dbcv(points, grouping, indices, warnings)
+        warnings += shape_warnings(points, grouping, "every other index")
     if undefined := [name for name, value in indices.items() if not math.isfinite(value)]:
         cause = "the clusters have no spread, share a centre, or are only one"
         warnings.append(Notice("undefined_index", f"No value for {', '.join(undefined)}: {cause}."))
@@ -97,6 +101,18 @@ def _add_pair_indices(
             samples = result.samples
             warnings += result.warnings
         indices["fuzzy_silhouette"] = fuzzy_silhouette(grouping, shares, samples)
+
+
+def _add_dbcv(points: Points, grouping: Grouping, indices: dict[str, float], warnings: list[Notice]) -> None:
+    most = most_rows(points.features)
+    chosen = grouping.sample(most, seed=0)
+    if len(chosen) > most:
+        del indices["dbcv"]
+        warnings.append(_too_many("dbcv", "clusters", most // 2))
+        return
+    indices["dbcv"] = dbcv(points, grouping, chosen)
+    if len(chosen) < grouping.sizes.sum():
+        warnings.append(Notice("sampled", f"dbcv is from a sample of {len(chosen):,} rows."))
 
 
 def _too_many(index: str, things: str, most: int) -> Notice:

@@ -11,10 +11,12 @@ from softedge_engine.simd.math import is_single
 from softedge_engine.simd.matmul import add_own_products
 from softedge_engine.simd.roots import quick_sqrt
 from softedge_engine.simd.tiles import View, load_strip, new_tile
-from softedge_engine.simd.vector import bits, lanes, load, lowest_bit, read, splat, store, total, where
+from softedge_engine.simd.vector import PACK_BYTES, bits, lanes, load, lowest_bit, read, splat, store, total, where
 
-_TILE_PACKS, _BATCH_PACKS = 1024, 128
+_TILE_PACKS, _BATCH_PACKS = 192 * 1024 // PACK_BYTES, 24 * 1024 // PACK_BYTES
 """A tile and its memberships should stay in the second cache, and a batch of deviations in the first."""
+_LEAST_STRIPS = 1024 // PACK_BYTES
+"""In a batch. With fewer, adding up the lanes of a product costs as much as the product."""
 
 
 class Moments(NamedTuple):
@@ -32,17 +34,19 @@ def add_moments(view: View, densities: Densities, labels: Integers, sums: Moment
     """Returns the weighted log-likelihood, in bits. Given `labels`, one for each row, they replace the E step."""
     count, features = view.rows.shape
     means, k = densities.means, len(densities.means)
-    strips = min(max(_TILE_PACKS // (features + k), 8), -(-count // lanes(means)))
+    strips = min(max(_TILE_PACKS // (features + k), 2 * _LEAST_STRIPS), -(-count // lanes(means)))
     tile, shares = new_tile(means, strips, features), new_tile(means, strips, k)
     picked, picked_shares = new_tile(means, strips, features), new_tile(means, strips, 1)
-    batch = new_tile(means, min(max(_BATCH_PACKS // features, 4), strips), features)
+    batch = new_tile(means, min(max(_BATCH_PACKS // features, _LEAST_STRIPS), strips), features)
     roots = new_tile(means, len(batch), 1)
+    # Picking a row out costs as much as its features, and spares it a product that costs their square.
+    worth_picking = max(features / (features + 32), 0.2) if len(sums.products) else 0.2
     likelihood = 0.0
     for start in range(0, count, strips * lanes(means)):
         used = min(strips, -(-(count - start) // lanes(means)))
         likelihood += _weigh(view, start, used, densities, labels, tile, batch, shares)
         for component in range(k):
-            if _is_sparse(shares, used, component):
+            if _share_of_rows(shares, used, component) < worth_picking:
                 filled = _pick(tile, shares, used, component, picked, picked_shares)
                 _add(picked, picked_shares, filled, np.int64(0), means, component, batch, roots, sums)
             else:
@@ -81,12 +85,12 @@ def _weigh(
 
 
 @inlined
-def _is_sparse(shares: Floats, strips: int, component: int) -> bool:
-    """Whether so few rows have a share in the component that it pays to pick them out."""
+def _share_of_rows(shares: Floats, strips: int, component: int) -> float:
+    """Of those that belong to the component at all."""
     counts = splat(shares, 0)
     for strip in range(strips):
         counts += where(load(shares, strip, component) > 0, 1, 0)
-    return bool(5 * total(counts) < strips * lanes(shares))
+    return float(total(counts) / (strips * lanes(shares)))
 
 
 @routine

@@ -176,7 +176,8 @@ OPERATIONS = (
     Operation(
         path="/evaluate/validity",
         summary="Validity indices",
-        description="Crisp indices from `labels`, and the fuzzy ones too from `memberships`.",
+        description="Crisp indices from `labels`, and the fuzzy ones too from `memberships`. For long or curved "
+        "clusters read `dbcv`, since the others favour round ones.",
         examples=examples.VALIDITY,
         request=scores.ValidityRequest,
         reply=scores.ValidityReply,

@@ -93,7 +93,7 @@ class _ByCluster(_Excluding):
 
 class _Silhouettes(Reply):
     score: float
-    """The mean silhouette, from -1 to 1. Higher is better."""
+    """The mean silhouette, from -1 to 1. Higher is better. It favours round clusters."""
     per_cluster: Numbers
     """The mean silhouette of each cluster."""
     samples: RowNumbers
@@ -108,7 +108,7 @@ class SilhouetteReply(RowsReply, _ByCluster, _Silhouettes):
 
 class _SquaredErrors(Reply):
     sse: float
-    """The sum of squared distances from the rows to their centres, in the scaled space."""
+    """The sum of squared distances from the rows to their centres, in the scaled space. It favours round clusters."""
     per_cluster: Numbers
     """Each cluster's part of the sum."""
 
@@ -150,6 +150,8 @@ class _Indices(Reply):
     """The variance between clusters over that within them. Higher is better."""
     dunn: float | None
     """The smallest gap between clusters over the largest diameter. Higher is better."""
+    dbcv: float | None
+    """Density-based validation, from -1 to 1. Higher is better. The others favour round clusters, and this does not."""
     partition_coefficient: float | None = None
     """With memberships: from 1/k, wholly fuzzy, to 1, crisp."""
     partition_entropy: float | None = None

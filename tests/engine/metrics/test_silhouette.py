@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from sklearn.metrics import silhouette_samples
 
-from softedge_engine import InvalidInput, TooLarge, blocks, set_threads, silhouette, watching
+from softedge_engine import InvalidInput, TooLarge, set_threads, silhouette, watching
 from softedge_engine.metrics import cosine, pairs
+from softedge_engine.parallel import blocks
 
 SCIPY_NAMES = {"euclidean": "euclidean", "manhattan": "cityblock", "cosine": "cosine"}
 METRICS = pytest.mark.parametrize("metric", SCIPY_NAMES)

@@ -58,7 +58,7 @@ def test_fuzzy_silhouette_follows_its_definition(metric):
 
 def test_outliers_are_left_out_of_every_index_and_of_the_scaling():
     result = validity([*IRIS, [1e6] * 4], memberships=[*MEMBERSHIPS, [0, 0, 0]], scale="standard")
-    assert (result.excluded, len(values(result))) == (1, 7)
+    assert (result.excluded, len(values(result))) == (1, 8)
     assert values(result) == pytest.approx(values(validity(IRIS, memberships=MEMBERSHIPS, scale="standard")))
 
 
@@ -71,10 +71,10 @@ def test_weights_equal_repeats():
 @pytest.mark.parametrize(
     ("rows", "arguments", "expected"),
     [
-        ([0.1] * 7 + [0.7] * 9, {"labels": [0] * 7 + [1] * 9}, {"davies_bouldin": 0}),
-        ([1, 2, 3], {"labels": [0, 1, 2]}, {"davies_bouldin": 0}),
-        ([5, 5, 5, 5], {"labels": [0, 0, 1, 1]}, {}),
-        ([-1, 1, -2, 2], {"labels": [0, 0, 1, 1]}, {"calinski_harabasz": 0, "dunn": 0.25}),
+        ([0.1] * 7 + [0.7] * 9, {"labels": [0] * 7 + [1] * 9}, {"davies_bouldin": 0, "dbcv": 1}),
+        ([1, 2, 3], {"labels": [0, 1, 2]}, {"davies_bouldin": 0, "dbcv": 0}),
+        ([5, 5, 5, 5], {"labels": [0, 0, 1, 1]}, {"dbcv": 0}),
+        ([-1, 1, -2, 2], {"labels": [0, 0, 1, 1]}, {"calinski_harabasz": 0, "dunn": 0.25, "dbcv": 0.25}),
         ([1, 2], {"memberships": [[0.5, 0.5]] * 2}, {"partition_coefficient": 0.5, "partition_entropy": np.log(2)}),
         ([1, 2], {"memberships": [[1, 0]] * 2}, {"partition_coefficient": 1, "partition_entropy": 0}),
     ],

@@ -6,7 +6,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 
 import softedge_engine as engine
-from softedge_engine.mixtures.fit import gmm
+from softedge_engine import gmm
 
 FORMS = ("full", "tied", "diagonal", "spherical")
 

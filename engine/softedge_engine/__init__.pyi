@@ -14,6 +14,8 @@ from .data.scaling import Space as Space
 from .documents import checked_document as checked_document
 from .documents import document_fields as document_fields
 from .documents import document_types as document_types
+from .documents import export_model as export_model
+from .documents import import_model as import_model
 from .errors import InvalidInput as InvalidInput
 from .errors import Notice as Notice
 from .errors import SoftedgeError as SoftedgeError

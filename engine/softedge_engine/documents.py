@@ -1,7 +1,11 @@
 """Models to and from their JSON form, which is the same in the engine and in the service."""
 
+import json
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
+
+import numpy as np
+from pydantic import BaseModel
 
 from softedge_engine.data.document import require
 from softedge_engine.errors import InvalidInput
@@ -11,6 +15,69 @@ from softedge_engine.registry import registered
 from softedge_engine.specs import validate
 
 DocumentT = TypeVar("DocumentT", bound=ModelDocument)
+
+_PLAIN_ENCODING = {"kind", "width", "missing", "columns", "id_column", "fills", "donors", "logarithms"}
+_PLAIN_COLUMN = {"name", "type", "scaled", "fill", "european", "weight"}
+"""What the service may do to rows that the engine does too, or that matters only to rows that the engine refuses."""
+
+
+def export_model(model: Model) -> bytes:
+    """A model as JSON, for a file, `import_model`, or the service's `PUT /models/{name}`.
+
+    >>> import softedge_engine as engine
+    >>> exported = export_model(engine.kmeans([0, 1, 10, 11], 2).model)
+    >>> engine.predict(import_model(exported), [9]).labels.tolist()
+    [1]
+    """
+    if not isinstance(model, Model):
+        raise TypeError("Pass the `model` of a fit.")
+    return json.dumps(document_fields(model), default=_plain, separators=(",", ":")).encode()
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, BaseModel):
+        return {name: item for name, item in value if name in type(value).model_fields and item is not None}
+    return np.asarray(value).tolist()
+
+
+def import_model(exported: bytes | str) -> Model:
+    """The model in the JSON of `export_model`, or of the service's `GET /models/{name}`. It is checked in full.
+
+    The engine takes only numbers, so it refuses a service's model that needs categories, dates or places.
+    """
+    try:
+        fields = json.loads(exported)
+    except (ValueError, RecursionError):
+        fields = None
+    if not isinstance(fields, dict):
+        raise InvalidInput("This is not the JSON of a model. Pass what `export_model` returns.", "version")
+    fields.pop("baseline", None)
+    if encoding := fields.pop("encoding", None):
+        try:
+            fields["space"] |= _space_fields(encoding)
+        except (AttributeError, KeyError, TypeError):
+            require(False, "encoding", "is damaged")
+    return checked_document(fields, document_types().__getitem__).for_engine
+
+
+def _space_fields(encoding: dict[str, Any]) -> dict[str, Any]:
+    """The service's `encoding` as the engine holds it. A step that is not known to be plain is refused."""
+
+    def is_plain(part: dict[str, Any], known: set[str]) -> bool:
+        return not any(part[name] for name in part.keys() - known)
+
+    columns = encoding.get("columns", [])
+    plain_columns = all(is_plain(column, _PLAIN_COLUMN) and column["type"] != "date" for column in columns)
+    if not (plain_columns and is_plain(encoding, _PLAIN_ENCODING)):
+        message = (
+            "This model reads columns in a way that only the service can, such as categories, dates or places. "
+            "Predict with the service, or with `softedge predict`."
+        )
+        raise InvalidInput(message, "encoding")
+    return {
+        "names": [column["name"] for column in columns] or None,
+        "logarithms": [[log["feature"], log["shift"], log["floor"]] for log in encoding.get("logarithms", [])] or None,
+    }
 
 
 def document_types() -> dict[str, type[ModelDocument]]:

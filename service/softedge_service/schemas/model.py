@@ -1,7 +1,7 @@
 """A stored model: the engine's document of any kind, with the way from raw rows to its features."""
 
 from functools import cache
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -49,4 +49,20 @@ def stored_form(kind: str) -> type[ModelDocument]:
 
 
 def read_model(body: bytes) -> ModelDocument:
-    return engine.checked_document(decode(body, _NESTING), stored_form)
+    """The service's own document, or that of the engine's `export_model`."""
+    fields = decode(body, _NESTING)
+    return engine.checked_document(fields if "encoding" in fields else _with_encoding(fields), stored_form)
+
+
+def _with_encoding(fields: dict[str, Any]) -> dict[str, Any]:
+    """The engine keeps the columns' names and logarithms in its space, and the service in its encoding."""
+    space = engine.checked_document(fields, engine.document_types().__getitem__).space
+    steps = [] if space.logarithms is None else space.logarithms.tolist()
+    encoding = {
+        "kind": "table" if space.names else "matrix",
+        "width": len(space.spread),
+        "missing": "reject",
+        "columns": [{"name": name, "type": "number", "scaled": True} for name in space.names or ()],
+        "logarithms": [{"feature": int(feature), "shift": shift, "floor": floor} for feature, shift, floor in steps],
+    }
+    return fields | {"encoding": encoding, "space": {"offset": space.offset, "spread": space.spread}}

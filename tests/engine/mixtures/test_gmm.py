@@ -105,11 +105,11 @@ def test_degenerate_rows_get_the_right_answer(form, regularization, dtype):
 
 
 def document_of(fit):
-    return json.loads(json.dumps(engine.document_fields(fit.model), default=np.ndarray.tolist))
+    return json.loads(engine.export_model(fit.model))
 
 
 def model_of(fields):
-    return engine.checked_document(fields, engine.document_types().get).for_engine
+    return engine.import_model(json.dumps(fields))
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -11,12 +11,12 @@ import polars as pl
 from benchmarks.speed.harness import Case
 from softedge_service.tables import (
     Encoded,
+    Explainer,
     Table,
     encode,
     fit_encoding,
     load,
     normalize,
-    profiles,
     reading_memory,
     results_csv,
     table_from_records,
@@ -92,7 +92,7 @@ def _result_cases(frame: pl.DataFrame) -> Iterator[Case]:
     encoded = fit_encoding(Table(frame))
     memberships = np.random.default_rng(0).dirichlet(np.ones(5), frame.height)
     labels, distances = memberships.argmax(axis=1), 1 - memberships.max(axis=1)
-    yield Case(f"profiles, {frame.height:,} rows", partial(profiles, encoded, labels, 5, center_distance=distances))
+    yield Case(f"profiles, {frame.height:,} rows", lambda: Explainer(encoded, labels, 5).profiles(distances))
     arrays = {"labels": labels, "memberships": memberships}
     yield Case(f"results as CSV, {frame.height:,} rows", partial(results_csv, arrays, ids=encoded.ids))
 

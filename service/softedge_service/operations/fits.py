@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import softedge_engine as engine
 from softedge_service.operations import memory
-from softedge_service.operations.assignments import Wanted
+from softedge_service.operations.assignments import Wanted, centers_note
 from softedge_service.operations.far_rows import far_rows_notices
 from softedge_service.operations.inputs import reading
 from softedge_service.operations.matching import match_report
@@ -31,7 +31,8 @@ def fit(algorithm: "engine.Algorithm", request: FitRequest, workspace: "Workspac
         options |= {"init": rows.locate(options["init"], "init")} if "init" in options else {}
         earlier = None if request.match_model is None else workspace.models.load(request.match_model)
         match = None if earlier is None else rows.locate_model(earlier.encoding, earlier.engine_centers)
-        wanted = Wanted.of(request.outputs, workspace.settings, described=bool(rows.encoded.roles))
+        table = bool(rows.encoded.roles)
+        wanted = Wanted.of(request.outputs, workspace.settings, algorithm.outputs, profiles=table, reasons=table)
         found = engine.fit(
             algorithm.name,
             points,
@@ -45,6 +46,7 @@ def fit(algorithm: "engine.Algorithm", request: FitRequest, workspace: "Workspac
         far = () if "outliers" in algorithm.outputs else far_rows_notices(rows, points, found.labels)
     matches, mismatch = (None, []) if match is None else match_report(points, found, match)
     choice = Choice.of(found.k_selection, rows) if found.k_selection else Choice(found.k)
+    explainer = rows.explainer(found.labels, found.k, request.weights)
     result = rows_reply(
         REPLIES[algorithm.name],
         rows,
@@ -53,16 +55,18 @@ def fit(algorithm: "engine.Algorithm", request: FitRequest, workspace: "Workspac
         algorithm=found.algorithm,
         k=found.k,
         centers=rows.restore(found.centers),
+        centers_note=centers_note(found.model, rows.encoded) if wanted.profiles else None,
         sizes=found.sizes,
         sse=found.sse,
         k_selection=choice.selection,
         match=matches,
         stability=found.stability and found.stability._asdict() | {"per_cluster": list(found.stability.per_cluster)},
         **dict(found.results),
-        **wanted.fields(rows, found, found.centers, rows.kept(request.weights, "weights")),
+        **wanted.fields(rows, found, found.centers, explainer),
     )
     if request.save_as is not None:
-        document = ModelDocument.of(found, rows.encoded.encoding, rows.parameters["scale"])
+        usual = explainer.usual if (table or wanted.reasons) and "outliers" in found.model.outputs else None
+        document = ModelDocument.of(found, rows.encoded.encoding, rows.parameters["scale"], usual=usual)
         # The last chance to stop: a cancelled fit must store nothing.
         engine.report()
         workspace.models.save(request.save_as, document)

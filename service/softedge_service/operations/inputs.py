@@ -97,6 +97,9 @@ class Input:
         columns = [known.get(feature, mean) for feature, mean in zip(encoding.features, middle, strict=True)]
         return encoding.coordinates(np.column_stack(np.broadcast_arrays(*columns)))
 
+    def explainer(self, labels: Array, k: int, weights: Array | None = None) -> tables.Explainer:
+        return tables.Explainer(self.encoded, labels, k, self.kept(weights, "weights"), self.placed)
+
     def points(self, weights: Array | None = None) -> "engine.Points":
         return engine.prepare(
             self.placed, weights=self.kept(weights, "weights"), filled=self.encoded.filled, **self.options

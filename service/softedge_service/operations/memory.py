@@ -97,10 +97,10 @@ def _fitting(shape: Shape, k: int, name: str) -> int:
 def _outputs(
     request: FitRequest | PredictRequest, offered: Collection[str], shape: Shape, k: int, workspace: "Workspace"
 ) -> int:
-    wanted = Wanted.of(request.outputs, workspace.settings, described=shape.table)
+    wanted = Wanted.of(request.outputs, workspace.settings, offered, profiles=shape.table)
     names = wanted_outputs(wanted.of_engine, offered, shape.rows * k)[0] - {"center_distance"}
     values = shape.rows * sum(k if name in GRIDS else 1 for name in names)
-    described = k * shape.features * _RECORD_CELL * wanted.profiles
+    described = 3 * (k + 2) * shape.features * _RECORD_CELL * wanted.profiles
     return values * (_WRITTEN + _BOXED * (request.missing == "drop")) + described
 
 

@@ -18,7 +18,12 @@ if TYPE_CHECKING:
 
 
 def predict(request: PredictRequest, workspace: "Workspace") -> PredictReply:
-    model, wanted = workspace.models.load(request.name), Wanted.of(request.outputs, workspace.settings)
+    model = workspace.models.load(request.name)
+    offered, explains = model.for_engine.outputs, bool(model.usual and model.encoding.columns)
+    wanted = Wanted.of(request.outputs, workspace.settings, offered, reasons=explains)
+    if wanted.reasons and "outliers" in offered and not model.usual:
+        message = "This model does not know what is usual in its clusters. Fit it again with `outlier_reasons`."
+        raise InvalidInput(message, "outputs")
     rows = None
     try:
         rows = as_the_model_sees(request, workspace, model, request.name)
@@ -44,7 +49,7 @@ def predict(request: PredictRequest, workspace: "Workspace") -> PredictReply:
         k=k,
         row_count=len(found.labels),
         outlier_count=int((found.labels < 0).sum()),
-        **wanted.fields(rows, found, model.engine_centers),
+        **wanted.fields(rows, found, model.engine_centers, rows.explainer(found.labels, k), model.usual),
     )
 
 

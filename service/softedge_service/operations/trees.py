@@ -58,8 +58,7 @@ def _tree_reply(
         fields["per_row"] = {"labels": tree.labels} if "labels" in outputs else None
         fields["accuracy"] = accuracy_against_truth(rows, tree.labels)
         if (rows.encoded.roles or "profiles" in outputs) and not rows.precomputed:
-            weights = rows.kept(request.weights, "weights")
-            fields["profiles"] = tables.profiles(rows.encoded, tree.labels, tree.k, weights=weights, placed=rows.placed)
+            fields |= rows.explainer(tree.labels, tree.k, request.weights).profiles()._asdict()
     return rows_reply(trees.TreeReply, rows, parameters, notices, **fields)
 
 

@@ -34,7 +34,7 @@ def _request(algorithm: "engine.Algorithm") -> type[FitRequest]:
         (algorithm.options, FitRequest) if algorithm.options is not Options else (FitRequest,),
         k=(_OPTIONAL_K, None) if algorithm.finds_k else (_K, ...),
         metric=(Annotated[literal[metrics], _METRIC], algorithm.metrics[0]),
-        outputs=(outputs[literal[(*algorithm.outputs, "profiles")]], None),
+        outputs=(outputs[literal[(*algorithm.outputs, "profiles", "outlier_reasons")]], None),
     )
     return cast(type[FitRequest], schema)
 

@@ -8,7 +8,7 @@ from softedge_service.schemas.base import Name, Reply
 from softedge_service.schemas.fits import Output, Outputs
 from softedge_service.schemas.rows import RowsReply, SourceRequest
 from softedge_service.schemas.selection import KSelection, Stability
-from softedge_service.tables import Profile
+from softedge_service.tables import OutlierReasons, Profile
 
 
 class PredictRequest(SourceRequest):
@@ -23,6 +23,12 @@ class ClusteringReply(RowsReply):
     """With a truth column: the share of rows that are right, after the best matching of clusters to classes."""
     profiles: list[Profile] | None = None
     """Each cluster in the data's own units and words."""
+    outlier_profile: Profile | None = None
+    """With `profiles`: the flagged rows, if there are any, in the same form."""
+    overall_profile: Profile | None = None
+    """With `profiles`: all rows, in the same form."""
+    outlier_reasons: list[OutlierReasons] | None = None
+    """Why rows are flagged, for the 100 with the highest scores."""
 
 
 class _Assignments(Reply):
@@ -75,6 +81,8 @@ class ClusterMatch(Reply):
 class _Centers(_Assignments):
     centers: Grid
     """The k centres, in the data's own units."""
+    centers_note: str | None = None
+    """With `profiles`: why `centers` differ from the means there, if they do."""
     sizes: Counts
     """The number of rows in each cluster."""
     sse: float

@@ -10,7 +10,7 @@ from softedge_service.errors import InvalidInput
 from softedge_service.schemas.base import Name
 from softedge_service.schemas.rows import RowsRequest
 
-Output = Literal[PerRow, "profiles"]
+Output = Literal[PerRow, "profiles", "outlier_reasons"]
 
 _OutputT = TypeVar("_OutputT")
 Outputs = Annotated[
@@ -18,7 +18,8 @@ Outputs = Annotated[
     Field(
         description="The per-row arrays to return; `[]` returns none. Default: those of `labels`, "
         "`memberships`, `outliers`, `outlier_scores` and `strengths` that the algorithm has. "
-        "`profiles` describes the clusters of a matrix; a table's are always described."
+        "`profiles` describes the clusters of a matrix; a table's are always described. "
+        "`outlier_reasons` says why rows are flagged, and is among a table's defaults."
     ),
 ]
 

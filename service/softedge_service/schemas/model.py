@@ -1,16 +1,17 @@
 """A stored model: the engine's document of any kind, with the way from raw rows to its features."""
 
 from functools import cache
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
+from pydantic import model_validator
 
 import softedge_engine as engine
 from softedge_service.errors import InvalidInput
 from softedge_service.schemas.arrays import Array
 from softedge_service.schemas.base import combined
 from softedge_service.schemas.json_body import decode
-from softedge_service.tables import Encoding
+from softedge_service.tables import Encoding, Usual, usual_fits
 
 _NESTING = 8
 """No kind of document nests deeper."""
@@ -21,13 +22,23 @@ class ModelDocument(engine.ModelDocument):
 
     encoding: Encoding
     """How raw rows become features."""
+    usual: list[Usual] | None = None
+    """For each column, what is usual in each cluster. It gives new rows their `outlier_reasons`."""
+
+    @model_validator(mode="after")
+    def _usual_fits(self) -> Self:
+        if self.usual is not None and not usual_fits(self.usual, self.encoding, len(self.centers)):
+            raise InvalidInput("The model's `usual` needs each column and cluster. Export the model again.", "usual")
+        return self
 
     @staticmethod
-    def of(fit: "engine.Fit", encoding: Encoding, scale: str | None = None) -> "ModelDocument":
+    def of(
+        fit: "engine.Fit", encoding: Encoding, scale: str | None = None, usual: list[Usual] | None = None
+    ) -> "ModelDocument":
         """`scale` is the request's, if the encoding did part of it."""
         fields = engine.document_fields(fit.model)
         centers = encoding.restore(fit.model.space.restore(fit.model.centers.astype(np.float64)))
-        fields |= {"encoding": encoding, "scale": scale or fields["scale"]}
+        fields |= {"encoding": encoding, "scale": scale or fields["scale"], "usual": usual}
         return engine.checked_document(fields | {"centers": centers.astype(fit.centers.dtype)}, stored_form)
 
     @property

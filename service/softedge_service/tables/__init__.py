@@ -4,11 +4,13 @@ from .built_in import BUILT_IN, BuiltIn
 from .choices import ColumnOptions
 from .description import ColumnDescription, Description, describe
 from .encoding import ColumnRole, Encoded, Encoding, Missing
+from .explaining.profiling import Explainer
+from .explaining.reasons import outlier_reasons, usual_fits
+from .explaining.records import OutlierReasons, Profile, Usual
 from .features.assembly import truth_labels
 from .features.fitting import default_scale, fit_encoding
 from .features.pipeline import encode
 from .files import load, normalize, read_file
-from .profiling import Profile, profiles
 from .readers.formats import MEDIA_TYPES, Format, format_of
 from .readers.memory import least_memory, reading_memory
 from .readers.options import ReadOptions
@@ -29,13 +31,16 @@ __all__ = [
     "Description",
     "Encoded",
     "Encoding",
+    "Explainer",
     "File",
     "Format",
     "Missing",
+    "OutlierReasons",
     "Profile",
     "ReadOptions",
     "Source",
     "Table",
+    "Usual",
     "arc_km",
     "check_size",
     "chord_km",
@@ -47,12 +52,13 @@ __all__ = [
     "least_memory",
     "load",
     "normalize",
-    "profiles",
+    "outlier_reasons",
     "read_file",
     "reading_memory",
     "results_csv",
     "table_from_records",
     "truth_labels",
     "unpacked",
+    "usual_fits",
     "written",
 ]

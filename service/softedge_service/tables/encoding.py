@@ -224,6 +224,14 @@ class Encoding(Record):
             features[:, shape.features] = shape.restore(coordinates[:, places])
         return features
 
+    @cached_property
+    def logarithm_of(self) -> "dict[str, engine.Logarithms]":
+        """By the feature's name, each for a matrix of that feature alone."""
+        return {
+            self.features[log.feature]: engine.Logarithms(np.array([0]), np.array([log.shift]), np.array([log.floor]))
+            for log in self.logarithms
+        }
+
     def _logarithms(self) -> "engine.Logarithms":
         columns, shifts, floors = np.reshape(
             [(log.feature, log.shift, log.floor) for log in self.logarithms], (-1, 3)
@@ -231,12 +239,33 @@ class Encoding(Record):
         return engine.Logarithms(columns.astype(np.int64), shifts, floors)
 
 
-class Described(NamedTuple):
-    """A column that profiles report, though it is no feature."""
+class Cells(NamedTuple):
+    """One column over the kept rows, as the user gave it."""
 
     column: EncodedColumn
-    values: Matrix
-    """For each kept row, its number or NaN, or its place among the indicators or -1."""
+    values: NDArray[Any]
+    """Numbers, or a category's places among the `levels`, with -1 for a value too rare to be among them."""
+    others: tuple[str, ...] = ()
+    """A category's commonest values that have no indicator."""
+    filled: NDArray[np.bool_] | None = None
+    period: float | None = None
+    start: float = 0.0
+    """Values with a period are given from here."""
+
+    @property
+    def levels(self) -> list[str]:
+        """Empty for a number or a date."""
+        column = self.column
+        return [*column.categories, *self.others] or column.order or ([] if column.scaled else ["no", "yes"])
+
+    def at(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+        """These rows' numbers or places among the `levels`, with NaN for missing cells."""
+        values = self.values[rows].astype(np.float64, copy=False)
+        if self.filled is not None:
+            values[self.filled[rows]] = np.nan
+        if self.levels and not self.column.categories:  # A model takes any number in place of a level.
+            values = (values.round() - bool(self.column.order)).clip(0, len(self.levels) - 1)
+        return values
 
 
 @dataclass(frozen=True)
@@ -256,9 +285,27 @@ class Encoded:
     """The cells of `matrix` that were missing. None if there are none."""
     untransformed: Matrix | None = None
     """The features, if they are not `matrix` itself."""
-    described: tuple[Described, ...] = ()
+    categories: tuple[Cells, ...] = ()
+    """The columns that became indicators, which tell nothing of their rarer values."""
+    described: tuple[Cells, ...] = ()
+    """The columns that profiles report, though they are no features."""
 
     @property
     def values(self) -> Matrix:
         """The features, in the data's own units."""
         return self.matrix if self.untransformed is None else self.untransformed
+
+    @property
+    def cells(self) -> list[Cells]:
+        """The feature columns, without a copy."""
+        encoding, categories = self.encoding, {own.column.name: own for own in self.categories}
+        periods = {circle.feature: (circle.period, circle.start) for circle in encoding.circles}
+        cells = {}
+        for feature, column in enumerate(encoding.owners):
+            filled = None if self.filled is None else self.filled[:, feature]
+            plain = Cells(column, self.values[:, feature], (), filled, *periods.get(feature, (None, 0.0)))
+            cells[column.name] = categories.get(column.name, plain)
+        for globe in encoding.globes:
+            name = encoding.features[globe.longitude]
+            cells[name] = cells[name]._replace(period=360.0, start=globe.start)
+        return list(cells.values())

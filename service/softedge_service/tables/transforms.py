@@ -49,7 +49,7 @@ class Circle(Record):
 
     def apply(self, values: Matrix) -> Matrix:
         angles = (values[:, 0] - self.start) * (2 * np.pi / self.period)
-        return self.radius * np.column_stack([np.cos(angles), np.sin(angles)])
+        return np.asarray(self.radius * np.column_stack([np.cos(angles), np.sin(angles)]))
 
     def restore(self, points: Matrix) -> Matrix:
         # Rounded, so that a mean just short of a whole turn is the start.
@@ -76,7 +76,7 @@ class Globe(Record):
     def apply(self, values: Matrix) -> Matrix:
         north, east = np.radians(values[:, 0], dtype=np.float64), np.radians(values[:, 1], dtype=np.float64)
         width = np.cos(north)
-        return self.radius * np.column_stack([np.sin(north), width * np.sin(east), width * np.cos(east)])
+        return np.asarray(self.radius * np.column_stack([np.sin(north), width * np.sin(east), width * np.cos(east)]))
 
     def restore(self, points: Matrix) -> Matrix:
         up, y, x = points.T

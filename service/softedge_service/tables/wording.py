@@ -1,11 +1,14 @@
 """Values as a reader expects them: dates as dates, times as times, and numbers to the digits that matter."""
 
-from math import floor, isfinite, log10
+from collections.abc import Callable
+from math import ceil, floor, isfinite, log10
 
 from .encoding import EncodedColumn
+from .inference.identifiers import named_like_year
 from .readers.cells import SECONDS_PER_DAY, date_text
 
 _DIGITS = 3
+_LONGEST_TEXT = 60
 _MOST_DECIMALS = 12
 # From here on, digits are too many to read.
 _LARGEST_WRITTEN = 1e15
@@ -23,20 +26,54 @@ def shown(column: EncodedColumn, value: float) -> float | str:
 def written(column: EncodedColumn, value: float, resolution: float | None = None) -> str:
     """A value for a sentence: to three digits, or to as many more as show a difference of `resolution`."""
     if column.unit == "time":
-        return _clock(round(value) % SECONDS_PER_DAY // 60 * 60)
+        seconds = round(value) % SECONDS_PER_DAY
+        return _clock(seconds if resolution and resolution < 60 else seconds // 60 * 60)
+    if column.type == "date" and resolution and resolution < 1:
+        return f"{date_text(value)} {_clock(floor(value % 1 * SECONDS_PER_DAY + 1e-3) % SECONDS_PER_DAY)}"
     if isinstance(text := shown(column, value), str):
         return text
-    if not abs(value) < _LARGEST_WRITTEN:
+    if not abs(value) < _LARGEST_WRITTEN or (decimals := _decimals(value, resolution)) > _MOST_DECIMALS:
         return f"{value:.{_DIGITS}g}"
+    text = f"{value:z{'' if is_year(column, value) else ','}.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def is_year(column: EncodedColumn, value: float) -> bool:
+    return 1000 <= value < 2200 and named_like_year(column.name)
+
+
+def written_range(column: EncodedColumn, low: float, high: float) -> str:
+    """Rounded outward, so that it holds every value of the exact range."""
+    low, high = rounded_outward(column, low, high)
+    return " to ".join(dict.fromkeys(written(column, value, abs(high - low)) for value in (low, high)))
+
+
+def rounded_outward(column: EncodedColumn, low: float, high: float) -> tuple[float, float]:
+    """To the digits that are written."""
+
+    def rounded(value: float, way: Callable[[float], int]) -> float:
+        if column.type == "date" or column.unit in ("time", "duration"):
+            per_unit = SECONDS_PER_DAY if column.type == "date" else 1 / 60 if column.unit == "time" else 1000
+        elif abs(value) < _LARGEST_WRITTEN and (decimals := _decimals(value, abs(high - low))) <= _MOST_DECIMALS:
+            per_unit = 10**decimals
+        else:
+            return value
+        # The inner rounding keeps 0.29 * 100 from falling to 28.
+        return way(round(value * per_unit, 4)) / per_unit
+
+    return rounded(low, floor), rounded(high, ceil)
+
+
+def clipped(text: str) -> str:
+    """A column's name or a cell, short enough for a phrase."""
+    return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 3]}..."
+
+
+def _decimals(value: float, resolution: float | None) -> int:
     decimals = _DIGITS - 1 - floor(log10(abs(value))) if value else 0
     if resolution and isfinite(resolution):
         decimals = max(decimals, 1 - floor(log10(resolution)))
-    if decimals > _MOST_DECIMALS:
-        return f"{value:.{_DIGITS}g}"
-    # A year has no separator.
-    grouping = "" if "year" in column.name.lower() and 1000 <= value < 2200 else ","
-    text = f"{value:z{grouping}.{max(decimals, 0)}f}"
-    return text.rstrip("0").rstrip(".") if "." in text else text
+    return max(decimals, 0)
 
 
 def percent(share: float) -> str:

@@ -149,7 +149,8 @@ def test_parameters_hold_every_option_resolved(api, fit_route):
     options = schemas["components"]["schemas"][body.rpartition("/")[2]]["properties"].keys()
     parameters = api(fit_route, dataset="iris", k="auto", k_range=[2, 3])["parameters"]
     assert options - parameters.keys() == {"data", "weights", "live"}
-    assert "auto" not in str(parameters | {"init": None})
+    # What `scale: "auto"` did to each column is in `column_roles`.
+    assert "auto" not in str(parameters | {"init": None, "scale": None})
 
 
 def test_outputs_choose_the_arrays(api):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from softedge_engine.errors import TooLarge
 
-from ..encoding import EncodedColumn, Missing
+from ..encoding import MAX_LEVELS, MISSING_CATEGORY, Cells, EncodedColumn, Missing
 from ..lazy import pl
 from ..readers.cells import BLANKS, category_key
 from ..readers.columns import Values, as_texts, filled_texts, map_distinct
@@ -48,6 +48,21 @@ def kept_rows(columns: Sequence[tuple[pl.Series, Values | None]], missing: Missi
 def category_positions(cells: pl.Series, column: EncodedColumn) -> Values:
     """Each cell's place among the column's indicators, or -1."""
     return map_distinct(filled_texts(cells), lambda text: float(column.positions.get(category_key(text), -1)))
+
+
+def category_cells(cells: pl.Series, column: EncodedColumn, positions: Values, kept: Mask | None) -> Cells:
+    """From `category_positions`, with places after the indicators' for the commonest other values."""
+    places, others = positions.astype(np.int16), dict[str, tuple[int, str]]()
+    if (unlisted := places < 0).any():
+        texts = filled_texts(cells).rename("text").filter(unlisted)
+        common = texts.value_counts().top_k(MAX_LEVELS, by=["count", "text"]).sort("count", "text", descending=True)
+        found = {}
+        for text in common["text"]:
+            key = category_key(text)
+            new = len(column.categories) + len(others), text.strip() if key else MISSING_CATEGORY
+            found[text] = others.setdefault(key, new)[0]
+        places[unlisted] = texts.replace_strict(found, default=-1, return_dtype=pl.Int16).to_numpy()
+    return Cells(column, places if kept is None else places[kept], tuple(text for _, text in others.values()))
 
 
 def ranks(cells: pl.Series, order: Sequence[str]) -> Values:

@@ -11,7 +11,7 @@ import softedge_engine as engine
 from softedge_engine.errors import InvalidInput
 
 from ..choices import Choices, ColumnOptions
-from ..encoding import FILLING, ColumnRole, Described, Encoded, EncodedColumn, Encoding, Missing
+from ..encoding import FILLING, Cells, ColumnRole, Encoded, EncodedColumn, Encoding, Missing
 from ..inference import relevance
 from ..inference.examining import examine, feature_columns, read_roles, refined
 from ..inference.identifiers import id_label, named_like_index
@@ -21,7 +21,7 @@ from ..readers.columns import Values
 from ..readers.records import Records, table_from_records
 from ..table import Matrix, Source, Table, cell_error
 from . import assembly, filling
-from .geometry import with_geometry
+from .geometry import period_of, with_geometry
 from .pipeline import encode_numbers, refuse_names, with_row_names
 from .reporting import feature_roles
 
@@ -87,7 +87,7 @@ def _fit_table(table: Table, recipe: _Recipe, automatic: bool) -> Encoded:
     choices, missing = recipe.choices, recipe.missing
     examined = examine(table, choices, automatic=automatic)
     used = feature_columns(examined, choices, recipe.metric)
-    plans, numbers, kept, gaps = _assembled(used, missing, table.count)
+    plans, numbers, kept, gaps, categories = _assembled(used, missing, table.count)
     id_column = choices.id_column or _best_id([column for column in examined if column.role == "id"], choices)
     encoding = Encoding(kind="table", width=numbers.shape[1], missing=missing, columns=plans, id_column=id_column)
     encoding = _with_weights(_with_geometry(encoding, numbers, kept, recipe), numbers, kept, recipe)
@@ -97,6 +97,7 @@ def _fit_table(table: Table, recipe: _Recipe, automatic: bool) -> Encoded:
     encoded = replace(
         encode_numbers(encoding, numbers, missing),
         roles=tuple(roles[name] for name in table.names),
+        categories=categories,
         described=_described(table, choices, kept),
     )
     notices = [notice for column in examined for notice in column.notices]
@@ -105,15 +106,20 @@ def _fit_table(table: Table, recipe: _Recipe, automatic: bool) -> Encoded:
 
 def _assembled(
     used: list[Column], missing: Missing, count: int
-) -> tuple[list[EncodedColumn], Matrix, assembly.Mask | None, list[int]]:
-    """The columns' plans, their numbers side by side, the kept rows, and how many cells each column has to fill."""
+) -> tuple[list[EncodedColumn], Matrix, assembly.Mask | None, list[int], tuple[Cells, ...]]:
+    """The columns' plans, their numbers side by side, the kept rows, each one's cells to fill, and the categories."""
     values = [_values(column) for column in used]
     kept = assembly.kept_rows([(column.cells, own) for column, own in zip(used, values, strict=True)], missing)
     _check_some_kept(kept)
     fitted = map_columns(lambda pair: _fit_column(*pair, missing, kept), list(zip(used, values, strict=True)), count)
     plans, numbers = [plan for plan, _ in fitted], [own for _, own in fitted]
     gaps = [int(np.isnan(own).sum()) if missing in FILLING else 0 for own in numbers]
-    return plans, assembly.assemble(plans, numbers, kept), kept, gaps
+    categories = tuple(
+        assembly.category_cells(column.cells, plan, own, kept)
+        for column, (plan, own) in zip(used, fitted, strict=True)
+        if plan.categories
+    )
+    return plans, assembly.assemble(plans, numbers, kept), kept, gaps, categories
 
 
 def _values(column: Column) -> Values | None:
@@ -200,11 +206,15 @@ def _without_feature(column: Column, metric: str) -> ColumnRole:
     return column.report()
 
 
-def _described(table: Table, choices: Choices, kept: assembly.Mask | None) -> tuple[Described, ...]:
+def _described(table: Table, choices: Choices, kept: assembly.Mask | None) -> tuple[Cells, ...]:
     names, described = list(choices.describe or ()), []
     for column in refined(read_roles(table, names, set(names), choices), choices, True) if names else ():
         plan, values = _fit_column(column, _values(column), "median", None)
-        described.append(Described(plan, values if kept is None else values[kept]))
+        if plan.categories:
+            described.append(assembly.category_cells(column.cells, plan, values, kept))
+        else:
+            period = period_of(plan, choices.options(plan.name), values, automatic=True)
+            described.append(Cells(plan, values if kept is None else values[kept], period=period))
     return tuple(described)
 
 

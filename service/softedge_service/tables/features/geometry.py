@@ -35,7 +35,7 @@ def with_geometry(encoding: Encoding, sample: Matrix, choices: Choices, scale: s
         if options.transform == "log":
             _check_positive(plan, sample[:, feature])
             logged.append(feature)
-        elif period := _period(plan, options, sample[:, feature], scale == "auto"):
+        elif period := period_of(plan, options, sample[:, feature], scale == "auto"):
             start = -period / 2 if (sample[:, feature] < 0).any() else 0.0
             circles.append(Circle(feature=feature, period=period, start=start, radius=period / (2 * np.pi)))
         elif plan.type == "number" and plan.scaled and plan.unit in (None, "duration"):
@@ -73,7 +73,7 @@ def _globe(latitude: int, longitude: int, sample: Matrix) -> Globe:
     return Globe(latitude=latitude, longitude=longitude, start=0.0 if (sample[:, longitude] > 180).any() else -180.0)
 
 
-def _period(plan: EncodedColumn, options: ColumnOptions, values: Matrix, automatic: bool) -> float | None:
+def period_of(plan: EncodedColumn, options: ColumnOptions, values: Matrix, automatic: bool) -> float | None:
     if plan.unit == "time" and (options.period or automatic or options.role == "time"):
         return SECONDS_PER_DAY * (options.period or units.HOURS_PER_DAY) / units.HOURS_PER_DAY
     is_hour = automatic and plan.type == "number" and plan.scaled and units.is_hour_of_day(plan.name, values)

@@ -9,7 +9,7 @@ import numpy as np
 
 from softedge_engine.errors import InvalidInput, Notice
 
-from ..encoding import Encoded, EncodedColumn, Encoding, Missing
+from ..encoding import Cells, Encoded, EncodedColumn, Encoding, Missing
 from ..inference.blanks import blanked, read_without
 from ..lazy import pl
 from ..parallel import map_columns
@@ -45,9 +45,9 @@ def encode(
         raise InvalidInput(
             "The model was fitted on a matrix, which has no column names. Send rows as arrays of numbers."
         )
-    numbers, notices = _numbers_of(table, encoding.columns, missing)
+    numbers, categories, notices = _numbers_of(table, encoding.columns, missing)
     truth_column = None if truth_column is None else table.find(truth_column, "truth_column")
-    encoded = encode_numbers(encoding, numbers, missing)
+    encoded = replace(encode_numbers(encoding, numbers, missing), categories=categories)
     return with_row_names(encoded, table, _id_name(table, id_column, encoding), truth_column, notices)
 
 
@@ -98,7 +98,9 @@ def refuse_names(**fields: object) -> None:
             raise InvalidInput(f"`{field}` needs a table, and a matrix has no named columns.", field)
 
 
-def _numbers_of(table: Table, plans: Sequence[EncodedColumn], missing: Missing) -> tuple[Matrix, list[Notice]]:
+def _numbers_of(
+    table: Table, plans: Sequence[EncodedColumn], missing: Missing
+) -> tuple[Matrix, tuple[Cells, ...], list[Notice]]:
     columns = [blanked(table.frame.get_column(table.find(plan.name)), plan.missing_values) for plan in plans]
     readings = _read_columns(table, plans, columns)
     read = {position: reading.checked(columns[position].name) for position, reading in readings.items()}
@@ -109,12 +111,18 @@ def _numbers_of(table: Table, plans: Sequence[EncodedColumn], missing: Missing) 
             notices += _unseen(plan.name, ranks, "is not in the model's order, so it counts as missing")
             read[position] = np.where(ranks < 0, np.nan, ranks)
     kept = assembly.kept_rows([(cells, read.get(position)) for position, cells in enumerate(columns)], missing)
+    categories = []
     for position, plan in enumerate(plans):
         if plan.categories:
             read[position] = places = assembly.category_positions(columns[position], plan)
+            categories.append(assembly.category_cells(columns[position], plan, places, kept))
             places = places if kept is None else places[kept]
             notices += _unseen(plan.name, places, "the model has no indicator for, so it matches none")
-    return assembly.assemble(plans, [read[position] for position in range(len(plans))], kept), notices
+    return (
+        assembly.assemble(plans, [read[position] for position in range(len(plans))], kept),
+        tuple(categories),
+        notices,
+    )
 
 
 def _read_columns(table: Table, plans: Sequence[EncodedColumn], columns: Sequence[pl.Series]) -> dict[int, Reading]:

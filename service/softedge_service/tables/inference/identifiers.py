@@ -40,6 +40,14 @@ _DATED = re.compile(r"(date|datum|timestamp)\b|\b(dob|dt|day|at|on|since)$")
 _PROSE = re.compile(r"\b(notes?|comments?|description|remarks?|message|text|review|feedback|address|street)$")
 _PERSON = re.compile(r"(first|last|given|family|middle|full|sur|vor|nach) ?name")
 _MONEY = re.compile(r"price|cost|fee|amount|spend|revenue|sales|charge|paid|total|budget|limit|mrr|preis|betrag")
+_UNSUMMED = re.compile(
+    r"\b(age|year|yr|month|mo|since|recency|tenure|scores?|rating|rank|grade|level|index|quality|qual|cond|rate|ratio"
+    r"|pct|percent|percentage|per|avg|average|mean|median|temp|temperature|length|width|height|depth|mm|cm)$"
+    r"|^(age|year|yr|mo|avg|average|mean|median|pct|percent)\b|\b(per|since)\b"
+)
+_YEAR = re.compile(r"(?<!per )\b(year|yr|jahr)\b")
+# These start again in each study or batch, so they may repeat.
+_SERIAL = re.compile(r"(sample|specimen|subject|participant|respondent|record|row|serial) ?(number|num|no|nr|#)")
 _INITIALS_ID = re.compile(r"(?!AID|BID|MID|PAID)[A-Z]{1,2}ID")
 _ENOUGH_ROWS = 20
 # Some of the patterns take time quadratic in the length of a name.
@@ -66,6 +74,16 @@ def named_like_date(name: str) -> bool:
 
 def named_like_money(name: str) -> bool:
     return bool(_MONEY.search(words_of(name)))
+
+
+def named_like_amount(name: str) -> bool:
+    """Whether a sum of the column may mean something, as one of ages or scores does not."""
+    return not _UNSUMMED.search(words_of(name))
+
+
+def named_like_year(name: str) -> bool:
+    words = words_of(name)
+    return bool(_YEAR.search(words)) and not _MONEY.search(words)
 
 
 def named_like_prose(name: str) -> bool:
@@ -100,6 +118,8 @@ def number_label(name: str, column: Values, sample: list[str]) -> Label | None:
     if _NUMBERED.search(words) and (distinct >= 0.9 * count > 1 or values.min() >= 1000):
         kind: Literal["id", "code"] = "id" if distinct > min(_ENOUGH_ROWS, count / 3) else "code"
         return Label(kind, "its name and its whole numbers suggest an id")
+    if _SERIAL.fullmatch(words) and distinct > _ENOUGH_ROWS:
+        return Label("code", "its name says that it is a serial number")
     if _INITIALS_ID.fullmatch(name) and distinct == len(column) >= _ENOUGH_ROWS:
         return Label("id", "its name and its whole numbers suggest an id")
     digits = [match[1] for text in sample if (match := re.fullmatch(r"(\+?[0-9]+)([.,]0)?", text.strip()))]

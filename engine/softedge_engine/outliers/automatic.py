@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from softedge_engine.arrays import Floats
-from softedge_engine.data.points import Points, already_scaled
+from softedge_engine.arrays import Flags, Floats
+from softedge_engine.data.points import Points
 from softedge_engine.data.sampling import Sample
 from softedge_engine.outliers.filter import SummaryFilter
 from softedge_engine.outliers.groups import LEAST_GROUP, sparse_clusters
 from softedge_engine.outliers.radius import automatic_radius
-from softedge_engine.outliers.summaries import Summaries, measure_rows, summarize
+from softedge_engine.outliers.summaries import Summaries, measure_rows
 from softedge_engine.parallel.blocks import Block
 from softedge_engine.simd.tiles import View
 from softedge_engine.specs.options import MOST_NEIGHBORS, DensityRule, DistanceRule
@@ -30,6 +30,8 @@ _LEAST_NEIGHBORS = 10
 _LEAST_CELLS, _CELLS_PER_CLUSTER = 64, 4
 """More cells cost time in proportion, and rank outliers no better."""
 _PILOT_VALUES, _LEAST_PILOT, _MOST_PILOT, _PILOT_PER_CLUSTER = 1 << 17, 2048, 16384, 40
+_FAR = 2
+"""In radii. Leaving doubtful rows out of the summaries would seal their verdict."""
 _MOST_STRAYS = 512
 """Their distances to each other are all measured."""
 
@@ -44,25 +46,30 @@ def pilot_size(count: int, features: int, k: int) -> int:
     return count if count <= 2 * size else size
 
 
+def far_rows(points: Points, summaries: Summaries, k: int) -> Flags:
+    """Which rows of a pilot sample lie so far beyond the radius that nothing should be learnt from them."""
+    pilot, mass = points.sample(points.count), _automatic_mass(points.count, k)
+    found, (isolation, _, weights) = _plain_filter(points, pilot, summaries, k, mass)
+    if isolation.max() > _FAR * found.radius:
+        found = _with_sparse_clusters(found, points, pilot, k, isolation, weights)
+    return _ratios(found, points, isolation) > _FAR
+
+
 def automatic_filter(
-    points: Points, pilot: Sample, k: int, rule: DistanceRule | DensityRule
+    points: Points, pilot: Sample, summaries: Summaries, k: int, rule: DistanceRule | DensityRule
 ) -> tuple[SummaryFilter, Floats, dict[str, Any]]:
-    """The filter, each row's score, and the values used. `pilot` holds scaled rows that show what is usual."""
+    """The filter, each row's score, and the values used. `pilot` holds those of the points that were summarised."""
     count = points.weighted_count
-    summaries = summarize(pilot, cell_count(k))
     given = rule.min_neighbors if isinstance(rule, DistanceRule) else None
-    mass = int(given) / count if given else min(max(_NEIGHBOR_SHARE / k, _LEAST_NEIGHBORS / count), _NEIGHBOR_SHARE)
-    isolation, remoteness, weights = _measured(points, summaries, mass)
-    typical = _measured(already_scaled(pilot.rows), summaries, mass)[0]
-    radius = automatic_radius(pilot, typical, k, len(summaries.means), isolation, weights)
-    found = SummaryFilter(points.space, summaries, mass, radius, summaries.means[:0], np.empty(0))
-    found = _with_sparse_clusters(found, points, pilot.only(typical <= radius), k, isolation, weights)
+    mass = int(given) / count if given else _automatic_mass(count, k)
+    found, (isolation, remoteness, weights) = _plain_filter(points, pilot, summaries, k, mass)
+    found, radius = _with_sparse_clusters(found, points, pilot, k, isolation, weights), found.radius
     if isinstance(rule, DensityRule) and rule.threshold:
         found = replace(found, mass=float(rule.threshold) * _largest_share(summaries, radius))
         isolation, remoteness, _ = _measured(points, summaries, found.mass)
     split = points.blocks.split
     if rule.share is not None:
-        factor = _cut(np.concatenate(points.blocks.map(_ratios_of, found, split(isolation))), rule.share)
+        factor = _cut(_ratios(found, points, isolation), rule.share)
         found = replace(found, radius=radius * factor, group_radii=found.group_radii * factor)
     scores = np.concatenate(points.blocks.map(_scores_of, found, split(isolation), split(remoteness)))
     used: dict[str, Any] = {"radius": float(found.group_radii.max(initial=found.radius))}
@@ -71,6 +78,19 @@ def automatic_filter(
     else:
         used["min_neighbors"] = min(max(round(mass * count), 1), MOST_NEIGHBORS)
     return found, scores, used | {"share": rule.share}
+
+
+def _automatic_mass(count: int, k: int) -> float:
+    return min(max(_NEIGHBOR_SHARE / k, _LEAST_NEIGHBORS / count), _NEIGHBOR_SHARE)
+
+
+def _plain_filter(
+    points: Points, pilot: Sample, summaries: Summaries, k: int, mass: float
+) -> tuple[SummaryFilter, list[Floats]]:
+    """The filter of one radius, and what was `_measured` to find it."""
+    isolation, _, weights = measured = _measured(points, summaries, mass)
+    radius = automatic_radius(pilot, k, len(summaries.means), isolation, weights)
+    return SummaryFilter(points.space, summaries, mass, radius, summaries.means[:0], np.empty(0)), measured
 
 
 def _measured(points: Points, summaries: Summaries, mass: float) -> list[Floats]:
@@ -82,6 +102,10 @@ def _measure_block(view: View, summaries: Summaries, mass: float) -> tuple[Float
     return *measure_rows(view, summaries, mass), view.weights
 
 
+def _ratios(found: SummaryFilter, points: Points, isolation: Floats) -> Floats:
+    return np.concatenate(points.blocks.map(_ratios_of, found, points.blocks.split(isolation)))
+
+
 def _ratios_of(block: Block, found: SummaryFilter, isolation: Floats) -> Floats:
     return found.ratios(block, isolation)
 
@@ -91,13 +115,13 @@ def _scores_of(block: Block, found: SummaryFilter, isolation: Floats, remoteness
 
 
 def _with_sparse_clusters(
-    found: SummaryFilter, points: Points, ordinary: Sample, k: int, isolation: Floats, weights: Floats
+    found: SummaryFilter, points: Points, pilot: Sample, k: int, isolation: Floats, weights: Floats
 ) -> SummaryFilter:
     """Strays come from all rows, so that a cluster too small for the pilot is seen."""
     positions = np.flatnonzero((isolation > found.radius) & (weights > 0))
     if k == 1 or len(positions) < LEAST_GROUP:
         return found
-    total = weights.sum()
+    total, ordinary = weights.sum(), pilot.only(isolation[pilot.positions] <= found.radius)
     chosen = np.random.default_rng(0).permutation(positions)[:_MOST_STRAYS]
     shares = weights[chosen] * (weights[positions].sum() / weights[chosen].sum() / total)
     strays = Sample(points.take(chosen), shares, chosen)

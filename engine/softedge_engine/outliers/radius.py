@@ -27,10 +27,10 @@ _THIN_SHARE, _THIN_ROWS = 0.002, 2
 """A tail has ended where one unit of that logarithm holds less than either."""
 _VALLEY_SHARE = 0.12
 """A dip that holds more lies between two kinds of ordinary rows."""
-_UNRELATED = 0.885
-"""Of the distance between two rows taken at random. Neighbours that far away are none."""
-_CONTRAST = 1.25
-"""Times the median isolation. Where all rows are about equally far apart, that is no sign of an outlier."""
+_LEAST_LIKENESS, _CLEAR_LIKENESS = 0.39, 0.55
+"""An ordinary row has this share of the median row's likeness, or of a clear likeness if that is less."""
+_LENGTH_DEVIATIONS = 3.5
+"""A row is far from all others just by being far from the mean, and in wide noise that is all there is to see."""
 _SHELL = 0.12
 """The relative spread of the distances to the mean, up to which rows lie on a shell, as embeddings do."""
 
@@ -40,19 +40,20 @@ def fence_factor(features: int) -> float:
     return 1 + 3 / math.sqrt(features)
 
 
-def automatic_radius(pilot: Sample, typical: Floats, k: int, cells: int, isolation: Floats, weights: Floats) -> float:
-    """From a pilot sample and its rows' `typical` isolation, and the isolation and weight of every row."""
+def automatic_radius(pilot: Sample, k: int, cells: int, isolation: Floats, weights: Floats) -> float:
+    """From the isolation and weight of every row, and a pilot sample of them that was cut into so many cells."""
+    typical = isolation[pilot.positions]
     first, kind = distinct(pilot.rows)
     # A heap of one value, such as 0, says nothing about the spacing of the other rows.
     votes = np.minimum(np.bincount(kind, pilot.weights), _HEAP_VOTES * pilot.weights.sum() / k)
     middle, bulk = np.quantile(typical[first].astype(np.float64), (0.5, BULK), weights=votes, method="inverted_cdf")
     # A training row is part of its own cell, and a new row like it is not.
-    own_cell = 1 + cells / len(pilot.rows)
+    own_part = cells / len(pilot.rows)
     step = _lattice_step(pilot.rows, first, np.bincount(kind), k)
-    fence = max(bulk * fence_factor(pilot.rows.shape[1]) * own_cell, _LATTICE_STEPS * step)
+    fence = max(bulk * fence_factor(pilot.rows.shape[1]) * (1 + own_part), _LATTICE_STEPS * step)
     # If the bulk is nothing but heaps, any row that is visibly off them is an outlier.
     radius = _end_of_tail(isolation, weights, middle, fence or typical_distance(pilot.rows) / 16)
-    return float(min(radius, max(_ceiling(pilot.rows[typical <= radius]), _CONTRAST * middle)))
+    return min(radius, _ceiling(pilot.rows[typical <= radius], middle, own_part))
 
 
 def _lattice_step(rows: Floats, first: Integers, repeats: Integers, k: int) -> float:
@@ -74,9 +75,15 @@ def _end_of_tail(isolation: Floats, weights: Floats, middle: float, fence: float
     return float(middle + (fence - middle) * np.exp((thin | valley).argmax() * _STEP))
 
 
-def _ceiling(ordinary: Floats) -> float:
-    """On a shell no row can be far away, so outliers leave no tail: their neighbours are as far as any rows are."""
+def _ceiling(ordinary: Floats, middle: float, own_part: float) -> float:
+    """On a shell no row can be far away, so outliers leave no tail: their neighbours are nearly as far as any rows are.
+
+    A row's *likeness* is 1 less its squared isolation over the mean squared distance between rows.
+    """
     offsets = ordinary - ordinary.mean(axis=0)
-    lengths = np.sqrt(np.einsum("ij,ij->i", offsets, offsets).astype(np.float64))
-    between = np.sqrt(2 * np.mean(lengths**2))
-    return float(_UNRELATED * between * max(lengths.std() / lengths.mean() / _SHELL, 1)) if between else np.inf
+    squares = np.einsum("ij,ij->i", offsets, offsets).astype(np.float64)
+    if not (between := 2 * squares.mean()):
+        return math.inf
+    usual, unevenness = 1 - middle**2 / between, (squares / between).std()
+    least = min(_LEAST_LIKENESS * min(usual - own_part, _CLEAR_LIKENESS), usual - _LENGTH_DEVIATIONS * unevenness)
+    return math.sqrt(between * (1 - least)) * max(float(unevenness) / _SHELL, 1)

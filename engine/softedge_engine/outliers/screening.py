@@ -5,20 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from softedge_engine.arrays import Floats
+from softedge_engine.arrays import Flags, Floats
 from softedge_engine.data.points import Points, already_scaled
 from softedge_engine.data.sampling import Sample, draw
 from softedge_engine.errors import InvalidInput, TooLarge
-from softedge_engine.outliers.automatic import automatic_filter, cell_count, pilot_size
+from softedge_engine.outliers.automatic import automatic_filter, cell_count, far_rows, pilot_size
 from softedge_engine.outliers.exact import MOST_VALUES, exact_filter
 from softedge_engine.outliers.filter import OutlierFilter
+from softedge_engine.outliers.summaries import Summaries, summarize
 from softedge_engine.specs.options import DensityRule, DistanceRule
 
 Rule = DistanceRule | DensityRule
 
 _MOST_RESCALINGS = 4
-_FAR = 2
-"""The score above which a row is left out of the summaries. Leaving out doubtful rows would seal their verdict."""
 _INDICATOR_FADING = 100
 """Enough that a category decides nothing, while rows that differ in it alone stay distinct."""
 
@@ -36,18 +35,17 @@ def screen(points: Points, k: int, rule: Rule, seed: int) -> Screening:
     """Find the outliers among rows that will form about k clusters."""
     rule = _checked(rule, points)
     # What is usual depends on which rows are outliers, and they on it. A first look at a sample breaks the circle.
-    usual = _without_outliers(
-        points, draw(points.blocks, pilot_size(points.weighted_count, points.features, k), seed), k
-    )
-    space = (
-        points.scaling.fit(usual.blocks, points.space.cosine)
-        if points.scaling and _is_rescaled(points)
-        else points.space
-    )
+    raw = draw(points.blocks, pilot_size(points.weighted_count, points.features, k), seed)
+    summaries, far = _first_look(_of_sample(points, raw), k)
+    raw, space = raw.only(~far) if far.any() else raw, points.space
+    if points.scaling and _is_rescaled(points):
+        space = points.scaling.fit(_of_sample(points, raw).blocks, space.cosine)
     if not rule.radius:
         faint = _with_faint_indicators(replace(points, space=space))
-        pilot = replace(usual, space=faint.space).sample(usual.count)
-        return _screening(points, *automatic_filter(faint, pilot, k, rule))
+        pilot = raw._replace(rows=faint.space.apply(raw.rows))
+        if far.any() or _is_rescaled(points):
+            summaries = summarize(pilot, cell_count(k))
+        return _screening(points, *automatic_filter(faint, pilot, summaries, k, rule))
     result = _screening(points, *exact_filter(replace(points, space=space), k, rule))
     # A given radius is meant in the fit's final space, so go on until the two agree.
     for _ in range(_MOST_RESCALINGS):
@@ -61,14 +59,17 @@ def _is_rescaled(points: Points) -> bool:
     return points.scale not in (None, "none")
 
 
-def _without_outliers(points: Points, raw: Sample, k: int) -> Points:
-    """A sample of the raw rows, less those that are far outliers among it under robust scaling."""
-    pilot = replace(points, blocks=already_scaled(raw.rows, raw.weights).blocks)
-    if points.scaling and _is_rescaled(points):
-        pilot = replace(pilot, space=replace(points.scaling, method="robust").fit(pilot.blocks, points.space.cosine))
+def _of_sample(points: Points, raw: Sample) -> Points:
+    return replace(points, blocks=already_scaled(raw.rows, raw.weights).blocks)
+
+
+def _first_look(pilot: Points, k: int) -> tuple[Summaries, Flags]:
+    """Summaries of a sample under robust scaling, and its far outliers."""
+    if pilot.scaling and _is_rescaled(pilot):
+        pilot = replace(pilot, space=replace(pilot.scaling, method="robust").fit(pilot.blocks, pilot.space.cosine))
     pilot = _with_faint_indicators(pilot)
-    kept = raw.only(automatic_filter(pilot, pilot.sample(pilot.count), k, DistanceRule())[1] <= _FAR)
-    return replace(points, blocks=already_scaled(kept.rows, kept.weights).blocks)
+    summaries = summarize(pilot.sample(pilot.count), cell_count(k))
+    return summaries, far_rows(pilot, summaries, k)
 
 
 def _screening(points: Points, found: OutlierFilter, scores: Floats, used: dict[str, Any]) -> Screening:

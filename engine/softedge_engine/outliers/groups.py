@@ -20,6 +20,8 @@ from softedge_engine.outliers.summaries import LEAST_ROWS, Summaries
 LEAST_GROUP = 5
 """Fewer rows come close together by chance."""
 _HANDFUL = 10
+_CLEAR_DEPTH = 0.15
+"""Of the valley between two normal clusters that are five deviations apart."""
 _LEAST_SHARE = 0.002
 """Of an average cluster. A smaller group is not worth a centre."""
 _INTRUDERS = 0.25
@@ -55,10 +57,12 @@ def sparse_clusters(
         return []
     search = StartSearch(rest, np.ones(len(rest)), np.random.default_rng(0))
     centers = search.best(min(k, search.distinct_count), restarts=2)
-    spare = k - len(centers) + _spare_centers(rest, centers, len(groups) + 1)
+    merged, depth = _spare_centers(rest, centers, len(groups) + 1)
+    spare = k - len(centers) + merged
     largest = sorted(groups, key=lambda group: -group.share)[:spare]
     # A handful of rows is a cluster only if the rest has clear clusters, and too few of them without it.
-    return [group for group in largest if spare <= len(groups) or group.share > _HANDFUL * row_share]
+    missed = spare <= len(groups) and depth > _CLEAR_DEPTH
+    return [group for group in largest if missed or group.share > _HANDFUL * row_share]
 
 
 def _isolated_groups(strays: Sample, summaries: Summaries, mass: float, row_share: float) -> list[Group]:
@@ -118,8 +122,8 @@ def _cleared_ball(
     return (float(radii[found[0]]), float(clearings[found[0]])) if len(found) else None
 
 
-def _spare_centers(rows: Floats, centers: Floats, wanted: int) -> int:
-    """How many of the centres, up to `wanted`, only cut a cluster in two, with no valley between the halves."""
+def _spare_centers(rows: Floats, centers: Floats, wanted: int) -> tuple[int, float]:
+    """How many of the centres, up to `wanted`, only cut a cluster in two; and the shallowest valley that is left."""
     labels = nearest(already_scaled(rows), centers).labels
     clusters = [rows[labels == label].astype(np.float64) for label in np.unique(labels)]
     while len(centers) - len(clusters) < wanted and len(clusters) > 1:
@@ -130,10 +134,10 @@ def _spare_centers(rows: Floats, centers: Floats, wanted: int) -> int:
         ]
         shallowest = int(np.argmin(depths))
         if depths[shallowest] > 0:
-            break
+            return len(centers) - len(clusters), depths[shallowest]
         clusters[shallowest] = np.concatenate([clusters[shallowest], clusters[partners[shallowest]]])
         del clusters[partners[shallowest]]
-    return min(len(centers) - len(clusters), wanted)
+    return min(len(centers) - len(clusters), wanted), math.inf
 
 
 def _valley_depth(one: Floats, other: Floats) -> float:

@@ -125,9 +125,7 @@ def _with_sparse_clusters(
     chosen = np.random.default_rng(0).permutation(positions)[:_MOST_STRAYS]
     shares = weights[chosen] * (weights[positions].sum() / weights[chosen].sum() / total)
     strays = Sample(points.take(chosen), shares, chosen)
-    groups = sparse_clusters(
-        strays, ordinary, found.summaries, k, found.mass, float(np.median(ordinary.weights) / total)
-    )
+    groups = sparse_clusters(strays, ordinary.rows, found, k, float(np.median(ordinary.weights) / total))
     if not groups:
         return found
     radii = np.array([max(group.radius, found.radius) for group in groups])

@@ -5,23 +5,26 @@ fewer than k centres.
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from softedge_engine.arrays import Floats
+from softedge_engine.arrays import Flags, Floats
 from softedge_engine.data.points import already_scaled
 from softedge_engine.data.sampling import Sample
 from softedge_engine.init.breathing import StartSearch
 from softedge_engine.neighbors.nearest import distances_between, nearest
+from softedge_engine.outliers.filter import SummaryFilter
 from softedge_engine.outliers.radius import BULK, fence_factor
-from softedge_engine.outliers.summaries import LEAST_ROWS, Summaries
+from softedge_engine.outliers.summaries import LEAST_ROWS, Summaries, measure_rows
+from softedge_engine.simd.tiles import plain_view
 
 LEAST_GROUP = 5
 """Fewer rows come close together by chance."""
 _HANDFUL = 10
-_CLEAR_DEPTH = 0.15
-"""Of the valley between two normal clusters that are five deviations apart."""
+_CLEAR_DEPTH = 0.1
+"""As between normal clusters 4.5 deviations apart. Shallower valleys come and go with the cut in real tables."""
 _LEAST_SHARE = 0.002
 """Of an average cluster. A smaller group is not worth a centre."""
 _INTRUDERS = 0.25
@@ -43,40 +46,45 @@ class Group(NamedTuple):
     """Of all the weight."""
 
 
-def sparse_clusters(
-    strays: Sample, ordinary: Sample, summaries: Summaries, k: int, mass: float, row_share: float
-) -> list[Group]:
+def sparse_clusters(strays: Sample, ordinary: Floats, found: SummaryFilter, k: int, row_share: float) -> list[Group]:
     """`strays` are rows beyond the radius, weighted by their share of the data. One typical row has `row_share`."""
-    groups = [
-        group for group in _isolated_groups(strays, summaries, mass, row_share) if group.share >= _LEAST_SHARE / k
-    ]
-    rest = ordinary.rows
-    for group in groups:
-        rest = rest[distances_between(rest, group.center[None])[:, 0] > group.core]
-    if not groups or not len(rest):
+    # The cells of strays would count them twice.
+    usual = measure_rows(plain_view(found.summaries.means), found.summaries, found.mass)[0] <= found.radius
+    found = replace(found, summaries=Summaries(*(part[usual] for part in found.summaries)))
+    groups = [group for group in _isolated_groups(strays, found, row_share) if group.share >= _LEAST_SHARE / k]
+    if not groups:
         return []
-    search = StartSearch(rest, np.ones(len(rest)), np.random.default_rng(0))
-    centers = search.best(min(k, search.distinct_count), restarts=2)
-    merged, depth = _spare_centers(rest, centers, len(groups) + 1)
-    spare = k - len(centers) + merged
+    means, shares, _ = found.summaries
+    cells, rest = _outside(means, groups), ordinary[_outside(ordinary, groups)]
+    if not cells.any() or not len(rest):
+        return []
+    # On so few cells the search can afford the restarts that make its answer the same from run to run.
+    search = StartSearch(means[cells], shares[cells].astype(np.float64), np.random.default_rng(0))
+    centers = search.best(min(k, search.distinct_count))
+    spare = k - len(centers) + _spare_centers(rest, centers, len(groups) + 1)
     largest = sorted(groups, key=lambda group: -group.share)[:spare]
     # A handful of rows is a cluster only if the rest has clear clusters, and too few of them without it.
-    missed = spare <= len(groups) and depth > _CLEAR_DEPTH
-    return [group for group in largest if missed or group.share > _HANDFUL * row_share]
+    return [group for group in largest if spare <= len(groups) or group.share > _HANDFUL * row_share]
 
 
-def _isolated_groups(strays: Sample, summaries: Summaries, mass: float, row_share: float) -> list[Group]:
+def _outside(rows: Floats, groups: list[Group]) -> Flags:
+    distances = distances_between(rows, np.array([group.center for group in groups]))
+    return np.logical_and.reduce(distances > [group.core for group in groups], axis=1)
+
+
+def _isolated_groups(strays: Sample, found: SummaryFilter, row_share: float) -> list[Group]:
+    summaries, mass = found.summaries, found.mass
     places = np.concatenate([strays.rows, summaries.means])
-    shares = np.concatenate([strays.weights, summaries.shares * (1 - strays.weights.sum())])
+    shares = np.concatenate([strays.weights, summaries.shares / summaries.shares.sum() * (1 - strays.weights.sum())])
     stray_shares = np.append(strays.weights, np.zeros(len(summaries.shares)))
     # A stray that was sampled stands for several rows, but is only one piece of evidence.
     unit, features = max(row_share, float(np.median(strays.weights))), places.shape[1]
     seeds, groups = _seeds(strays.rows), list[Group]()
     for distances in np.hstack([distances_between(seeds, strays.rows), summaries.distances(seeds)]):
         order = np.argsort(distances)
-        ball = _cleared_ball(
-            distances[order], shares[order].cumsum(), stray_shares[order].cumsum(), mass, unit, features
-        )
+        # Gaps no wider than those between ordinary rows part no groups.
+        radii = np.maximum(distances[order], found.radius / fence_factor(features))
+        ball = _cleared_ball(radii, shares[order].cumsum(), stray_shares[order].cumsum(), mass, unit, features)
         if ball is None:
             continue
         core, clearing = distances <= ball[0], distances <= ball[1]
@@ -122,8 +130,8 @@ def _cleared_ball(
     return (float(radii[found[0]]), float(clearings[found[0]])) if len(found) else None
 
 
-def _spare_centers(rows: Floats, centers: Floats, wanted: int) -> tuple[int, float]:
-    """How many of the centres, up to `wanted`, only cut a cluster in two; and the shallowest valley that is left."""
+def _spare_centers(rows: Floats, centers: Floats, wanted: int) -> int:
+    """How many of the centres, up to `wanted`, only cut a cluster in two, with no clear valley between the halves."""
     labels = nearest(already_scaled(rows), centers).labels
     clusters = [rows[labels == label].astype(np.float64) for label in np.unique(labels)]
     while len(centers) - len(clusters) < wanted and len(clusters) > 1:
@@ -133,11 +141,11 @@ def _spare_centers(rows: Floats, centers: Floats, wanted: int) -> tuple[int, flo
             _valley_depth(cluster, clusters[partner]) for cluster, partner in zip(clusters, partners, strict=True)
         ]
         shallowest = int(np.argmin(depths))
-        if depths[shallowest] > 0:
-            return len(centers) - len(clusters), depths[shallowest]
+        if depths[shallowest] > _CLEAR_DEPTH:
+            break
         clusters[shallowest] = np.concatenate([clusters[shallowest], clusters[partners[shallowest]]])
         del clusters[partners[shallowest]]
-    return min(len(centers) - len(clusters), wanted), math.inf
+    return min(len(centers) - len(clusters), wanted)
 
 
 def _valley_depth(one: Floats, other: Floats) -> float:

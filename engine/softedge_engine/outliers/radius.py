@@ -23,10 +23,8 @@ _LATTICE_STEPS, _LATTICE_HEAPS = 2.1, 256
 """A rounded row may be two steps from company. So many of the commonest rows show the step."""
 _SMOOTHING, _STEP = 0.4, 0.01
 """Of the tail's histogram, in the natural logarithm of the excess over the median."""
-_THIN_SHARE, _THIN_ROWS = 0.002, 2
-"""A tail has ended where one unit of that logarithm holds less than either."""
-_VALLEY_SHARE = 0.12
-"""A dip that holds more lies between two kinds of ordinary rows."""
+_THIN_SHARE = 0.002
+"""A tail has ended where one unit of that logarithm holds less of the weight."""
 _LEAST_LIKENESS, _CLEAR_LIKENESS = 0.39, 0.55
 """An ordinary row has this share of the median row's likeness, or of a clear likeness if that is less."""
 _LENGTH_DEVIATIONS = 3.5
@@ -70,9 +68,8 @@ def _end_of_tail(isolation: Floats, weights: Floats, middle: float, fence: float
     shares = np.bincount(steps.round().clip(0).astype(np.int64), weights[tail], 2 * reach + 1) / weights.sum()
     bell = np.exp(-0.5 * (np.arange(-reach, reach + 1) * _STEP / _SMOOTHING) ** 2)
     density = np.convolve(shares, bell / bell.sum() / _STEP)[2 * reach :]
-    thin = density <= max(_THIN_SHARE, _THIN_ROWS / np.count_nonzero(weights))
-    valley = (density <= _VALLEY_SHARE) & (np.diff(density, append=np.inf) > 0)
-    return float(middle + (fence - middle) * np.exp((thin | valley).argmax() * _STEP))
+    ended = (density <= _THIN_SHARE) | (np.diff(density, append=np.inf) > 0)
+    return float(middle + (fence - middle) * np.exp(ended.argmax() * _STEP))
 
 
 def _ceiling(ordinary: Floats, middle: float, own_part: float) -> float:
@@ -84,6 +81,6 @@ def _ceiling(ordinary: Floats, middle: float, own_part: float) -> float:
     squares = np.einsum("ij,ij->i", offsets, offsets).astype(np.float64)
     if not (between := 2 * squares.mean()):
         return math.inf
-    usual, unevenness = 1 - middle**2 / between, (squares / between).std()
-    least = min(_LEAST_LIKENESS * min(usual - own_part, _CLEAR_LIKENESS), usual - _LENGTH_DEVIATIONS * unevenness)
+    usual, unevenness = 1 - middle**2 / between - own_part, (squares / between).std()
+    least = min(_LEAST_LIKENESS * min(usual, _CLEAR_LIKENESS), usual - _LENGTH_DEVIATIONS * unevenness)
     return math.sqrt(between * (1 - least)) * max(float(unevenness) / _SHELL, 1)

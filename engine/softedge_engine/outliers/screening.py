@@ -12,7 +12,7 @@ from softedge_engine.errors import InvalidInput, TooLarge
 from softedge_engine.outliers.automatic import automatic_filter, cell_count, far_rows, pilot_size
 from softedge_engine.outliers.exact import MOST_VALUES, exact_filter
 from softedge_engine.outliers.filter import OutlierFilter
-from softedge_engine.outliers.summaries import Summaries, summarize
+from softedge_engine.outliers.summaries import LEAST_ROWS, Summaries, summarize
 from softedge_engine.specs.options import DensityRule, DistanceRule
 
 Rule = DistanceRule | DensityRule
@@ -69,7 +69,9 @@ def _first_look(pilot: Points, k: int) -> tuple[Summaries, Flags]:
         pilot = replace(pilot, space=replace(pilot.scaling, method="robust").fit(pilot.blocks, pilot.space.cosine))
     pilot = _with_faint_indicators(pilot)
     summaries = summarize(pilot.sample(pilot.count), cell_count(k))
-    return summaries, far_rows(pilot, summaries, k)
+    far = far_rows(pilot, summaries, k)
+    # Beside one very heavy row all others can be far, and then it would be stored alone.
+    return summaries, far & (np.count_nonzero(~far) >= LEAST_ROWS)
 
 
 def _screening(points: Points, found: OutlierFilter, scores: Floats, used: dict[str, Any]) -> Screening:

@@ -1,0 +1,111 @@
+"""The automatic outlier rule: its summaries against their definitions, and what holds for any rows."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+from sklearn.metrics import f1_score
+
+import softedge_engine as engine
+from benchmarks.quality.sets import blobs
+from softedge_engine.data.sampling import Sample
+from softedge_engine.outliers.summaries import Summaries, measure_rows, summarize
+from softedge_engine.simd.tiles import plain_view
+
+CORNERS = [[0, 0], [8, 0], [0, 8]]
+
+
+def _summarize(rows, cells, weights=None):
+    return summarize(Sample(rows, np.ones(len(rows)) if weights is None else weights, np.arange(len(rows))), cells)
+
+
+@given(cells=st.integers(1, 40), features=st.integers(1, 9), mass=st.floats(0.001, 1), whole=st.booleans())
+def test_measures_equal_their_definitions(cells, features, mass, whole):
+    random = np.random.default_rng(cells)
+    rows, means = (random.normal(size=(count, features)).round(0 if whole else 9) for count in (70, cells))
+    summaries = Summaries(means, random.dirichlet(np.ones(cells)), random.integers(1, 3, cells) / 4)
+    squares = cdist(rows, means, "sqeuclidean") + summaries.variances
+    order = squares.argsort(axis=1)
+    taken = np.diff(np.minimum(summaries.shares[order].cumsum(axis=1), mass), prepend=0)
+    near = (taken * np.sort(squares, axis=1)).sum(axis=1) / mass
+    isolation, remoteness = measure_rows(plain_view(rows), summaries, mass)
+    assert_allclose(isolation, np.sqrt(near))
+    assert_allclose(remoteness, ((squares + near[:, None]) ** -2 @ summaries.shares) ** -0.25)
+
+
+@given(k=st.integers(1, 6), features=st.integers(1, 20), size=st.integers(10, 40))
+def test_a_cell_stands_for_its_rows(k, features, size):
+    rows, truth = blobs(np.outer(4.0 ** np.arange(k), np.full(features, 1000)), size, seed=size)
+    weights = np.random.default_rng(k).uniform(1, 2, len(rows))
+    summaries = _summarize(rows, k, weights)
+    order, members = summaries.means[:, 0].argsort(), np.eye(k)[truth] * weights[:, None]
+    assert_allclose(summaries.shares[order], members.sum(axis=0) / weights.sum())
+    expected = cdist(rows, rows, "sqeuclidean") @ members / members.sum(axis=0)
+    assert_allclose(summaries.distances(rows)[:, order] ** 2, expected, rtol=1e-6)
+
+
+@settings(max_examples=60)
+@given(count=st.integers(3, 300), features=st.integers(1, 5), k=st.integers(1, 3), weighted=st.booleans())
+def test_a_filter_holds_no_row_and_repeats_its_verdicts(count, features, k, weighted):
+    random = np.random.default_rng(count)
+    rows = random.standard_t(1, (count, features))
+    fit = engine.dbkifcm(rows, k, weights=random.lognormal(0, 2, count) if weighted else None)
+    found = fit.model.outlier_filter
+    scaled = found.space.apply(rows)
+    # Nor the middle of two rows, from which and their variance one of them would give the other away.
+    pairs = ((scaled[:, None] + scaled) / 2).reshape(-1, features)
+    assert cdist(found.anchors, pairs).min() > 1e-12
+    assert_array_equal(engine.predict(fit.model, rows).outlier_scores, fit.outlier_scores)
+
+
+@pytest.mark.parametrize("features", [2, 1000])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("fit", [engine.dbkifcm, engine.dofcm])
+def test_any_width(fit, features, metric):
+    centers = np.eye(features)[:2] * 20 * features**0.5
+    rows = np.vstack([blobs(centers, 150).rows, -centers, -centers.sum(axis=0)])
+    assert np.flatnonzero(fit(rows, 2, metric=metric).outliers).tolist() == [300, 301, 302]
+
+
+def _texts(likeness, count, seed):
+    """Unit vectors about ten topics, which some fit far better than others. One in 25 has no topic."""
+    topics, random = np.random.default_rng(0).normal(size=(10, 128)), np.random.default_rng(seed)
+    stray = np.arange(count) % 25 == 0
+    shares = np.where(stray, 0, likeness * random.uniform(0.5, 1.5, count))[:, None]
+    noise = random.normal(size=(count, 128))
+    return shares**0.5 * topics[random.integers(10, size=count)] + (1 - shares) ** 0.5 * noise, stray
+
+
+@pytest.mark.parametrize("likeness", [0.3, 0.45, 0.6])
+def test_strays_among_loose_and_tight_topics(likeness):
+    rows, stray = _texts(likeness, 2000, 1)
+    fit = engine.dbkifcm(rows, 10, metric="cosine")
+    assert f1_score(stray, fit.outliers) > 0.75
+    rows, stray = _texts(likeness, 1000, 2)
+    assert f1_score(stray, engine.predict(fit.model, rows).outliers) > 0.75
+
+
+@pytest.mark.parametrize("features", [60, 384])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("count", [100, 1000])
+def test_wide_noise_has_no_outliers(features, metric, count):
+    rows = np.random.default_rng(0).normal(size=(2 * count, features))
+    model = engine.dbkifcm(rows[:count], 3, metric=metric).model
+    assert engine.predict(model, rows).outliers.mean() <= 0.02
+
+
+def test_flags_survive_seeds_orders_units_and_a_few_rows_less():
+    rows = np.exp(blobs([[0, 0, 0], [2, 2, 0], [0, 2, 2]], 1500, 0.5).rows)
+    rows[:20] *= np.random.default_rng(0).uniform(30, 300, (20, 3))
+    for seed in range(4):
+        order = np.random.default_rng(seed).permutation(len(rows))[10 * seed :]
+        flags = engine.dbkifcm(rows[order] * 10.0**seed, 3, seed=seed, scale="auto").outliers
+        assert np.count_nonzero(flags != (order < 20)) <= 3
+
+
+def test_a_few_equal_far_rows_get_no_centre_that_is_merely_spare():
+    rows = blobs(CORNERS, 1000).rows
+    rows[:6] = -999
+    assert np.flatnonzero(engine.dbkifcm(rows, 5).outliers).tolist() == list(range(6))

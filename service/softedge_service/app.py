@@ -11,7 +11,7 @@ from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.middleware.gzip import GZipMiddleware
 
-from softedge_service.http import datasets, jobs, models, status
+from softedge_service.http import datasets, jobs, models, status, workbench
 from softedge_service.http.access_log import AccessLog
 from softedge_service.http.bodies import refuse_partial_writes
 from softedge_service.http.context import Service
@@ -52,7 +52,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     )
     app.state.service = service
     app.openapi = cache(lambda: build_document(app, service.settings))  # type: ignore[method-assign]
-    for router in (operation_routes(), status.router, datasets.router, models.router, jobs.router):
+    for router in (operation_routes(), status.router, datasets.router, models.router, jobs.router, workbench.router):
         app.include_router(router)
     add_docs(app, service.settings.root_path)
     return app

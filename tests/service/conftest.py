@@ -1,7 +1,9 @@
+import shutil
 from contextlib import ExitStack, closing
 
 import pytest
 from fastapi.testclient import TestClient
+from playwright.sync_api import sync_playwright
 
 from benchmarks.service.live import LiveServer, eventually
 from softedge_service.app import create_app
@@ -45,3 +47,14 @@ def server(tmp_path_factory):
     """A real server with the default settings, shared by all tests."""
     with closing(LiveServer(tmp_path_factory.mktemp("server")).start()) as live:
         yield live
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Chromium. Playwright runs an event loop on this thread, so it must not outlast the module."""
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs chromium on PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
+        yield browser
+        browser.close()

@@ -1,4 +1,6 @@
+import html
 import json
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -117,3 +119,15 @@ def test_text_from_the_file_stays_text(softedge):
     summary = softedge("cluster kmeans in.csv -k 2")
     assert "[/b]spend" in summary
     assert "\x1b" not in summary
+
+
+@pytest.mark.parametrize("output", ["", '-o out.csv --set outputs=["distances"]'])
+def test_a_report_holds_the_command_that_repeats_it(softedge, tmp_path, output):
+    assert "r.html" in softedge(f"cluster kmeans {tmp_path}/in.csv -k 2 --scale robust --report r.html {output}")
+    page = Path("r.html").read_text()
+    assert "2 segments in in.csv" in page
+    assert str(tmp_path) not in page
+    command = shlex.split(html.unescape(page.partition("<pre>softedge")[2].partition("</pre>")[0]))
+    softedge(" ".join(command))
+    assert Path("report.html").read_text() == page
+    assert "should end in .html" in softedge("cluster kmeans in.csv --report r.pdf")

@@ -49,6 +49,7 @@ def cluster(
         Option("-o", "--output", help="A .csv of each row's results, or a .json of everything; - prints CSV."),
     ] = None,
     plot: Annotated[Path | None, Option(help="A .png or .svg of the clusters, or of the tree.")] = None,
+    report: Annotated[Path | None, Option(help="A .html report, to read, print or send on.")] = None,
     column: Annotated[list[str] | None, Option(metavar="<str>", help="A column to use; repeat it for more.")] = None,
     id_column: Annotated[str | None, Option(help="The column that names the rows. Default: recognised.")] = None,
     truth_column: Annotated[str | None, Option(help="A column of true classes, to measure accuracy by.")] = None,
@@ -85,7 +86,7 @@ def cluster(
         "match_model": match_model,
     }
     fields = {name: value for name, value in options.items() if value is not None} | named_fields(more or [])
-    cluster_file(algorithm, file, fields, output, plot)
+    cluster_file(algorithm, file, fields, output, plot, report)
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """The one-shot job: a file goes through the operations that the service would run on an upload."""
 
+import shlex
 import sys
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +14,7 @@ from softedge_service import tables
 from softedge_service.capacity import machine_limit
 from softedge_service.cli.summary import summarise
 from softedge_service.errors import InvalidInput, TooLarge
-from softedge_service.operations import OPERATIONS
+from softedge_service.operations import OPERATIONS, views
 from softedge_service.operations.operation import CSV, JSON
 from softedge_service.progress_bar import progress_bar
 from softedge_service.schemas.base import validate
@@ -23,6 +24,8 @@ from softedge_service.schemas.trees import TreeReply
 from softedge_service.settings import GB, Settings
 from softedge_service.storage.datasets import Datasets
 from softedge_service.storage.workspace import Workspace
+from softedge_service.web.pages import HTML
+from softedge_service.web.report import NOT_REPEATED
 
 _STANDARD_OUTPUT = Path("-")
 _RESULT_TYPES = {".csv": CSV, ".json": JSON}
@@ -63,12 +66,17 @@ def named_fields(assignments: list[str]) -> dict[str, Any]:
     return {name: field_value(text) for name, text in (assignment.split("=", 1) for assignment in assignments)}
 
 
-def cluster_file(algorithm: str, file: Path, fields: dict[str, Any], output: Path | None, plot: Path | None) -> None:
+def cluster_file(
+    algorithm: str, file: Path, fields: dict[str, Any], output: Path | None, plot: Path | None, report: Path | None
+) -> None:
     if (operation := _OPERATIONS.get(f"/cluster/{algorithm}")) is None:
         names = ", ".join(path.removeprefix("/cluster/") for path in _OPERATIONS if path.startswith("/cluster/"))
         raise InvalidInput(f"There is no algorithm {algorithm}. Choose one of {names}.")
     result_type = CSV if output is None or output == _STANDARD_OUTPUT else _media_type(output, _RESULT_TYPES, file)
     picture_type = plot and _media_type(plot, _PICTURE_TYPES, file)
+    if report:
+        _media_type(report, {".html": HTML}, file)
+    command = _command(algorithm, file, fields)
     built_in = str(file) in tables.BUILT_IN
     if not built_in:
         file.stat()  # A missing file is the cause, whatever its extension.
@@ -83,11 +91,18 @@ def cluster_file(algorithm: str, file: Path, fields: dict[str, Any], output: Pat
         if not built_in:
             with stage("reading the file", 0, 0.1):
                 workspace.datasets = _OneFile(file, options, workspace.settings)
-        _require_memory(operation.memory(request, workspace))
+        _require_memory(operation.replying(request, workspace, HTML if report else JSON).memory(request, workspace))
         with stage("clustering", 0.1, 0.9):
-            result = operation.run(request, workspace)
+            result = operation.run(views.for_report(request) if report and not output else request, workspace)
         if output is not None and output != _STANDARD_OUTPUT:
             output.write_bytes(operation.writers[result_type](result))
+        if report:
+            with stage("writing the report", 0.9, 1):
+                shown = result
+                # What `-o` holds stays as it was asked for, which may be too little for a report.
+                if output and (request.outputs is not None or result.profiles is None):
+                    shown = operation.run(views.for_report(request).model_copy(update={"save_as": None}), workspace)
+                report.write_bytes(views.report(request, shown, workspace, command, source=file.name))
         if plot and picture_type:
             with stage("drawing", 0.9, 1):
                 plot.write_bytes(_picture(result, fields, workspace, picture_type))
@@ -97,8 +112,18 @@ def cluster_file(algorithm: str, file: Path, fields: dict[str, Any], output: Pat
     summarise(
         result,
         Console(stderr=output == _STANDARD_OUTPUT),
-        [path for path in (output, plot) if path and path != _STANDARD_OUTPUT],
+        [path for path in (output, plot, report) if path and path != _STANDARD_OUTPUT],
     )
+
+
+def _command(algorithm: str, file: Path, fields: dict[str, Any]) -> str:
+    """What repeats the fit. A report is sent on, so it names none of the user's folders."""
+    words = ["softedge", "cluster", algorithm, file.name]
+    for name, value in fields.items():
+        if name not in NOT_REPEATED:
+            text = value if isinstance(value, str) and field_value(value) == value else orjson.dumps(value).decode()
+            words += ["--set", f"{name}={text}"]
+    return shlex.join([*words, "--report", "report.html"])
 
 
 def _media_type(target: Path, types: dict[str, str], file: Path) -> str:

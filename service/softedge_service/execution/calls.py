@@ -71,20 +71,20 @@ class Call:
         return memory if (body.count(b"{") - 1) * body.count(b",") <= _MOST_CELLS_IN_SERVER else None
 
     def answer(self, workspace: Workspace, reserve: Reserve, with_save: WithSave = lambda *_: None) -> Answer:
-        operation, workspace = _BY_PATH[self.operation], workspace.for_call(self.job)
-        request = self._checked(workspace)
+        request = self._checked(workspace := workspace.for_call(self.job))
+        operation = _BY_PATH[self.operation].replying(request, workspace, self.media_type)
         reserve(operation.memory(request, workspace))
-        result = operation.run(request, workspace)
+        result, write = operation.run(request, workspace), operation.writers[self.media_type]
         if isinstance(workspace.models, ModelsOfCall) and (document := workspace.models.unsaved):
             while True:
                 with suppress(_Overtaken):
-                    return Answer(self._reply_and_save(result, request, document, workspace, with_save))
-        return Answer(self._written(result, workspace), self._prediction(result, workspace.space))
+                    return Answer(self._reply_and_save(result, write, request, document, workspace, with_save))
+        return Answer(spilled(write(result), workspace.settings), self._prediction(result, workspace.space))
 
     def needs(self, workspace: Workspace, _: Reserve) -> Needs:
         """Check the request without running it."""
         request = self._checked(workspace := workspace.for_call())
-        memory = _BY_PATH[self.operation].memory(request, workspace)
+        memory = _BY_PATH[self.operation].replying(request, workspace, self.media_type).memory(request, workspace)
         return Needs(max(memory, parsing_memory(self.body)), Inputs.of(request))
 
     def _checked(self, workspace: Workspace) -> Any:
@@ -102,12 +102,18 @@ class Call:
         return request
 
     def _reply_and_save(
-        self, result: Reply, request: Any, document: ModelDocument, workspace: Workspace, with_save: WithSave
+        self,
+        result: Reply,
+        write: Callable[[Reply], bytes],
+        request: Any,
+        document: ModelDocument,
+        workspace: Workspace,
+        with_save: WithSave,
     ) -> Payload:
         """The save comes last, so that a reply which cannot be written changes nothing."""
         models, name = workspace.models, request.save_as
         revision = models.blobs.next_revision(name, self.condition)
-        payload = self._written(result.model_copy(update={"revision": revision}), workspace)
+        payload = spilled(write(result.model_copy(update={"revision": revision})), workspace.settings)
         try:
             with models.saving(name, document, self.condition, getattr(request, "live", True)) as (connection, info, _):
                 if info.revision != revision:
@@ -122,6 +128,3 @@ class Call:
         if not (self.model and isinstance(result, PredictReply)):
             return None
         return Prediction(space, self.model.removesuffix(f"@{result.revision}"), result.row_count, result.outlier_count)
-
-    def _written(self, result: object, workspace: Workspace) -> Payload:
-        return spilled(_BY_PATH[self.operation].writers[self.media_type](result), workspace.settings)

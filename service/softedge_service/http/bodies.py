@@ -21,6 +21,7 @@ from softedge_service.http.context import Service
 from softedge_service.operations.operation import BINARY, CSV, JSON
 from softedge_service.storage.files import reporting_full_disk
 from softedge_service.storage.scratch import IN_MEMORY, Payload
+from softedge_service.web.pages import HTML, report_policy
 
 Chunks = AsyncGenerator[bytes, None]
 
@@ -167,7 +168,8 @@ def _as_download(media_type: str, size: int) -> dict[str, str]:
     if media_type == "image/png" or (media_type in (JSON, CSV) and size <= IN_MEMORY):
         return {}
     extension = "png" if media_type == BINARY else media_type.partition("/")[2].removeprefix("x-").partition("+")[0]
-    return {"Content-Disposition": f'attachment; filename="result.{extension}"'}
+    policy = {"Content-Security-Policy": report_policy()} if media_type == HTML else {}
+    return {"Content-Disposition": f'attachment; filename="result.{extension}"'} | policy
 
 
 class _FileReply(StreamingResponse):

@@ -3,7 +3,6 @@
 import orjson
 from fastapi import FastAPI, Response
 from fastapi.openapi.docs import get_swagger_ui_html
-from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 _OPTIONS = {
@@ -17,10 +16,6 @@ _OPTIONS = {
 
 def add_docs(app: FastAPI, prefix: str) -> None:
     app.mount("/docs/assets", StaticFiles(packages=[("fastapi_offline", "static")]))
-
-    @app.get("/", include_in_schema=False)
-    async def home() -> Response:
-        return RedirectResponse(f"{prefix}/docs")
 
     @app.get("/docs", include_in_schema=False)
     async def docs() -> Response:

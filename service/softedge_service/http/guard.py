@@ -20,7 +20,7 @@ _PRIVATE_SUFFIXES = (".localhost", ".internal", ".svc", ".cluster.local")
 
 
 def is_public(path: str) -> bool:
-    return path in _PUBLIC or path.startswith("/docs/")
+    return path in _PUBLIC or path.startswith(("/docs/", "/workbench/"))
 
 
 def needed_access(method: str, route: str) -> Access:

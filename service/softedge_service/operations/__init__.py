@@ -4,12 +4,13 @@ from typing import Any
 
 from softedge_service.operations import fits, plots, predict, scores, sweeps, trees
 from softedge_service.operations.operation import Operation
+from softedge_service.operations.views import with_views
 
 OPERATIONS: tuple[Operation[Any, Any], ...] = (
-    *fits.OPERATIONS,
-    *trees.OPERATIONS,
+    *map(with_views, fits.OPERATIONS),
+    *map(with_views, trees.OPERATIONS),
     *scores.OPERATIONS,
     *sweeps.OPERATIONS,
     *plots.OPERATIONS,
-    predict.OPERATION,
+    with_views(predict.OPERATION),
 )

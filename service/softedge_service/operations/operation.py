@@ -1,8 +1,8 @@
 """The record of one thing the service can do."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
 from softedge_service.errors import InvalidInput
 from softedge_service.operations.limits import check_limits
@@ -22,6 +22,18 @@ CSV = "text/csv"
 BINARY = "application/octet-stream"
 
 
+class View(NamedTuple):
+    """A reply that shows the rows themselves, and so is written from more than the result."""
+
+    write: Callable[[Any, Any, "Workspace"], bytes]
+    """Takes the request and its result."""
+    memory: Callable[[Any, "Workspace"], int]
+    """The bytes that it takes beyond the operation's own."""
+    applies: Callable[[Any], bool] = lambda _: True
+    widened: Callable[[Any], Any] = lambda request: request
+    """The request with the outputs that the view needs."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Operation(Generic[RequestT, ResultT]):
     """Plain calls, jobs and the command line all go `parse`, `run`, then one of the `writers`."""
@@ -39,6 +51,8 @@ class Operation(Generic[RequestT, ResultT]):
     """The most bytes that running and writing will take. It loads no dataset."""
     writers: Mapping[str, Callable[[ResultT], bytes]] = field(default_factory=lambda: {JSON: to_json})
     """By media type. The first is the default."""
+    views: Mapping[str, View] = field(default_factory=dict)
+    """By media type. One that applies to the request takes the writer's place, in `replying`."""
     reads_npy: bool = False
     """Whether the body may be a .npy file of rows, in place of JSON."""
 
@@ -53,7 +67,7 @@ class Operation(Generic[RequestT, ResultT]):
 
     @property
     def media_types(self) -> tuple[str, ...]:
-        return tuple(self.writers)
+        return tuple({**self.writers, **self.views})
 
     def parse(self, body: bytes, settings: "Settings", query: str = "", /, **path_parameters: str) -> RequestT:
         """The request in `body`, valid and within the limits of `settings`."""
@@ -64,6 +78,21 @@ class Operation(Generic[RequestT, ResultT]):
         check_limits(request, settings)
         return request
 
+    def replying(self, request: RequestT, workspace: "Workspace", media_type: str) -> Self:
+        """The operation as it serves this request, with a writer for `media_type`."""
+        view = self.views.get(media_type)
+        if view is None or not view.applies(request):
+            return self
+        # The view must show the rows that were clustered, even if the dataset is replaced meanwhile.
+        steady, widened = workspace.reading_once(), view.widened(request)
+        return replace(
+            self,
+            run=lambda *_: self.run(widened, steady),
+            memory=lambda *_: self.memory(widened, steady) + view.memory(request, steady),
+            writers={**self.writers, media_type: lambda result: view.write(request, result, steady)},
+        )
+
     def answer(self, request: RequestT, workspace: "Workspace", media_type: str = JSON) -> bytes:
         """Run the request, and write its result."""
-        return self.writers[media_type](self.run(request, workspace))
+        operation = self.replying(request, workspace, media_type)
+        return operation.writers[media_type](operation.run(request, workspace))

@@ -75,7 +75,8 @@ def accuracy_against_truth(rows: Input, labels: Array) -> float | None:
     return engine.accuracy(labels[known], rows.kept(truth.codes, "truth_column")[known]).accuracy
 
 
-def to_csv(result: ResultReply) -> bytes:
+def to_csv(result: ResultReply, source: tables.Source | None = None) -> bytes:
+    """The per-row arrays, after the columns of `source` if that is given."""
     arrays = {name: array for name in (*PER_ROW, "samples") if (array := getattr(result, name, None)) is not None}
     if not arrays:
         message = "There are no per-row results to write as CSV. Name some in `outputs`; for a tree, give `k`."
@@ -86,6 +87,9 @@ def to_csv(result: ResultReply) -> bytes:
         arrays = {name: np.array(array[kept].tolist()) for name, array in arrays.items()}
         if isinstance(result, PredictReply):  # Every row may be dropped, and the columns must stay the same.
             arrays |= {name: arrays[name].reshape(-1, result.k) for name in GRIDS & arrays.keys()}
+    if source is not None:
+        names = [profile.name for profile in getattr(result, "profiles", None) or ()]
+        return tables.source_csv(source, arrays, names=names, kept=kept)
     ids = result.ids if isinstance(result, RowsReply) else None
     return tables.results_csv(arrays, ids=ids, id_column=result.parameters.get("id_column"), kept=kept)
 

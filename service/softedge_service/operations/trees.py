@@ -95,7 +95,7 @@ def cut(request: trees.CutRequest, _: "Workspace") -> trees.CutReply:
     return reply(trees.CutReply, (), k=len(sizes), labels=labels, sizes=sizes, parameters=parameters)
 
 
-OPERATIONS = (
+OPERATIONS: tuple[Operation[Any, Any], ...] = (
     Operation(
         path="/cluster/agglomerative",
         summary="Agglomerative tree",

@@ -1,5 +1,6 @@
 """Where rows go on the page: their own units up to two features, and principal components above."""
 
+import textwrap
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -12,6 +13,10 @@ from softedge_service.tables import Encoding, written
 
 _SEARCHED_AXES = 12
 _POWER_STEPS = 6
+_NAMED_COLUMNS = 3
+# A column with less than this share of the largest loading says little about an axis.
+_NOTABLE_LOADING = 0.5
+_LETTERS_ALONG_AXIS = 66
 
 
 class Axis(NamedTuple):
@@ -45,9 +50,33 @@ def flatten(
     scaled = space.apply(np.concatenate([rows, centers]))
     scaled -= scaled[: len(rows)][inliers].mean(axis=0)
     axes, shares = _principal_axes(scaled[: len(rows)][inliers])
-    labels = [f"Principal component {number} ({share:.0%} of variance)" for number, share in enumerate(shares, 1)]
+    labels = [
+        f"{_main_columns(loadings, names, encoding)}\nPrincipal component {number} ({share:.0%} of variance)"
+        for number, (loadings, share) in enumerate(zip(axes.T, shares, strict=True), 1)
+    ]
     places = scaled @ axes
     return Plane(places[: len(rows)], places[len(rows) :], labels[0], labels[1])
+
+
+def _main_columns(loadings: Floats, names: Sequence[str] | None, encoding: Encoding | None) -> str:
+    """What a component is made of, such as "Rises with spend, orders; falls with age"."""
+    names = names or (encoding.features if encoding else [f"x{place}" for place in range(len(loadings))])
+    # On a circle or a globe, no coordinate rises with the column.
+    curved = {place for _, places in (encoding.shapes if encoding else ()) for place in places}
+    ways: dict[str, list[str]] = {"rises": [], "falls": [], "varies": []}
+    strengths, named = np.abs(loadings), set[str]()
+    notable = np.flatnonzero(strengths >= _NOTABLE_LOADING * strengths.max())
+    # Of two opposite categories, name the one that the axis rises with.
+    for place in notable[np.lexsort((-loadings[notable], -strengths[notable].round(6)))].tolist():
+        feature = encoding.sources[place] if encoding else place
+        column = encoding.owners[feature].name if encoding else names[feature]
+        if column not in named and len(named) < _NAMED_COLUMNS:
+            way = "varies" if place in curved else "rises" if loadings[place] > 0 else "falls"
+            ways[way].append(plain(names[feature], 36))
+        named.add(column)
+    text = "; ".join(f"{way} with {', '.join(columns)}" for way, columns in ways.items() if columns)
+    text += f" (+{len(named) - _NAMED_COLUMNS:,} more)" if len(named) > _NAMED_COLUMNS else ""
+    return textwrap.fill(text[:1].upper() + text[1:], _LETTERS_ALONG_AXIS)
 
 
 def _in_own_units(rows: Floats, centers: Floats, names: Sequence[str] | None, encoding: Encoding | None) -> Plane:

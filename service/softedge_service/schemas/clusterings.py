@@ -5,7 +5,7 @@ from pydantic.json_schema import SkipJsonSchema
 from softedge_engine.specs import Counts, Grid
 from softedge_service.schemas.arrays import RowFlags, RowIntegers, RowNumbers, RowVectors
 from softedge_service.schemas.base import Name, Reply
-from softedge_service.schemas.fits import Output, Outputs
+from softedge_service.schemas.fits import KeepColumns, Output, Outputs
 from softedge_service.schemas.rows import RowsReply, SourceRequest
 from softedge_service.schemas.selection import KSelection, Stability
 from softedge_service.tables import OutlierReasons, Profile
@@ -16,6 +16,7 @@ class PredictRequest(SourceRequest):
 
     name: SkipJsonSchema[Name]
     outputs: Outputs[Output] = None
+    keep_columns: KeepColumns = False
 
 
 class ClusteringReply(RowsReply):

@@ -22,6 +22,9 @@ Outputs = Annotated[
         "`outlier_reasons` says why rows are flagged, and is among a table's defaults."
     ),
 ]
+KeepColumns = Annotated[
+    bool, Field(description="With `Accept: text/csv`, every column of the rows comes before their results.")
+]
 
 
 class ChoosingRequest(Options, RowsRequest):
@@ -30,6 +33,7 @@ class ChoosingRequest(Options, RowsRequest):
     k: K | None = None
     k_range: KRange | None = None
     """With `k: "auto"`, the lowest and the highest k to try. Default: from 2 to at most 300."""
+    keep_columns: KeepColumns = False
 
     @model_validator(mode="after")
     def _range_goes_with_auto(self) -> Self:

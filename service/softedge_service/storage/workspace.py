@@ -1,6 +1,7 @@
 """What an operation may reach: the settings, the stored datasets and models, and the Dask cluster."""
 
 from copy import copy
+from functools import cache
 from typing import NamedTuple, Self
 
 from sqlalchemy import Connection
@@ -47,6 +48,13 @@ class Workspace:
     def for_call(self, job: str = NO_JOB) -> Self:
         """A view for one call, whose `models` are a `ModelsOfCall`. A job's view holds what was pinned for it."""
         return copy(self)._enter(Scope(self.space, job), ModelsOfCall)
+
+    def reading_once(self) -> Self:
+        """A view that keeps each dataset that it has loaded, and so gives the same rows again."""
+        view = copy(self)
+        view.datasets = copy(self.datasets)
+        view.datasets.load = cache(self.datasets.load)  # type: ignore[method-assign]
+        return view
 
     def pin(self, connection: Connection, inputs: Inputs, job: str) -> None:
         """Keep the present versions of a job's inputs, so that waiting or a rerun cannot change its result."""

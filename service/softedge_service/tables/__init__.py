@@ -16,7 +16,7 @@ from .readers.memory import least_memory, reading_memory
 from .readers.options import ReadOptions
 from .readers.packed import File, unpacked
 from .readers.records import table_from_records
-from .results import results_csv
+from .results import results_csv, source_csv
 from .table import Source, Table, check_size
 from .transforms import arc_km, chord_km
 from .wording import written
@@ -56,6 +56,7 @@ __all__ = [
     "read_file",
     "reading_memory",
     "results_csv",
+    "source_csv",
     "table_from_records",
     "truth_labels",
     "unpacked",

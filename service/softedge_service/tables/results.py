@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .lazy import pl
+from .table import Source, Table, check_width
 
 _HEADINGS = {
     "labels": "label",
@@ -20,7 +21,7 @@ _HEADINGS = {
     "samples": "silhouette",
 }
 _FORMULA = "^(?:[\t\r\n]|\\s*[-=+@\uff0d\uff1d\uff0b\uff20])"
-_NEGATIVE_NUMBER = r"^-[0-9]+(\.[0-9]+)?$"
+_NEGATIVE_NUMBER = r"^-[.,]?[0-9][0-9.,]*([eE][-+]?[0-9]+)?%?$"
 
 
 def results_csv(
@@ -31,6 +32,51 @@ def results_csv(
     kept: NDArray[np.bool_] | None = None,
 ) -> bytes:
     """One line per input row, led by its id or number. `arrays` cover the kept rows; a dropped row is empty."""
+    columns = _result_columns(arrays, kept)
+    if ids is None:
+        first = pl.Series("row", np.arange(len(columns[0]) if columns else 0))
+    else:
+        usable = id_column and all(column.name != id_column for column in columns)
+        heading = _as_plain_text(pl.Series([id_column if usable else "id"]))[0]
+        first = _as_plain_text(pl.Series(ids, dtype=pl.String).replace("", None)).rename(heading)
+    return _written([first, *columns])
+
+
+def source_csv(
+    source: Source,
+    arrays: Mapping[str, NDArray[Any]],
+    *,
+    names: Sequence[str] = (),
+    kept: NDArray[np.bool_] | None = None,
+) -> bytes:
+    """Every column of `source`, and then the results. With the clusters' `names`, `segment` follows `label`."""
+    if isinstance(source, Table):
+        own = source.frame.get_columns()
+    else:
+        check_width(source.shape[1])
+        own = [pl.Series(f"x{place}", values, nan_to_null=True) for place, values in enumerate(source.T)]
+    results = _result_columns(arrays, kept)
+    if names and "labels" in arrays:
+        words = pl.Series("segment", ["outlier", *names]).gather(results[0].cast(pl.Int64) + 1)
+        results.insert(1, words)
+    columns: dict[str, pl.Series] = {}
+    for column in (*own, *results):
+        heading = _as_plain_text(pl.Series([column.name]))[0]
+        while heading in columns:  # The table's own column keeps its name.
+            heading += "_"
+        columns[heading] = _as_cells(column).rename(heading)
+    return _written(list(columns.values()))
+
+
+def _as_cells(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.Duration:
+        return column.dt.to_string("iso")
+    if column.dtype.is_numeric() or column.dtype.is_temporal() or column.dtype == pl.Boolean:
+        return column
+    return _as_plain_text(column.cast(pl.String))
+
+
+def _result_columns(arrays: Mapping[str, NDArray[Any]], kept: NDArray[np.bool_] | None) -> list[pl.Series]:
     columns = []
     for name, array in arrays.items():
         heading = _HEADINGS.get(name, name)
@@ -41,14 +87,12 @@ def results_csv(
     if kept is not None:
         places = pl.Series(np.cumsum(kept) - 1).set(pl.Series(~kept), None)
         columns = [column.gather(places) for column in columns]
-    if ids is None:
-        first = pl.Series("row", np.arange(len(columns[0]) if columns else 0))
-    else:
-        usable = id_column and all(column.name != id_column for column in columns)
-        heading = _as_plain_text(pl.Series([id_column if usable else "id"]))[0]
-        first = _as_plain_text(pl.Series(ids, dtype=pl.String).replace("", None)).rename(heading)
+    return columns
+
+
+def _written(columns: list[pl.Series]) -> bytes:
     output = io.BytesIO()
-    pl.DataFrame([first, *columns]).write_csv(output)
+    pl.DataFrame(columns).write_csv(output)
     return output.getvalue()
 
 

@@ -24,6 +24,7 @@ FIT = {"dataset": "private.csv", "k": 2}
 # For each route: the least access, a request about our things, its status, and the status that another space gets.
 ROUTES = {
     ("GET", "/"): (None, {}, 200, 200),
+    ("GET", "/workbench/{script}"): (None, {}, 200, 200),
     ("GET", "/docs"): (None, {}, 200, 200),
     ("GET", "/openapi.json"): (None, {}, 200, 200),
     ("GET", "/health"): (None, {}, 200, 200),
@@ -99,7 +100,8 @@ def test_a_route_needs_its_access_and_shows_another_space_nothing(client, job, m
         options = {"json": {"revision": revision}}
 
     def send(name):
-        return client.request(method, route.format(name="private.csv", id=identifier), headers=bearer(name), **options)
+        path = route.format(name="private.csv", id=identifier, script="main.js")
+        return client.request(method, path, headers=bearer(name), **options)
 
     def our_things():
         return [client.get(path, headers=bearer("read")).json() for path in ("/datasets", "/models", "/jobs")]

@@ -15,7 +15,7 @@ def test_a_key_guards_every_route_but_health_readiness_and_the_docs(make_client)
             else:
                 assert (reply.status_code, reply.headers["WWW-Authenticate"]) == (401, "Bearer")
                 assert route["security"] == [{"key": []}]
-    assert client.get("/").url.path == "/docs"
+    assert client.get("/").status_code == client.get("/workbench/main.js").status_code == 200
     assert client.get("/docs/assets/swagger-ui.css").status_code == 200
     for header, status in [
         (b"Bearer first", 200),

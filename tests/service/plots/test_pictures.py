@@ -157,3 +157,10 @@ def test_a_small_picture_draws_only_the_leaves_it_can_name():
 def test_a_sweep_that_ends_too_soon_says_so():
     rows = np.repeat([0, 100, 200, 300, 400], 10) + np.linspace(0, 1, 50)
     assert "A wider k_range" in " ".join(texts(plot_elbow, elbow(rows, [3, 4])))
+
+
+def test_an_axis_names_the_columns_behind_it():
+    size, other, noise = np.random.default_rng(0).normal(size=(3, 200))
+    points = prepare(np.column_stack([3 * size, -2.5 * size, other, 0.1 * noise]))
+    found = texts(plot_clusters, points, np.zeros(200, int), feature_names=["spend", "age", "visits", "noise"])
+    assert {"Rises with spend; falls with age", "Rises with visits"} <= set(found)

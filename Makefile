@@ -25,6 +25,7 @@ lint: .venv/test.stamp
 	$(BIN)/lint-imports --no-cache
 
 openapi: install
+	$(BIN)/python openapi/record.py
 	$(BIN)/python openapi/generate.py
 
 install: .venv/service.stamp

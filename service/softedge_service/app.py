@@ -24,12 +24,6 @@ from softedge_service.http.prefix import PathPrefix
 from softedge_service.schemas.npz_body import NPZ
 from softedge_service.settings import Settings
 
-_DESCRIPTION = """\
-Send rows, and get clusters, memberships and outlier flags.
-
-To try it, open **POST /cluster/dbkifcm** and press **Execute**. The datasets `iris`, `wine`, `wisconsin` and
-`diamond` are built in.
-"""
 # A web page sees no header of a reply but these and a few plain ones.
 _EXPOSED_HEADERS = ("Content-Disposition", "ETag", "Location", "Preference-Applied", "Retry-After", "X-Request-ID")
 # A reply that fits one packet arrives no sooner for being compressed.
@@ -42,7 +36,6 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app = FastAPI(
         title="Softedge",
         version="1",
-        description=_DESCRIPTION,
         openapi_url=None,
         lifespan=lambda _: service.running(),
         middleware=_middleware(service),

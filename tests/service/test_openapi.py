@@ -1,5 +1,6 @@
 import json
 
+import jsonschema_rs
 import pytest
 import schemathesis
 from hypothesis import given, settings
@@ -8,6 +9,8 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
 from openapi.generate import DOCUMENT, current
+from openapi.record import replies
+from softedge_service.http.openapi import REPLIES_FILE
 from softedge_service.operations import OPERATIONS
 from softedge_service.operations.examples import MODEL
 
@@ -23,7 +26,6 @@ CHECKS = [
 
 @pytest.fixture(scope="module")
 def schema(server):
-    server.client.post("/cluster/dbkifcm", json={"dataset": "iris", "k": 3, "save_as": MODEL}).raise_for_status()
     return schemathesis.openapi.from_url(f"{server.url}/openapi.json")
 
 
@@ -47,6 +49,20 @@ def test_every_example_runs_and_gives_a_short_reply(schema, operation):
         response = case.call_and_validate(checks=CHECKS)
         assert response.status_code == 200, response.text
         assert len(response.content) < (30_000 if operation.reply else 200_000)
+
+
+def test_each_example_reply_has_the_fields_of_its_routes_real_one(client):
+    def fields(by_route):
+        return {route: set(by_type["application/json"]) for route, by_type in by_route.items()}
+
+    assert fields(json.loads(REPLIES_FILE.read_text())) == fields(replies(client)), "Run `make openapi`."
+
+
+@pytest.mark.parametrize(("path", "method"), ROUTES)
+def test_each_json_reply_has_an_example_that_suits_its_schema(path, method):
+    for response in COMMITTED["paths"][path][method]["responses"].values():
+        if content := response.get("content", {}).get("application/json"):
+            jsonschema_rs.validate(content["schema"] | {"components": COMMITTED["components"]}, content["example"])
 
 
 def test_the_example_model_imports_and_predicts(server):

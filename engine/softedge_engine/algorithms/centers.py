@@ -169,7 +169,7 @@ ALGORITHMS = (
         description="Flags the rows that have too few neighbours, then fits KIFCM to the rest, so no outlier moves a "
         "centre. It needs only the rows and `k`. Start here if the data may be dirty.",
         examples={
-            "Iris flowers, keeping the model": _IRIS | {"save_as": "example"},
+            "Iris flowers": _IRIS,
             "Seven numbers with an outlier": _SEVEN,
             "A given outlier rule": _DIAMOND | {"outlier_rule": {"radius": 2.4, "min_neighbors": 4}},
             "Wines, with k chosen": {"dataset": "wine", "k": "auto", "outputs": ["labels", "outliers"]},

@@ -21,12 +21,12 @@ from softedge_service.storage.workspace import Workspace
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 
-DatasetName = Annotated[Name, fastapi.Path(description="The dataset's name.", examples=["points.csv"])]
+DatasetName = Annotated[Name, fastapi.Path(description="The dataset's name, such as `customers.csv`.")]
 
 _FILE = {"type": "string", "format": "binary"}
 _FILE_BODY = {
     "application/octet-stream": {"schema": _FILE},
-    "text/csv": {"schema": {"type": "string"}, "example": "x,y\n0,0\n0,1\n9,9\n9,8\n"},
+    "text/csv": {"schema": _FILE},
 }
 _FORM_FIELDS = {
     "file": _FILE | {"description": "CSV, a workbook, Parquet, Feather, JSON or .npy, packed or not."},

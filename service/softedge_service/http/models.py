@@ -25,8 +25,8 @@ router = APIRouter(prefix="/models", tags=["models"])
 
 ModelName = Annotated[Name, Path(description="The model's name.", examples=[examples.MODEL])]
 ModelReference = Annotated[Name, Path(description="The model's name, or `name@3`.", examples=[examples.MODEL])]
-# Swagger UI's import and delete leave alone the model that its predict example needs.
-OtherModelName = Annotated[Name, Path(description="The model's name.", examples=["two-centres"])]
+# With no example, Swagger UI changes no model until its user has named one.
+ChangedModelName = Annotated[Name, Path(description="The model's name.")]
 
 _DOCUMENT = {JSON: {"schema": any_of(model_forms())}}
 _ROLLBACK = {"schema": RollbackRequest.model_json_schema(), "example": {"revision": 1}}
@@ -51,14 +51,14 @@ def list_models(context: Context) -> ModelList:
     },
 )
 async def put_model(
-    name: OtherModelName,
+    name: ChangedModelName,
     condition: Conditional,
     request: Request,
     response: Response,
     context: Context,
     live: Annotated[bool, Query(description="False stores the revision without making it live.")] = True,
 ) -> ModelInfo:
-    """The body is what GET returned, from this service or from another."""
+    """The body is what GET returned, from this service or from another, or the engine's `export_model`."""
     async with received(request, context) as body:
         store = partial(_store, name, body, condition, live)
         info, created = await run_for(request, context, store, parsing_memory(body))
@@ -86,7 +86,7 @@ def get_model(name: ModelReference, condition: Conditional, context: Context) ->
 
 
 @router.delete("/{name}", summary="Delete a model", operation_id="delete_model", status_code=204)
-def delete_model(name: OtherModelName, condition: Conditional, context: Context) -> None:
+def delete_model(name: ChangedModelName, condition: Conditional, context: Context) -> None:
     """Every replica stops serving it, and all its revisions go. `name@3` deletes that revision, unless it is live."""
     context.workspace.models.delete(name, condition)
 
@@ -104,7 +104,7 @@ def list_revisions(name: ModelName, context: Context) -> RevisionList:
     openapi_extra={"requestBody": {"required": True, "content": {JSON: _ROLLBACK}}},
 )
 async def rollback_model(
-    name: OtherModelName, condition: Conditional, request: Request, response: Response, context: Context
+    name: ChangedModelName, condition: Conditional, request: Request, response: Response, context: Context
 ) -> ModelInfo:
     """The bare name then means that revision, on every replica. No revision is added or removed."""
     async with received(request, context) as body:

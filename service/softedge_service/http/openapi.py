@@ -1,8 +1,10 @@
 """The OpenAPI document. Routes read their bodies as bytes, so FastAPI cannot work out their schemas itself."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
+import orjson
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel, TypeAdapter
@@ -24,12 +26,31 @@ from softedge_service.settings import Settings
 Json = dict[str, Any]
 
 _REFERENCE = "#/components/schemas/{model}"
+REPLIES_FILE = Path(__file__).with_name("replies.json")
+"""By route and media type, what the service replied to an example. `make openapi` records them."""
+_INTRODUCTION = """\
+Send rows, and get clusters, memberships and outlier flags. Open a route, and press **Execute**. If the service has
+keys, press **Authorize** first. The [workbench]({prefix}/) does the same without JSON.
+
+From your own file to a result:
+
+1. **Upload** it with **POST /datasets**. Say that its name is `customers.csv`.
+2. **Fit** with **POST /cluster/dbkifcm**, or **/cluster/auto** to have the method chosen:
+   `{{"dataset": "customers.csv", "k": "auto", "save_as": "segments"}}`
+3. **Plot** with **POST /plot/clusters**: `{{"dataset": "customers.csv", "model": "segments"}}`
+4. **Score** with **POST /evaluate/silhouette**, and the same body.
+5. **Download a CSV** from **POST /models/{{name}}/predict**, with the name `segments` and the body
+   `{{"dataset": "customers.csv"}}`. Set *Media type*, under *Responses*, to `text/csv` before you press Execute.
+
+Every example runs as it stands, and stores nothing. The datasets `iris`, `wine`, `wisconsin` and `diamond` are built
+in, and so is the model `{model}`.
+"""
 _TAGS = {
-    "cluster": "Fit centres, or build a tree.",
+    "datasets": "Upload a file once, then name it in any request.",
+    "cluster": "Fit a model, or build a tree.",
     "hierarchy": "Cut a tree again, without refitting it.",
     "evaluate": "Score a clustering, choose k, and compare algorithms.",
     "plot": "Pictures, as PNG or SVG.",
-    "datasets": "Upload a file once, then name it in any request.",
     "models": "Keep a fit, and assign new rows with it.",
     "jobs": "Work that runs in the background and survives a restart.",
     "service": "For orchestrators and monitoring.",
@@ -111,14 +132,18 @@ def build_document(app: FastAPI, settings: Settings) -> Json:
     document = get_openapi(
         title=app.title,
         version=app.version,
-        description=app.description,
+        description=_INTRODUCTION.format(model=MODEL, prefix=settings.root_path),
         routes=app.routes,
         tags=[{"name": name, "description": meaning} for name, meaning in _TAGS.items()],
         servers=[{"url": settings.root_path}] if settings.root_path else None,
         separate_input_output_schemas=False,
     )
+    replies = orjson.loads(REPLIES_FILE.read_bytes())
     for path, methods in document["paths"].items():
+        # Swagger UI keeps this order, and the upload is the first step.
+        document["paths"][path] = dict(sorted(methods.items(), key=lambda pair: pair[0] != "post"))
         for method, route in methods.items():
+            _add_example_replies(path, route, replies)
             route["responses"] |= {
                 status: {"$ref": f"#/components/responses/{status}"} for status in _statuses(path, method)
             }
@@ -135,6 +160,17 @@ def build_document(app: FastAPI, settings: Settings) -> Json:
         "securitySchemes": {"key": {"type": "http", "scheme": "bearer", "description": "An API key's secret."}},
     }
     return document
+
+
+def _add_example_replies(path: str, route: Json, replies: Json) -> None:
+    """Without one, Swagger UI makes a reply up from the schema."""
+    own = replies.get(route["operationId"], {})
+    for status, response in route["responses"].items():
+        for media_type, content in response.get("content", {}).items():
+            if status == "202":
+                content["example"] = replies["accepted"][JSON] | {"path": path.format(name=MODEL)}
+            elif status in ("200", "201") and media_type in own:
+                content["example"] = own[media_type]
 
 
 def _parameters(place: str, meanings: dict[str, str]) -> list[Json]:

@@ -4,12 +4,12 @@ from typing import Any
 
 Examples = dict[str, dict[str, Any]]
 
-MODEL = "example"
-"""The model that the first example stores."""
+MODEL = "iris-example"
+"""The built-in model. No example stores or deletes anything."""
 
 _PAIRS = {"data": [[1, 1], [1, 2], [2, 1], [8, 8], [8, 9], [9, 8]]}
 _DIAMOND = {"dataset": "diamond", "labels": [0, 0, 0, 0, 0, 1, 1, 1, 1, 1, -1, -1]}
-_SPECIES = {"dataset": "iris", "labels": [0] * 50 + [1] * 50 + [2] * 50}
+_MODELLED = {"The clusters of a model": {"dataset": "iris", "model": MODEL}}
 _IRIS = {"dataset": "iris", "k": 3}
 
 PREDICT: Examples = {
@@ -18,7 +18,8 @@ PREDICT: Examples = {
             {"sepal_length": 5.1, "sepal_width": 3.4, "petal_length": 1.5, "petal_width": 0.2},
             {"sepal_length": 15, "sepal_width": 0.4, "petal_length": 9.5, "petal_width": 6.2},
         ]
-    }
+    },
+    "A dataset": {"dataset": "iris", "outputs": ["labels"]},
 }
 AGGLOMERATIVE: Examples = {
     "Ward's linkage, cut in two": _PAIRS | {"k": 2},
@@ -36,21 +37,21 @@ CUT: Examples = {
         "k": 2,
     }
 }
-SILHOUETTE: Examples = {"The species of Iris": _SPECIES, "Two diamonds, with outliers left out": _DIAMOND}
-SSE: Examples = {"A matrix": _PAIRS | {"labels": [0, 0, 0, 1, 1, 1]}, "The species of Iris": _SPECIES}
-ACCURACY: Examples = {
+SILHOUETTE: Examples = _MODELLED | {"Two diamonds, with outliers left out": _DIAMOND}
+SSE: Examples = _MODELLED | {"A matrix": _PAIRS | {"labels": [0, 0, 0, 1, 1, 1]}}
+ACCURACY: Examples = _MODELLED | {
     "Clusters against classes": {"labels": [1, 1, 0, 0, 0, -1], "truth": ["a", "a", "a", "b", "b", "b"]},
     "Against a dataset's truth": _DIAMOND,
 }
-VALIDITY: Examples = {
+VALIDITY: Examples = _MODELLED | {
     "From labels": _DIAMOND,
     "From memberships": {"data": [0, 1, 10, 11], "memberships": [[0.9, 0.1], [1, 0], [0, 1], [0.1, 0.9]]},
 }
 ELBOW: Examples = {"Wines": {"dataset": "wine", "k_range": [1, 8]}}
 COMPARE: Examples = {"Iris flowers": _IRIS | {"algorithms": ["kmeans", "fcm", "dbkifcm"], "seeds": [0, 1, 2]}}
-CLUSTERS_PLOT: Examples = {
+DENDROGRAM: Examples = {"Ward's tree of a dataset, cut in three": _IRIS} | CUT
+CLUSTERS_PLOT: Examples = _MODELLED | {
     "Two diamonds and their outliers": _DIAMOND | {"centers": [[-3.34, 0], [3.34, 0]]},
-    "The species of Iris": _SPECIES,
 }
 DOCUMENT = {
     "version": 2,

@@ -207,8 +207,11 @@ def of_score(request: LabelledRequest, workspace: "Workspace") -> int:
 
 
 def of_accuracy(request: AccuracyRequest, workspace: "Workspace") -> int:
-    table = 0 if request.dataset is None else workspace.datasets.describe(request.dataset).memory_bytes
-    return table + 4 * _ROW * len(request.labels)
+    sent = 0 if request.labels is None else len(request.labels)
+    if request.dataset is None:
+        return 4 * _ROW * sent
+    table = workspace.datasets.describe(request.dataset)
+    return table.memory_bytes + 4 * _ROW * max(table.rows, sent)
 
 
 def _many_fits(request: SpaceRequest, algorithms: Sequence[str], shape: Shape, k: int, workspace: "Workspace") -> int:

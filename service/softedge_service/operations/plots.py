@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from softedge_service import plots
 from softedge_service.errors import InvalidInput
-from softedge_service.operations import examples, memory
+from softedge_service.operations import examples, memory, trees
 from softedge_service.operations.inputs import reading
 from softedge_service.operations.operation import BINARY, Operation
 from softedge_service.operations.scores import centers_of, labels_of, silhouette_of
 from softedge_service.operations.sweeps import sweep
 from softedge_service.schemas import plots as schemas
+from softedge_service.schemas.arrays import Array
+from softedge_service.schemas.trees import DivisiveRequest
 
 if TYPE_CHECKING:
     from softedge_service.storage.workspace import Workspace
@@ -42,14 +44,29 @@ def clusters(request: schemas.ClustersPlotRequest, workspace: "Workspace") -> Pi
     )
 
 
-def dendrogram(request: schemas.DendrogramRequest, _: "Workspace") -> Picture:
-    names = request.ids and ["" if name is None else name for name in request.ids]
-    leaves = len(request.linkage_matrix) + 1
+def dendrogram(request: schemas.DendrogramRequest, workspace: "Workspace") -> Picture:
+    merges, k, ids = request.linkage_matrix, request.k, request.ids
+    if merges is None:
+        source = request.tree
+        tree = (
+            trees.divisive(source, workspace)
+            if isinstance(source, DivisiveRequest)
+            else trees.agglomerative(source, workspace)
+        )
+        merges, k = cast(Array, tree.linkage_matrix), tree.k if k else None
+        # With dropped rows, the leaves are no longer the rows.
+        if ids is None and tree.ids and len(tree.ids) == len(merges) + 1:
+            ids = list(tree.ids)
+    names, leaves = None if ids is None else ["" if name is None else name for name in ids], len(merges) + 1
     if names and len(names) != leaves:
         counts = f"has {len(names):,} entries, but the tree has {leaves:,} leaves"
         raise InvalidInput(f"`ids` {counts}. Give one for each leaf: a dropped row is not one.", "ids")
-    return _picture(
-        request, plots.plot_dendrogram, request.linkage_matrix, k=request.k, height=request.height, leaf_names=names
+    return _picture(request, plots.plot_dendrogram, merges, k=k, height=request.height, leaf_names=names)
+
+
+def _dendrogram_memory(request: Any, workspace: "Workspace") -> int:
+    return (
+        memory.of_tree(request.tree, workspace) if request.linkage_matrix is None else memory.of_cut(request, workspace)
     )
 
 
@@ -90,10 +107,11 @@ OPERATIONS = (
     ),
     _operation(
         "dendrogram",
-        memory.of_cut,
+        _dendrogram_memory,
         summary="Plot a dendrogram",
-        description="A tree, with the cut drawn if `k` or `height` is given. A large tree shows only its top.",
-        examples=examples.CUT,
+        description="The tree of a `dataset` or of `data`, or a `linkage_matrix`, with the cut drawn if `k` or "
+        "`height` is given. A large tree shows only its top.",
+        examples=examples.DENDROGRAM,
         request=schemas.DendrogramRequest,
         run=dendrogram,
     ),

@@ -57,7 +57,7 @@ OPERATION = Operation(
     path="/models/{name}/predict",
     summary="Assign new rows",
     description="Takes raw rows, and prepares them as the fit did. Training rows get exactly their fitted results. "
-    f"The first example of /cluster/dbkifcm stores the model `{examples.MODEL}`, which the example here uses.",
+    f"A fit with `save_as` stores a model, and `{examples.MODEL}` is built in.",
     examples=examples.PREDICT,
     request=PredictRequest,
     reply=PredictReply,

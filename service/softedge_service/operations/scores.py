@@ -1,6 +1,6 @@
 """The routes that score a given clustering."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -11,9 +11,12 @@ from softedge_service.operations import examples, memory
 from softedge_service.operations.inputs import Input, reading
 from softedge_service.operations.labels import Coded
 from softedge_service.operations.operation import Operation
+from softedge_service.operations.predict import predict
 from softedge_service.operations.replies import PER_ROW_WRITERS, reply, rows_reply
 from softedge_service.schemas import scores
 from softedge_service.schemas.arrays import Array, Label
+from softedge_service.schemas.base import validate
+from softedge_service.schemas.clusterings import PredictRequest
 from softedge_service.tables.features.assembly import truth_labels
 
 if TYPE_CHECKING:
@@ -114,10 +117,14 @@ def validity(request: scores.ValidityRequest, workspace: "Workspace") -> scores.
 
 def accuracy(request: scores.AccuracyRequest, workspace: "Workspace") -> scores.AccuracyReply:
     parameters, classes = _stored_truth(request, workspace) if request.truth is None else ({}, request.truth)
-    if len(classes) != len(request.labels):
-        counts = f"has {len(request.labels):,} entries, but the truth has {len(classes):,}"
+    given = request.labels
+    if given is None:
+        given = cast(Array, predict(_prediction(request), workspace).labels).tolist()
+        parameters["model"] = request.model
+    if len(classes) != len(given):
+        counts = f"has {len(given):,} entries, but the truth has {len(classes):,}"
         raise InvalidInput(f"`labels` {counts}. Give one for each row.", "labels")
-    labels, truth = Coded.of(request.labels), Coded.of(classes)
+    labels, truth = Coded.of(given), Coded.of(classes)
     known = labels.known & truth.known
     if not known.any():
         raise InvalidInput("Every row has null as its label or its truth, so none can be scored.", "labels")
@@ -129,6 +136,15 @@ def accuracy(request: scores.AccuracyRequest, workspace: "Workspace") -> scores.
         "excluded": found.excluded + int(np.count_nonzero(~known)),
     }
     return reply(scores.AccuracyReply, fields.pop("warnings"), parameters=parameters, **fields)
+
+
+def _prediction(request: scores.AccuracyRequest) -> PredictRequest:
+    return validate(PredictRequest, {"name": request.model, "dataset": request.dataset, "outputs": ["labels"]})
+
+
+def _accuracy_memory(request: scores.AccuracyRequest, workspace: "Workspace") -> int:
+    predicting = 0 if request.model is None else memory.of_prediction(_prediction(request), workspace)
+    return predicting + memory.of_accuracy(request, workspace)
 
 
 def _stored_truth(request: scores.AccuracyRequest, workspace: "Workspace") -> tuple[dict[str, Any], list[Label]]:
@@ -171,7 +187,7 @@ OPERATIONS = (
         request=scores.AccuracyRequest,
         reply=scores.AccuracyReply,
         run=accuracy,
-        memory=memory.of_accuracy,
+        memory=_accuracy_memory,
     ),
     Operation(
         path="/evaluate/validity",

@@ -1,14 +1,20 @@
 """What every request and reply shares: the engine's checked records, names, and the way to JSON."""
 
-from typing import Annotated, Any
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 import orjson
 from pydantic import BaseModel, Field, create_model
 
-from softedge_engine.specs import PER_ROW, Reply, Request, expects, shortened, validate
+from softedge_engine import specs
+from softedge_engine.specs import PER_ROW, Reply, Request, expects, shortened
+from softedge_service.errors import InvalidInput
+from softedge_service.schemas.hints import hinted
 
 __all__ = ["Name", "Reply", "Request", "combined", "expects", "shortened", "shown_fields", "to_json", "validate"]
+
+RecordT = TypeVar("RecordT", bound=BaseModel)
 
 _LONG_FIELDS = frozenset({"ids", *PER_ROW, "samples", "linkage_matrix"})
 
@@ -18,6 +24,14 @@ Name = Annotated[
     expects("a name of up to 200 characters, with no slash or control character and no dot at its start"),
 ]
 """The name of a dataset or a model."""
+
+
+def validate(schema: type[RecordT], fields: Mapping[str, Any]) -> RecordT:
+    """Check `fields` against `schema`, and raise the first fault as a short `InvalidInput`."""
+    try:
+        return specs.validate(schema, fields)
+    except InvalidInput as error:
+        raise hinted(error, schema, fields) from None
 
 
 def combined(name: str, bases: tuple[type[BaseModel], ...], doc: str | None, module: str, **fields: Any) -> Any:

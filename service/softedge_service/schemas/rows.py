@@ -35,11 +35,14 @@ class SourceRequest(Request):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
+        self._check_source()
+        return self
+
+    def _check_source(self) -> None:
         if self.data is None and self.dataset is None:
             raise InvalidInput("Send the rows in `data`, or name a stored `dataset`.", "data")
         if self.data is not None and self.dataset is not None:
             raise InvalidInput("Send `data` or `dataset`, not both.", "dataset")
-        return self
 
 
 class RowsRequest(SourceRequest):

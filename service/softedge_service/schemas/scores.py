@@ -62,8 +62,10 @@ class ValidityRequest(SseRequest):
 class AccuracyRequest(Request):
     """Labels, and the truth to hold them against."""
 
-    labels: Labels
+    labels: Labels | None = None
     """Each row's cluster, as a whole number or a string. -1 is a flagged row. Rows with null are left out."""
+    model: Name | None = None
+    """A stored model that predicts the labels of `dataset`, in place of `labels`."""
     truth: Labels | None = None
     """Each row's true class. -1 marks a true outlier. Rows with null are left out."""
     dataset: Name | None = None
@@ -76,6 +78,8 @@ class AccuracyRequest(Request):
         sent = self.truth is not None
         if sent == (self.dataset is not None) or (sent and self.truth_column is not None):
             raise InvalidInput("Send either `truth`, or a `dataset` and its `truth_column`.", "truth")
+        if (self.labels is None) == (self.model is None) or (self.model and sent):
+            raise InvalidInput("Send either `labels`, or a `model` to predict them for a `dataset`.", "labels")
         return self
 
 

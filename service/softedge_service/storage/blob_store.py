@@ -228,6 +228,9 @@ class BlobStore:
         row = connection.execute(select(entries).where(where)).first()
         return None if row is None else self._entry(row)
 
+    def _names(self, connection: Connection) -> list[str]:
+        return list(connection.scalars(select(entries.c.name).where(self._owned(), entries.c.live)))
+
     def _not_found(self, connection: Connection, name: str) -> NotFound:
         return NotFound(f"No {self._kind} is named `{shortened(name)}`. GET /{self._kind}s lists them.")
 

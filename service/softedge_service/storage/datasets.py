@@ -1,5 +1,6 @@
 """Datasets: uploads, kept in the normal form that `tables` gives them, and those that are built in."""
 
+import difflib
 import os
 import weakref
 from collections.abc import Iterator
@@ -8,14 +9,30 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sqlalchemy import Connection
 
 from softedge_service import tables
-from softedge_service.errors import Conflict
+from softedge_service.errors import Conflict, NotFound
+from softedge_service.schemas.base import shortened
 from softedge_service.schemas.stored import DatasetInfo
 from softedge_service.settings import Settings
 from softedge_service.storage.blob_store import BlobStore, Entry
 from softedge_service.storage.conditions import ALWAYS, Condition
 from softedge_service.storage.files import hold
+
+_LEAST_LIKENESS = 0.85
+"""Of two names, for one to be a misspelling of the other. A shared extension alone stays below it."""
+
+
+class DatasetStore(BlobStore):
+    def _not_found(self, connection: Connection, name: str) -> NotFound:
+        """An upload is named after its file, so the commonest slip is to leave out the extension."""
+        names = [*self._names(connection), *tables.BUILT_IN]
+        stem = name.lower().partition(".")[0]
+        close = [other for other in names if other.lower().partition(".")[0] == stem]
+        if close := close or difflib.get_close_matches(name, names, n=1, cutoff=_LEAST_LIKENESS):
+            return NotFound(f"No dataset is named `{shortened(name)}`. Did you mean `{shortened(min(close))}`?")
+        return super()._not_found(connection, name)
 
 
 class Datasets:

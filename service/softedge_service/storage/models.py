@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
+from softedge_service.errors import NotFound
 from softedge_service.schemas.base import to_json
 from softedge_service.schemas.model import ModelDocument, read_model
 from softedge_service.schemas.stored import ModelInfo
@@ -14,8 +15,29 @@ from softedge_service.storage.blob_store import Entry
 from softedge_service.storage.conditions import ALWAYS, Condition
 from softedge_service.storage.revisions import RevisionStore
 
+EXAMPLE_MODEL = "iris-example"
+EXAMPLE_FILE = Path(__file__).with_name(f"{EXAMPLE_MODEL}.json")
+"""DBKIFCM's three clusters of the Iris flowers, so that Swagger UI's examples need store nothing."""
+
 # Of JSON, which takes more room than the arrays that are read from it.
 _CACHE_BYTES = 128 * 10**6
+
+
+class ModelStore(RevisionStore):
+    """The example model can be read wherever no stored one has its name. It is in no list, and never changes."""
+
+    def get(self, name: str) -> Entry:
+        try:
+            return super().get(name)
+        except NotFound:
+            if name not in (EXAMPLE_MODEL, f"{EXAMPLE_MODEL}@1"):
+                raise
+        size, details = EXAMPLE_FILE.stat().st_size, {"algorithm": "dbkifcm", "k": 3}
+        return Entry(EXAMPLE_MODEL, 1, True, EXAMPLE_FILE, size, EXAMPLE_FILE.stat().st_mtime, details)
+
+    def revisions(self, name: str) -> list[Entry]:
+        is_example = name == EXAMPLE_MODEL and self.get(name).path == EXAMPLE_FILE
+        return [self.get(name)] if is_example else super().revisions(name)
 
 
 class ModelCache:

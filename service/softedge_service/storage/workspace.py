@@ -8,12 +8,11 @@ from sqlalchemy import Connection
 
 from softedge_service.schemas.base import Request
 from softedge_service.settings import Settings
-from softedge_service.storage.blob_store import BlobStore, Scope
+from softedge_service.storage.blob_store import Scope
 from softedge_service.storage.database import Database
-from softedge_service.storage.datasets import Datasets
-from softedge_service.storage.models import ModelCache, Models, ModelsOfCall
+from softedge_service.storage.datasets import Datasets, DatasetStore
+from softedge_service.storage.models import ModelCache, Models, ModelsOfCall, ModelStore
 from softedge_service.storage.placement import Placement
-from softedge_service.storage.revisions import RevisionStore
 from softedge_service.storage.schema import NO_JOB
 
 
@@ -73,6 +72,6 @@ class Workspace:
 
     def _enter(self, scope: Scope, models: type[Models]) -> Self:
         self.space = scope.space
-        self.datasets = Datasets(BlobStore("dataset", self.database, self.settings, scope), self.settings)
-        self.models = models(RevisionStore("model", self.database, self.settings, scope), self._cache)
+        self.datasets = Datasets(DatasetStore("dataset", self.database, self.settings, scope), self.settings)
+        self.models = models(ModelStore("model", self.database, self.settings, scope), self._cache)
         return self

@@ -11,9 +11,10 @@ from softedge_service.settings import Settings
 from softedge_service.storage.workspace import Workspace
 
 
-def post(path: str, **body: Any) -> Any:
+def post(path: str, workspace: Workspace | None = None, /, **body: Any) -> Any:
+    """A request that stores something needs a `workspace` of its own."""
     operation = next(operation for operation in OPERATIONS if operation.path == path)
-    return operation.run(validate(operation.request, body), _workspace())
+    return operation.run(validate(operation.request, body), workspace or _workspace())
 
 
 @cache

@@ -52,6 +52,12 @@ from .models.fit import Fit as Fit
 from .models.model import Assignment as Assignment
 from .models.model import Model as Model
 from .models.predict import predict as predict
+from .monitoring.baseline import Baseline as Baseline
+from .monitoring.baseline import baseline as baseline
+from .monitoring.baseline import baseline_memory as baseline_memory
+from .monitoring.changes import Change as Change
+from .monitoring.changes import Drift as Drift
+from .monitoring.changes import drift as drift
 from .outliers.filter import OutlierFilter as OutlierFilter
 from .parallel.blocks import Block as Block
 from .parallel.blocks import Blocks as Blocks

@@ -24,6 +24,7 @@ for dtype in (np.float64, np.float32):
             for options in ({}, {"weights": np.arange(count), "scale": "robust"}, {"init": rows[:3] * [1e4]}):
                 result = fit(rows, 3, max_iterations=3, **options)
             engine.predict(result.model, rows[:1].tolist(), ["distances"])
+        engine.drift(result.model, engine.baseline(result, rows), rows[::2] + 1)
         engine.kmeans(np.concatenate([rows[:299], [[999999999] * features]]).astype(dtype), 8)
         engine.kifcm(rows, 2, kernel=engine.Kernel(3, 2, 1), fuzzifier=2, alpha=1)
         for metric in ("euclidean", "cosine", "manhattan"):

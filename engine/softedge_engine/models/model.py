@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from softedge_engine.arrays import Flags, Floats, Integers
 from softedge_engine.data.points import Metric, Points
@@ -18,6 +18,9 @@ from softedge_engine.specs.outputs import OF_A_FILTER, OF_EVERY_MODEL
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Model(ABC):
     """What `predict`, storage, scores and plots know of any model. A kind of model is a subclass with `assign`."""
+
+    approximates_fit: ClassVar[bool] = False
+    """Whether it only imitates the labels of its fit, so that new rows fall into its clusters in other shares."""
 
     algorithm: str
     metric: Metric

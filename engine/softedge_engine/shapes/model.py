@@ -23,6 +23,8 @@ LEAST_REACH = 1e-150
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PrototypeModel(Model):
+    approximates_fit = True
+
     prototypes: Floats
     """In the scaled space, and in the precision of the training rows."""
     prototype_labels: Integers

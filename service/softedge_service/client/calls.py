@@ -16,6 +16,7 @@ from softedge_service.client.stored import ArrayBody, Data, File, StorageCalls, 
 from softedge_service.errors import InvalidInput
 from softedge_service.schemas.base import Reply
 from softedge_service.schemas.clusterings import FitReply, PredictReply
+from softedge_service.schemas.drift import DriftReply
 from softedge_service.schemas.job import Job, JobList
 from softedge_service.schemas.json_body import decode
 from softedge_service.schemas.npy_body import NPY
@@ -49,6 +50,7 @@ _REPLIES: dict[str, type[Reply]] = {
     "elbow": ElbowReply,
     "compare": CompareReply,
     "predict": PredictReply,
+    "drift": DriftReply,
 }
 
 
@@ -94,6 +96,10 @@ class Client(StorageCalls):
         given = {name: value for name, value in fields.items() if value is not None}
         query = {name: ",".join(value) if name == "outputs" else value for name, value in given.items()}
         return _read(PredictReply, self._send("POST", path, content=body, headers=headers, params=query))
+
+    def drift(self, model: str, rows: Rows = None, **fields: Any) -> DriftReply:
+        """Whether the rows are still like those that the model was fitted on, and what has moved."""
+        return _read(DriftReply, self._post(f"{path_of('models', model)}/drift", rows, fields))
 
     @overload
     def evaluate(self, measure: Literal["silhouette"], rows: Rows = None, **fields: Any) -> SilhouetteReply: ...
@@ -200,7 +206,7 @@ def _inline(path: str, rows: Data | None, fields: dict[str, Any]) -> dict[str, A
     index = index_name(rows)
     if index and fields.get("id_column") is None:
         fields = fields | {"id_column": index}
-    if (types := column_options(rows)) and not (path.endswith("/predict") or fields.get("model")):
+    if (types := column_options(rows)) and not (path.startswith("/models/") or fields.get("model")):
         fields = fields | {"column_options": types | (fields.get("column_options") or {})}
     return {"data": records(rows, with_index=fields.get("id_column") == index)} | fields
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from softedge_service.operations import fits, plots, predict, scores, sweeps, trees
+from softedge_service.operations import drift, fits, plots, predict, scores, sweeps, trees
 from softedge_service.operations.operation import Operation
 from softedge_service.operations.views import with_views
 
@@ -13,4 +13,5 @@ OPERATIONS: tuple[Operation[Any, Any], ...] = (
     *sweeps.OPERATIONS,
     *plots.OPERATIONS,
     with_views(predict.OPERATION),
+    drift.OPERATION,
 )

@@ -4,6 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import softedge_engine as engine
+from softedge_service import tables
 from softedge_service.operations import memory
 from softedge_service.operations.assignments import Wanted, centers_note
 from softedge_service.operations.far_rows import far_rows_notices
@@ -66,7 +67,8 @@ def fit(algorithm: "engine.Algorithm", request: FitRequest, workspace: "Workspac
     )
     if request.save_as is not None:
         usual = explainer.usual if (table or wanted.reasons) and "outliers" in found.model.outputs else None
-        document = ModelDocument.of(found, rows.encoded.encoding, rows.parameters["scale"], usual=usual)
+        baseline = engine.baseline(found, points, partial(tables.watched_values, rows.encoded))
+        document = ModelDocument.of(found, rows.encoded.encoding, rows.parameters["scale"], usual, baseline)
         # The last chance to stop: a cancelled fit must store nothing.
         engine.report()
         workspace.models.save(request.save_as, document)

@@ -49,6 +49,10 @@ class Input:
     def dropped(self) -> int:
         return self.encoded.count - len(self.encoded.matrix)
 
+    def require_some(self) -> None:
+        if not len(self.encoded.matrix):
+            raise InvalidInput("Every row has a missing cell, so dropping them leaves none.", "missing")
+
     def kept(self, values: PerRow, field: str) -> PerRow:
         """Of a request's array with an entry for each row, the entries of the kept rows."""
         if values is None:
@@ -123,11 +127,20 @@ def reading(request: RowsRequest, workspace: "Workspace", metric: str | None) ->
             model = workspace.models.load(request.model)
             _check_agreement(request, model)
             rows = as_the_model_sees(request, workspace, model, request.model)
-            if not len(rows.encoded.matrix):
-                raise InvalidInput("Every row has a missing cell, so dropping them leaves none.", "missing")
+            rows.require_some()
         else:
             rows = _fitted(request, workspace, metric or "euclidean")
         yield rows
+    except InvalidInput as error:
+        raise in_callers_terms(error, request, rows) from None
+
+
+@contextmanager
+def reading_for(request: SourceRequest, workspace: "Workspace", name: str) -> Iterator[Input]:
+    """As `reading`, for a request that leaves every choice to a stored model. All its rows may be dropped."""
+    rows = None
+    try:
+        yield (rows := as_the_model_sees(request, workspace, workspace.models.load(name), name))
     except InvalidInput as error:
         raise in_callers_terms(error, request, rows) from None
 

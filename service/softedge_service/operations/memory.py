@@ -9,6 +9,7 @@ from softedge_service.capacity import SMALL_WORK, memory_budget
 from softedge_service.errors import TooLarge
 from softedge_service.operations.assignments import Wanted
 from softedge_service.schemas.clusterings import PredictRequest
+from softedge_service.schemas.drift import DriftRequest
 from softedge_service.schemas.fits import ChoosingRequest, FitRequest
 from softedge_service.schemas.plots import PlotRequest
 from softedge_service.schemas.rows import RowsRequest, SourceRequest
@@ -129,6 +130,7 @@ def of_fit(algorithm: "engine.Algorithm", request: FitRequest, workspace: "Works
     k = _highest_k(request.k, request.k_range, shape)
     work = engine.Workload(shape.rows, shape.features, k, shape.copy, saved=request.save_as is not None)
     total = shape.held + algorithm.memory(work, request) + _choosing(request, shape, k) + _WRITTEN * k * shape.features
+    total += engine.baseline_memory(shape.rows, shape.features) * work.saved
     columns = k if isinstance(request.k, int) or request.k_range else min(k, _USUAL_CHOICE)
     return (
         total
@@ -152,6 +154,12 @@ def of_prediction(request: PredictRequest, workspace: "Workspace") -> int:
         return shape.held + reading + _outputs(request, PER_ROW, shape, k, workspace)
     fitted = (model or workspace.models.load(request.name)).for_engine
     return shape.held + reading + fitted.memory(shape.rows) + _outputs(request, fitted.outputs, shape, k, workspace)
+
+
+def of_drift(request: DriftRequest, workspace: "Workspace") -> int:
+    shape, reading = Shape.of(request, workspace), _stored(request.name, workspace)
+    model = workspace.models.load(request.name)
+    return shape.held + reading + model.for_engine.memory(shape.rows) + engine.baseline_memory(shape.rows, model.width)
 
 
 def _tree(shape: Shape, algorithm: str, choice: Any, metric: Any, workspace: "Workspace") -> int:

@@ -8,7 +8,7 @@ from softedge_engine.specs import PER_ROW
 from softedge_service.errors import InvalidInput
 from softedge_service.operations import examples, memory
 from softedge_service.operations.assignments import Wanted
-from softedge_service.operations.inputs import as_the_model_sees, in_callers_terms
+from softedge_service.operations.inputs import reading_for
 from softedge_service.operations.operation import Operation
 from softedge_service.operations.replies import PER_ROW_WRITERS, rows_reply
 from softedge_service.schemas.clusterings import PredictReply, PredictRequest
@@ -24,9 +24,7 @@ def predict(request: PredictRequest, workspace: "Workspace") -> PredictReply:
     if wanted.reasons and "outliers" in offered and not model.usual:
         message = "This model does not know what is usual in its clusters. Fit it again with `outlier_reasons`."
         raise InvalidInput(message, "outputs")
-    rows = None
-    try:
-        rows = as_the_model_sees(request, workspace, model, request.name)
+    with reading_for(request, workspace, request.name) as rows:
         matrix, k = rows.encoded.matrix, len(model.centers)
         # If every row is dropped, the model's own centres give the arrays their shape.
         found = engine.predict(
@@ -35,8 +33,6 @@ def predict(request: PredictRequest, workspace: "Workspace") -> PredictReply:
             wanted.of_engine,
             rows.encoded.filled,
         )
-    except InvalidInput as error:
-        raise in_callers_terms(error, request, rows) from None
     if not len(matrix):
         found = replace(found, **{name: array[:0] for name in PER_ROW if (array := getattr(found, name)) is not None})
     return rows_reply(

@@ -11,7 +11,7 @@ from softedge_service.errors import InvalidInput
 from softedge_service.schemas.arrays import Array
 from softedge_service.schemas.base import combined
 from softedge_service.schemas.json_body import decode
-from softedge_service.tables import Encoding, Usual, usual_fits
+from softedge_service.tables import Encoding, Usual, usual_fits, watched_columns
 
 _NESTING = 8
 """No kind of document nests deeper."""
@@ -24,6 +24,8 @@ class ModelDocument(engine.ModelDocument):
     """How raw rows become features."""
     usual: list[Usual] | None = None
     """For each column, what is usual in each cluster. It gives new rows their `outlier_reasons`."""
+    baseline: engine.Baseline | None = None
+    """Summaries of the training rows, for drift. Without them, the model still predicts."""
 
     @model_validator(mode="after")
     def _usual_fits(self) -> Self:
@@ -33,12 +35,16 @@ class ModelDocument(engine.ModelDocument):
 
     @staticmethod
     def of(
-        fit: "engine.Fit", encoding: Encoding, scale: str | None = None, usual: list[Usual] | None = None
+        fit: "engine.Fit",
+        encoding: Encoding,
+        scale: str | None = None,
+        usual: list[Usual] | None = None,
+        baseline: engine.Baseline | None = None,
     ) -> "ModelDocument":
         """`scale` is the request's, if the encoding did part of it."""
         fields = engine.document_fields(fit.model)
         centers = encoding.restore(fit.model.space.restore(fit.model.centers.astype(np.float64)))
-        fields |= {"encoding": encoding, "scale": scale or fields["scale"], "usual": usual}
+        fields |= {"encoding": encoding, "scale": scale or fields["scale"], "usual": usual, "baseline": baseline}
         return engine.checked_document(fields | {"centers": centers.astype(fit.centers.dtype)}, stored_form)
 
     @property
@@ -50,6 +56,12 @@ class ModelDocument(engine.ModelDocument):
         if self.encoding.dimensions != self.width:
             raise InvalidInput("The model's `space` needs an entry for each feature. Export the model again.", "space")
         return self.encoding.restore(super().restored(scaled))
+
+    @model_validator(mode="after")
+    def _has_its_own_baseline(self) -> Self:
+        if self.baseline:
+            self.baseline.check(len(self.centers), self.width, len(watched_columns(self.encoding)))
+        return self
 
 
 @cache

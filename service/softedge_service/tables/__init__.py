@@ -19,11 +19,13 @@ from .readers.records import table_from_records
 from .results import results_csv, source_csv
 from .table import Source, Table, check_size
 from .transforms import arc_km, chord_km
-from .wording import written
+from .watching import OTHER, Watched, watched_columns, watched_values
+from .wording import percent, shown, written
 
 __all__ = [
     "BUILT_IN",
     "MEDIA_TYPES",
+    "OTHER",
     "BuiltIn",
     "ColumnDescription",
     "ColumnOptions",
@@ -41,6 +43,7 @@ __all__ = [
     "Source",
     "Table",
     "Usual",
+    "Watched",
     "arc_km",
     "check_size",
     "chord_km",
@@ -53,13 +56,17 @@ __all__ = [
     "load",
     "normalize",
     "outlier_reasons",
+    "percent",
     "read_file",
     "reading_memory",
     "results_csv",
+    "shown",
     "source_csv",
     "table_from_records",
     "truth_labels",
     "unpacked",
     "usual_fits",
+    "watched_columns",
+    "watched_values",
     "written",
 ]

@@ -42,6 +42,7 @@ ROUTES = {
     ("GET", "/models/{name}/revisions"): ("read", {}, 200, 404),
     ("POST", "/models/{name}/rollback"): ("write", {"json": {"revision": 1}}, 200, 404),
     ("POST", "/models/{name}/predict"): ("predict", {"json": ROWS}, 200, 404),
+    ("POST", "/models/{name}/drift"): ("read", {"json": ROWS}, 200, 404),
     ("GET", "/jobs"): ("read", {}, 200, 200),
     ("GET", "/jobs/{id}"): ("read", {}, 200, 404),
     ("GET", "/jobs/{id}/result"): ("read", {}, 200, 404),

@@ -1,0 +1,1 @@
+"""Whether new rows are still like those that a model was fitted on."""

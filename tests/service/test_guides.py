@@ -75,7 +75,9 @@ def test_segmenting_customers(blocks):
     # The next night's export has lost some customers, and comes in another order.
     header, *lines = Path("customers.csv").read_text().splitlines()
     Path("customers.csv").write_text("\n".join([header, *sorted(lines[:200], key=lambda line: line[7:9])]))
-    again = run_python(blocks("segment-customers.md", "python"))["new"]
+    nightly = run_python(blocks("segment-customers.md", "python"))
+    again = nightly["new"]
+    assert (nightly["drift"].drifted, nightly["drift"].row_count) == (False, 200)
     assert len(again.labels) == 200
     assert sum(labels[name] == label for name, label in zip(again.ids, again.labels, strict=True)) >= 194
     run_shell(assign + roll_back)

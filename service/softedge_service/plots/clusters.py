@@ -34,7 +34,7 @@ _MOST_VECTOR_MARKS = 2_000
 _MOST_NAMED = 60
 _MARKERS = "os^DvPp<>"
 # An outlier further off than this many times the clusters' extent would shrink them to dots.
-_REACH = 1
+_REACH = 0.5
 # Marks that are nearer than this share of the picture overlap.
 _VISIBLE = 0.02
 

@@ -76,7 +76,7 @@ def _main_columns(loadings: Floats, names: Sequence[str] | None, encoding: Encod
         named.add(column)
     text = "; ".join(f"{way} with {', '.join(columns)}" for way, columns in ways.items() if columns)
     text += f" (+{len(named) - _NAMED_COLUMNS:,} more)" if len(named) > _NAMED_COLUMNS else ""
-    return textwrap.fill(text[:1].upper() + text[1:], _LETTERS_ALONG_AXIS)
+    return textwrap.fill(text[:1].upper() + text[1:], _LETTERS_ALONG_AXIS, break_on_hyphens=False)
 
 
 def _in_own_units(rows: Floats, centers: Floats, names: Sequence[str] | None, encoding: Encoding | None) -> Plane:

@@ -1,7 +1,8 @@
 """The table of segments by columns, shaded by how far each segment departs from the rows as a whole."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from math import ceil
 from typing import NamedTuple, Self
 
 from softedge_service.tables import Profile
@@ -10,7 +11,7 @@ _MOST_COLUMNS = 30
 _MOST_SEGMENTS = 24
 _ACROSS = 8
 """As many segments as fit across a printed page."""
-_SHADES = (0.15, 0.35, 0.6)
+_SHADES = (0.1, 0.3, 0.6)
 """The strengths at which a cell gets darker."""
 
 
@@ -36,9 +37,13 @@ class Heatmap(NamedTuple):
     segment_count: int
     """How many are shown."""
 
+    @property
+    def has_mixes(self) -> bool:
+        return any(_is_unordered(column, self.overall) for column in self.columns)
+
     @classmethod
-    def of(cls, profiles: Sequence[Profile], overall: Profile) -> Self:
-        """Of many segments it keeps the first, and of many columns those in which the segments differ most."""
+    def of(cls, profiles: Sequence[Profile], overall: Profile, described: Collection[str]) -> Self:
+        """Of many segments it keeps the first, and of many columns the `described` and those that differ most."""
         profiles = profiles[:_MOST_SEGMENTS]
 
         def departure(column: str) -> float:
@@ -46,12 +51,17 @@ class Heatmap(NamedTuple):
 
         def cell(profile: Profile, column: str) -> Cell:
             strength = profile.strengths.get(column, 0)
-            unordered = column in overall.categories and column not in overall.medians
-            kind = "mix" if unordered else "high" if strength > 0 else "low"
+            kind = "mix" if _is_unordered(column, overall) else "high" if strength > 0 else "low"
             depth = bisect_right(_SHADES, abs(strength))
             return Cell(profile.shown.get(column, ""), f"{kind}-{depth}" if depth else "usual")
 
-        columns = sorted(overall.shown, key=departure, reverse=True)[:_MOST_COLUMNS]
-        runs = (profiles[start : start + _ACROSS] for start in range(0, len(profiles), _ACROSS))
+        kept = sorted(overall.shown, key=lambda column: (column not in described, -departure(column)))[:_MOST_COLUMNS]
+        columns = sorted(kept, key=departure, reverse=True)
+        across = ceil(len(profiles) / ceil(len(profiles) / _ACROSS))
+        runs = (profiles[start : start + across] for start in range(0, len(profiles), across))
         blocks = [Block(run, {column: [cell(one, column) for one in run] for column in columns}) for run in runs]
         return cls(blocks, overall, columns, len(profiles))
+
+
+def _is_unordered(column: str, overall: Profile) -> bool:
+    return column in overall.categories and column not in overall.medians

@@ -5,7 +5,6 @@ Every figure and phrase about the rows comes from the reply. Nothing is explaine
 
 import base64
 import json
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -135,7 +134,7 @@ class Report:
             [segment.profile for segment in self.segments if segment.profile],
             self.result.overall_profile,
         )
-        return Heatmap.of(profiles, overall) if profiles and overall else None
+        return Heatmap.of(profiles, overall, self.described) if profiles and overall else None
 
     @property
     def used_count(self) -> int:
@@ -147,12 +146,11 @@ class Report:
 
     @cached_property
     def amounts(self) -> list[str]:
-        """The few columns whose totals are shown: those that were asked for, and then the most unevenly shared."""
-        unevenness: Counter[str] = Counter()
-        for profile in self.result.profiles or ():
-            unevenness.update({column: abs(share - profile.share) for column, share in profile.totals.items()})
-        ranked = sorted(unevenness, key=lambda column: (column not in self.described, -unevenness[column]))
-        return ranked[:_MOST_AMOUNTS] if self.segment_count > 1 else []
+        """The few columns whose totals are shown: those of `describe`, and then those that differ most."""
+        if not self.heatmap or self.segment_count == 1:
+            return []
+        amounts = [column for column in self.heatmap.columns if column in self.heatmap.overall.totals]
+        return sorted(amounts, key=lambda column: column not in self.described)[:_MOST_AMOUNTS]
 
     @cached_property
     def column_notes(self) -> list[ResultWarning]:

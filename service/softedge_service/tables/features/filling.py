@@ -84,14 +84,16 @@ def matrix_fills(matrix: Matrix, missing: Missing) -> list[float]:
     return fills
 
 
-def filled_in(encoding: Encoding, numbers: Matrix, missing: Missing) -> Matrix:
-    """A copy with no NaN."""
+def filled_in(encoding: Encoding, numbers: Matrix, missing: Missing, *, in_place: bool = False) -> Matrix:
+    """With no NaN."""
     fills = encoding.fills or [column.fill for column in encoding.columns for _ in column.features]
     if not fills:
         raise InvalidInput("The model has no fill values. Set `missing` to drop, or refit with it set.", "missing")
+    result = numbers if in_place else np.array(numbers)
     if missing != "similar" or encoding.donors is None:
-        return np.where(np.isnan(numbers), np.array(fills, dtype=numbers.dtype), numbers)
-    result, columnwise = np.array(numbers), _columnwise(encoding)
+        np.copyto(result, np.array(fills, dtype=numbers.dtype), where=np.isnan(numbers))
+        return result
+    columnwise = _columnwise(encoding)
     means, factors = np.array(encoding.donors.means), np.array(encoding.donors.factors)
     donors = columnwise.coordinates(means)
     origin, centers = donors[0], _Gappy.of((donors - donors[0]) * factors)

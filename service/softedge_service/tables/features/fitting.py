@@ -95,7 +95,7 @@ def _fit_table(table: Table, recipe: _Recipe, automatic: bool) -> Encoded:
     roles = {column.name: _without_feature(column, recipe.metric) for column in examined}
     roles |= {role.name: role for role in feature_roles(used, encoding, gaps, choices)}
     encoded = replace(
-        encode_numbers(encoding, numbers, missing),
+        encode_numbers(encoding, numbers, missing, owned=True),
         roles=tuple(roles[name] for name in table.names),
         categories=categories,
         described=_described(table, choices, kept),

@@ -47,14 +47,14 @@ def encode(
         )
     numbers, categories, notices = _numbers_of(table, encoding.columns, missing)
     truth_column = None if truth_column is None else table.find(truth_column, "truth_column")
-    encoded = replace(encode_numbers(encoding, numbers, missing), categories=categories)
+    encoded = replace(encode_numbers(encoding, numbers, missing, owned=True), categories=categories)
     return with_row_names(encoded, table, _id_name(table, id_column, encoding), truth_column, notices)
 
 
-def encode_numbers(encoding: Encoding, numbers: Matrix, missing: Missing) -> Encoded:
-    """Drop or fill the NaN cells, and find the coordinates. A complete, plain matrix is not copied."""
+def encode_numbers(encoding: Encoding, numbers: Matrix, missing: Missing, *, owned: bool = False) -> Encoded:
+    """Drop or fill the NaN cells, and find the coordinates. `numbers` is changed only if it is `owned`."""
     check_domain(encoding, numbers)
-    encoded = _completed(encoding, numbers, missing)
+    encoded = _completed(encoding, numbers, missing, owned)
     if not encoding.is_transformed:
         return encoded
     filled = encoded.filled
@@ -65,18 +65,17 @@ def encode_numbers(encoding: Encoding, numbers: Matrix, missing: Missing) -> Enc
     return replace(encoded, matrix=encoding.coordinates(encoded.matrix), untransformed=encoded.matrix, filled=filled)
 
 
-def _completed(encoding: Encoding, numbers: Matrix, missing: Missing) -> Encoded:
+def _completed(encoding: Encoding, numbers: Matrix, missing: Missing, owned: bool) -> Encoded:
     """Under `reject` a matrix is not even read: the engine names its first NaN."""
-    count, complete = len(numbers), np.ones(len(numbers), dtype=bool)
-    if missing != "reject":
-        for rows in row_blocks(numbers):
-            complete[rows] = ~np.isnan(numbers[rows]).any(axis=1)
-    if complete.all():
+    count = len(numbers)
+    if missing == "reject" or not any(np.isnan(numbers[rows].min()) for rows in row_blocks(numbers)):
         return Encoded(numbers, count, encoding)
+    gaps = np.isnan(numbers)
     if missing == "drop":
+        complete = ~gaps.any(axis=1)
         notice = Notice("rows_dropped", f"Rows left out for a missing cell: {np.count_nonzero(~complete):,}.")
         return Encoded(numbers[complete], count, encoding, complete, warnings=(notice,))
-    return Encoded(filled_in(encoding, numbers, missing), count, encoding, filled=np.isnan(numbers))
+    return Encoded(filled_in(encoding, numbers, missing, in_place=owned), count, encoding, filled=gaps)
 
 
 def with_row_names(

@@ -1,6 +1,7 @@
 """Telling columns that name things (ids, postcodes, phone numbers) from columns that measure them."""
 
 import re
+from collections import Counter
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ _POSTCODE = re.compile(
 )
 _PHONE = re.compile(rf"{_NOT_COUNTED}(t[eé]l([eé](phone|fon))?|phone|fax|mobile|cell(?= n)){_SUFFIX}")
 _CODE = re.compile(rf"{_NOT_COUNTED}(code|ssn|iban|ean|upc|gtin|isbn|sku|barcode|naics|mcc|blz){_SUFFIX}")
-_INDEX = r"index|idx|unnamed \d+|index level 0"
+_INDEX = r"index|idx|row ?names?|unnamed \d+|index level 0"
 _NUMBERED = re.compile(
     rf"^({_THINGS}|{_INDEX})$|^({_ROWS})(no|num)$| num(ber)?$|\b(no|key|ref)$|(#|nummer|(?<![sci])nr)$"
 )
@@ -49,6 +50,7 @@ _YEAR = re.compile(r"(?<!per )\b(year|yr|jahr)\b")
 # These start again in each study or batch, so they may repeat.
 _SERIAL = re.compile(r"(sample|specimen|subject|participant|respondent|record|row|serial) ?(number|num|no|nr|#)")
 _INITIALS_ID = re.compile(r"(?!AID|BID|MID|PAID)[A-Z]{1,2}ID")
+_DIGITS = re.compile(r"(\+?[0-9]+)([.,]0)?")
 _ENOUGH_ROWS = 20
 # Some of the patterns take time quadratic in the length of a name.
 _LONGEST_NAME = 200
@@ -99,7 +101,7 @@ def named_like_person(name: str) -> bool:
 
 
 def named_like_name(name: str) -> bool:
-    return words_of(name).endswith("name")
+    return words_of(name).endswith(("name", "rownames"))
 
 
 def number_label(name: str, column: Values, sample: list[str]) -> Label | None:
@@ -122,10 +124,13 @@ def number_label(name: str, column: Values, sample: list[str]) -> Label | None:
         return Label("code", "its name says that it is a serial number")
     if _INITIALS_ID.fullmatch(name) and distinct == len(column) >= _ENOUGH_ROWS:
         return Label("id", "its name and its whole numbers suggest an id")
-    digits = [match[1] for text in sample if (match := re.fullmatch(r"(\+?[0-9]+)([.,]0)?", text.strip()))]
-    if 2 * len(digits) <= len(sample) or (_MEASURED.search(words) and name != "X"):  # R calls its row numbers X.
+    digits = Counter[str]()
+    for text, cells in Counter(sample).items():
+        if match := _DIGITS.fullmatch(text.strip()):
+            digits[match[1]] += cells
+    if 2 * digits.total() <= len(sample) or (_MEASURED.search(words) and name != "X"):  # R calls its row numbers X.
         return None
-    if any(re.match(r"0[0-9]{2}", text) for text in digits):
+    if any(text[0] == "0" and len(text) > 2 for text in digits):
         return Label("code", "its numbers have leading zeros")
     if values.max() >= 2**53:
         return Label("code", "its numbers have too many digits for a quantity")

@@ -33,7 +33,18 @@ _POLES = (
     ("poor", "good"),
     ("low", "high"),
 )
-_DEGREES = ("slightly", "somewhat", "tend to", "moderately", "fairly", "mostly", "", "very", "much", "strongly")
+_DEGREES: tuple[str, ...] = (
+    "slightly",
+    "somewhat",
+    "tend to",
+    "moderately",
+    "fairly",
+    "mostly",
+    "",
+    "very",
+    "much",
+    "strongly",
+)
 _DEGREES += ("extremely", "completely", "totally")
 _MIDDLE = re.compile(r"neutral|undecided|neither\b.*|medium|med|mid|moderate|average|normal|fair|ok|(about the )?same")
 # Scales that only rise. A bar joins the spellings of one step.
@@ -49,8 +60,17 @@ _LADDERS = (
     "novice, beginner, intermediate, advanced, expert",
 )
 # Such as "not at all important" to "extremely important", with any one adjective.
-_INTENSITIES = ("not at all", "not", "not very", "not so", "slightly", "a little", "somewhat", "moderately", "fairly")
-_INTENSITIES += ("quite", "", "very", "extremely")
+_INTENSITIES: tuple[str, ...] = (
+    "not at all",
+    "not",
+    "not very",
+    "not so",
+    "slightly",
+    "a little",
+    "somewhat",
+    "moderately",
+)
+_INTENSITIES += ("fairly", "quite", "", "very", "extremely")
 _NUMBER = r"[$€£]?([0-9][0-9,]*(?:\.[0-9]+)?)(k?)"
 _NUMBERED = re.compile(r"\(?([0-9]{1,2})(?: ?[-=:.)] ?| \()[^\W\d].*|([0-9]{1,2})")
 _RANGE = re.compile(rf"[\[(]?{_NUMBER} ?(?:-|\u2013|to|, ) ?{_NUMBER}[\])]?(?: [a-z ]+)?")
@@ -85,7 +105,8 @@ def order_of(values: Sequence[str]) -> Order | None:
 def _between_poles(keys: list[str]) -> dict[str, float] | None:
     """Each answer's opposite is on the scale too, though nobody may have given it."""
     middle = [key for key in keys if _MIDDLE.fullmatch(key)]
-    for poles in _POLES:
+    named = {word for key in keys for word in key.split()}
+    for poles in (pair for pair in _POLES if not named.isdisjoint(pair)):
         ranks = dict.fromkeys(middle, 0.0)
         for strength, degree in enumerate(_DEGREES, 1):
             for form in ("{0} {1}", "{1} {0}"):
@@ -114,14 +135,14 @@ def _by_intensity(keys: list[str]) -> dict[str, float] | None:
 
 
 def _by_number(keys: list[str]) -> dict[str, float] | None:
-    """Ranges such as "under 18", "18-24" and "65+". Numbered answers need a word of a scale: "1 - North" is a code."""
+    """Ranges such as "under 18", "18-24" and "65+". Numbered answers need two words of a scale, or are codes."""
     ranks = {key: _middle_of_range(key) for key in keys}
     if None not in ranks.values():
         return {key: rank or 0.0 for key, rank in ranks.items()}
     numbered = {key: float(match[1] or match[2]) for key in keys if (match := _NUMBERED.fullmatch(key))}
-    words = {word for key in keys for word in re.findall(r"[a-z]+", key)}
-    graded = words & {"very", "extremely", "never", "always", "excellent", *(pole for pair in _POLES for pole in pair)}
-    return numbered if graded and len(numbered) == len(keys) else None
+    words = {"very", "extremely", "never", "always", "excellent", *(pole for pair in _POLES for pole in pair)}
+    graded = sum("not at all" in key or not words.isdisjoint(re.findall(r"[a-z]+", key)) for key in keys)
+    return numbered if graded > 1 and len(numbered) == len(keys) else None
 
 
 def _middle_of_range(key: str) -> float | None:

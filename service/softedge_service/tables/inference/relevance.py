@@ -11,11 +11,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from softedge_engine.progress import report
+
 from ..encoding import EncodedColumn, Encoding
 from ..readers.columns import Values
 from ..table import Matrix
 
 Mask = NDArray[np.bool_]
+Positions = NDArray[np.intp]
 
 # The least weight, and the dependence from which a column counts in full. A number keeps more, so that a far cell in
 # it is still an outlier, and needs less: about a correlation of 0.3 with one other column.
@@ -28,6 +31,9 @@ _SAMPLE_CELLS = 2_000_000
 # Dates that correlate this well, such as when a form was opened and when it was sent, are one fact.
 _SAME_MOMENT = 0.99
 _MOST_BINS = 48
+# Of more columns, a sample of so many stands for all, which keeps the cost linear in them.
+_MOST_PARTNERS = 512
+_BATCH_COLUMNS = 64
 
 
 def sample_size(width: int) -> int:
@@ -41,8 +47,8 @@ def indicator_weights(sample: Matrix, encoding: Encoding) -> list[float]:
     scaled = np.array([column.scaled for column in columns])
     weights = np.ones(len(columns))
     if scaled.any() and not scaled.all() and len(sample) >= _FEWEST_ROWS:
-        dependence = _dependence(_parts(sample, columns), scaled, ~scaled)
-        weights[~scaled] = _weight(dependence.sum(axis=1), *_INDICATOR)
+        support = _support(_parts(sample, columns), scaled, ~scaled, np.arange(len(columns)), len(columns))
+        weights[~scaled] = _weight(support, *_INDICATOR)
     return list(map(float, weights))
 
 
@@ -55,7 +61,7 @@ def relevance_weights(sample: Matrix, encoding: Encoding) -> list[float]:
     judged = ~scaled | (len(sample) >= _FEWEST_ROWS_FOR_NUMBERS and len(columns) <= _MOST_COLUMNS_FOR_NUMBERS)
     facts = _facts(parts, encoding)
     support = np.full(len(columns), np.inf)
-    support[judged] = (_dependence(parts, scaled, judged) * (facts[judged, None] != facts)).sum(axis=1)
+    support[judged] = _support(parts, scaled, judged, facts, _MOST_PARTNERS)
     weights = np.where(scaled, _weight(support, *_NUMBER), _weight(support, *_INDICATOR))
     any_related = bool((weights == 1).any())
     # Logarithms show groups that a long tail hides.
@@ -80,23 +86,26 @@ def _weight(support: Values, least: float, full: float) -> Values:
     return np.array([round(weight, 1) for weight in np.sqrt(support / full).clip(least, 1).tolist()])
 
 
-def _dependence(parts: list[Matrix], scaled: Mask, judged: Mask) -> Values:
-    """Of each judged column on each other column, from 0 to 1."""
-    positions = np.flatnonzero(judged)
-    result = np.zeros((len(positions), len(parts)))
+def _support(parts: list[Matrix], scaled: Mask, judged: Mask, facts: Positions, most_partners: int) -> Values:
+    """Of each judged column: its dependence, from 0 to 1, summed over the columns that state another fact."""
+    positions, support = np.flatnonzero(judged), []
     if not len(positions):
-        return result
+        return np.zeros(0)
     levels = [_levels(part, own) for part, own in zip(parts, scaled, strict=True)]
     sizes = np.array([level.shape[1] for level in levels])
-    starts, everything = np.cumsum(sizes) - sizes, np.hstack(levels)
-    for row, position in enumerate(positions):
+    partners = np.sort(np.random.default_rng(0).permutation(len(parts))[:most_partners])
+    others, theirs = np.hstack([levels[partner] for partner in partners]), sizes[partners]
+    for batch in np.array_split(positions, -(-len(positions) // _BATCH_COLUMNS)):
+        report()
+        own = sizes[batch]
         # With unit-length indicators, the squared products of two columns sum to 1 + chi-squared / rows.
-        contingency = np.add.reduceat(((levels[position].T @ everything) ** 2).sum(axis=0), starts) - 1
-        freedom = (sizes[position] - 1) * (sizes - 1)
-        chance = (freedom + 3 * np.sqrt(2 * freedom)) / len(everything)
-        result[row] = np.maximum(contingency - chance, 0) / np.maximum(np.minimum(sizes[position], sizes) - 1, 1)
-        result[row, position] = 0
-    return result
+        squares = np.square(np.hstack([levels[position] for position in batch]).T @ others)
+        contingency = np.add.reduceat(np.add.reduceat(squares, own.cumsum() - own), theirs.cumsum() - theirs, 1) - 1
+        freedom = np.outer(own - 1, theirs - 1)
+        chance = (freedom + 3 * np.sqrt(2 * freedom)) / len(others)
+        dependence = np.maximum(contingency - chance, 0) / np.maximum(np.minimum.outer(own, theirs) - 1, 1)
+        support.append((dependence * (facts[batch, None] != facts[partners])).sum(axis=1))
+    return np.concatenate(support) * (len(parts) / len(partners))
 
 
 def _levels(features: Matrix, scaled: bool) -> Values:
@@ -113,7 +122,7 @@ def _levels(features: Matrix, scaled: bool) -> Values:
     return np.asarray((codes[:, None] == present) / np.sqrt(counts[present]))
 
 
-def _facts(parts: list[Matrix], encoding: Encoding) -> NDArray[np.intp]:
+def _facts(parts: list[Matrix], encoding: Encoding) -> Positions:
     """For each column, the position of one column that stands for all that state the same fact."""
     columns, facts = encoding.columns, np.arange(len(parts))
     owners = facts.repeat([part.shape[1] for part in parts])

@@ -23,7 +23,7 @@ from .orders import order_of
 
 FEATURE_ROLES = ("number", "boolean", "date", "category")
 _GIVEN = "as set in `column_options`"
-_UNITS = {"time": "times of day, as seconds since midnight", "duration": "durations, in seconds"}
+_UNITS = {"time": "times of day", "duration": "durations"}
 _FEW_ROWS = 10
 # Beyond so many distinct texts, spellings of one value are not merged. The first rows mostly show it.
 _MOST_COMPARED, _MANY_ROWS = 2_000, 10_000
@@ -185,7 +185,7 @@ def as_values(cells: pl.Series, reading: Reading, *, may_be_boolean: bool = True
     may_be_boolean &= reading.type == "number" and len(present) >= _FEW_ROWS
     if may_be_boolean and (low, high) == (0, 1) and ((present == 0) | (present == 1)).all():
         return Column(cells, "boolean", "only 0 and 1", reading)
-    reasons = {"number": "numbers", "boolean": "yes or no, as 1 or 0", "date": "dates, as days since 1970-01-01"}
+    reasons = {"number": "numbers", "boolean": "yes or no", "date": "dates"}
     return Column(cells, reading.type, reasons[reading.type], reading)
 
 
@@ -218,8 +218,8 @@ def _as_text(cells: pl.Series, chosen: bool) -> Column:
     if not chosen and (column := _as_free_text(cells, sizes)):
         return column
     if distinct + (filled < len(cells)) > MAX_CATEGORIES:
-        return Column(cells, "category", f"{distinct:,} values; the {MAX_CATEGORIES} commonest have an indicator each")
-    return Column(cells, "category", "a few repeated values, with an indicator each")
+        return Column(cells, "category", f"{distinct:,} values; the {MAX_CATEGORIES} commonest are told apart")
+    return Column(cells, "category", "a few repeated values")
 
 
 def _as_free_text(cells: pl.Series, sizes: pl.Series) -> Column | None:

@@ -1,7 +1,7 @@
 """Values as a reader expects them: dates as dates, times as times, and numbers to the digits that matter."""
 
 from collections.abc import Callable
-from math import ceil, floor, isfinite, log10
+from math import ceil, copysign, floor, isfinite, log10
 
 from .encoding import EncodedColumn
 from .inference.identifiers import named_like_year
@@ -34,7 +34,8 @@ def written(column: EncodedColumn, value: float, resolution: float | None = None
         return text
     if not abs(value) < _LARGEST_WRITTEN or (decimals := _decimals(value, resolution)) > _MOST_DECIMALS:
         return f"{value:.{_DIGITS}g}"
-    text = f"{value:z{'' if is_year(column, value) else ','}.{decimals}f}"
+    # A half goes away from 0, as in a spreadsheet.
+    text = f"{value + copysign(1e-6 / 10**decimals, value):z{'' if is_year(column, value) else ','}.{decimals}f}"
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 

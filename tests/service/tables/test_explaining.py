@@ -70,7 +70,7 @@ def test_a_spreadsheet_confirms_every_figure(seed, describing):
             assert profile.strengths[name] == pytest.approx(above, abs=0.025)
             if name in ("spend", "orders"):
                 assert profile.medians[name] == pytest.approx(statistics.median(own))
-                assert profile.totals[name] == pytest.approx(sum(own) / sum(everyone))
+        assert profile.totals["spend"] == pytest.approx(sum(cells("spend", profile.cluster)) / sum(cells("spend")))
         assert profile.medians["answer"] == LIKERT[statistics.median_low(cells("answer", profile.cluster))]
         towns = Counter(cells("town", profile.cluster))
         assert profile.categories["town"] == {
@@ -90,7 +90,7 @@ def test_a_spreadsheet_confirms_every_figure(seed, describing):
             else:
                 name, value, *figures = re.fullmatch(r"(\w+) is (.+) for (.+)%, against (.+)% overall", text).groups()
                 level, _, side = value.partition(" or ")
-                wanted = {"churn": [level == "yes"], "town": [level]}.get(name) or [LIKERT.index(level)]
+                wanted = [{"churn": "yes".__eq__, "town": str, "answer": LIKERT.index}.get(name, float)(level)]
                 wanted = {"lower": range(wanted[0] + 1), "higher": range(wanted[0], 3)}[side] if side else wanted
                 true = [100 * np.isin(cells(name, group), wanted).mean() for group in (profile.cluster, None)]
                 assert list(map(float, figures)) == pytest.approx(true, abs=0.51)
@@ -135,7 +135,7 @@ def test_a_category_is_named_by_what_it_is_even_without_an_indicator():
     states = [f"state {number % 25}" for number in range(1000)] + ["Guam"] * 10
     most, few = explained(records(state=states, x=np.arange(1010) % 7), np.arange(1010) // 1000).profiles
     assert (few.name, texts(few)) == ("state: Guam", ["state is Guam for 100%, against 1% overall"])
-    assert (few.categories, most.name) == ({"state": {"Guam": 1}}, "Near the average")
+    assert (few.categories, most.name) == ({"state": {"Guam": 1}}, "The majority")
 
 
 def test_one_fact_gets_one_phrase():
@@ -147,6 +147,22 @@ def test_one_fact_gets_one_phrase():
     monthly, age = random.normal(20 + 30 * labels, 9), random.normal(60 - 15 * labels, 9)
     found = explained(records(**online, monthly=monthly, yearly=12 * monthly, age=age), labels).profiles[0]
     assert {trait.feature for trait in found.distinctive} == {"internet=No internet", "monthly", "age"}
+
+
+def test_segments_with_the_same_traits_are_named_by_what_parts_them():
+    random, labels = np.random.default_rng(0), np.repeat(range(3), [400, 50, 50])
+    monthly, tenure = random.normal(np.array([[80, 30], [20, 40], [20, 25]])[labels], [5, 1]).round().T
+    tenure[:400] = random.integers(0, 70, 400)
+    rows = records(internet=np.where(labels, "none", "fibre"), monthly=monthly, tenure=tenure)
+    _, old, new = explained(rows, labels).profiles
+    assert (old.name[-16:], new.name[-16:]) == ("tenure around 40", "tenure around 25")
+
+
+def test_a_number_with_two_values_is_told_by_its_shares():
+    rows = records(channel=[1] * 19 + [2] * 21, x=np.arange(40) % 3)
+    first = explained(rows, np.arange(40) // 20).profiles[0]
+    assert (first.name, texts(first)) == ("channel: 1", ["channel is 1 for 95%, against 48% overall"])
+    assert "channel" not in first.totals
 
 
 def test_times_and_places_are_read_across_midnight_and_the_date_line():
@@ -182,7 +198,7 @@ def test_a_described_column_may_be_empty_or_constant():
     rows = records(x=np.arange(12.0) ** 2, none=[None] * 12, one=[5] * 12, half=[None] * 6 + [2.5] * 6)
     options = {"none": ColumnOptions(role="number")}
     first, second = explained(rows, np.arange(12) // 6, describe=["none", "one", "half"], column_options=options)[0]
-    assert ("half" in first.medians, second.medians["half"], second.totals["one"]) == (False, 2.5, 0.5)
+    assert ("half" in first.medians, second.medians["half"], second.center["one"]) == (False, 2.5, 5)
 
 
 def test_profiles_of_a_large_matrix_are_exact_and_copy_nothing():

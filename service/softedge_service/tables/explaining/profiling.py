@@ -14,10 +14,10 @@ import numpy as np
 from softedge_engine.progress import report
 
 from ..encoding import Encoded
-from ..inference.identifiers import named_like_amount
+from ..inference.identifiers import named_like_amount, named_like_money
 from ..table import Matrix
 from ..wording import clipped, percent, shown, written
-from . import reasons, traits
+from . import naming, reasons, traits
 from .moments import Moments
 from .records import Profile, Usual
 from .summaries import ALL, Groups, Labels, Mix, Quantity, Rows, Summary, summaries
@@ -30,6 +30,8 @@ _TYPICAL_ROWS = 5
 # The columns of a wider matrix, such as an embedding's, mean little one by one, and a larger one is not sorted.
 _MOST_MATRIX_COLUMNS, _MOST_MATRIX_CELLS = 64, 1 << 25
 _NOTABLE_DEVIATIONS = 0.25
+# Amounts differ by a factor of this or more. Measurements, such as of a body, seldom do.
+_AMOUNT_FACTOR = 2
 
 Figures = dict[str, Any]
 """Fields of a `Profile`, each by column."""
@@ -64,8 +66,9 @@ class Explainer:
     def profiles(self, center_distance: Matrix | None = None) -> Profiles:
         """With no `center_distance`, rows are typical by their standardised distance from the mean."""
         figures, features, described = self._by_means() if self._is_large else self._by_columns()
-        names = traits.names(features[: self.k], () if self._is_large else self._summaries)
         sizes = [*np.diff(self._groups.bounds).tolist(), len(self.labels)]
+        columns = () if self._is_large else self._summaries[: self._columns]
+        names = naming.names(features[: self.k], columns, sizes[: self.k])
         distances = self._distances() if center_distance is None else center_distance
 
         def profile(group: int, cluster: int | None, name: str, among: int) -> Profile:
@@ -177,6 +180,9 @@ def _add_figures(summary: Summary, found: list[Figures]) -> None:
 def _of_quantity(quantity: Quantity) -> Callable[[int], dict[str, Any]]:
     column = quantity.cells.column
     is_amount = column.type == "number" and column.unit in (None, "duration") and named_like_amount(column.name)
+    is_amount &= named_like_money(column.name) or not (
+        quantity.pair or quantity.highs[ALL] < _AMOUNT_FACTOR * quantity.lows[ALL]
+    )
     # Medians that are close together need more digits than three.
     resolution = float(quantity.highs[ALL] - quantity.lows[ALL])
 

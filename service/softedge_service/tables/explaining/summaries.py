@@ -75,6 +75,8 @@ class Quantity:
     """None if the cells have no sum to share."""
     circular: bool
     """Whether the values repeat, so that none is high or low."""
+    pair: tuple[float, float] | None
+    """The two values of a column that has no others, which are likely to be codes."""
 
 
 @dataclass(frozen=True)
@@ -161,8 +163,12 @@ def _quantity(cells: Cells, groups: Groups) -> Quantity:
     # A few refunds leave an amount an amount.
     summable = not cells.period and lows[ALL] >= 0 and 0 < sums[ALL] < np.inf
     totals = sums / sums[ALL] if summable else None
-    deviations = (means - middle) / spread
-    return Quantity(cells, masses, means, medians, lows, highs, strengths, narrowness, deviations, totals, circular)
+    deviations, ends = (means - middle) / spread, np.unique(overall)
+    is_pair = len(ends) == 2 and not cells.period and ((values == ends[0]) | (values == ends[1])).all()
+    pair = (float(ends[0]), float(ends[1])) if is_pair else None
+    return Quantity(
+        cells, masses, means, medians, lows, highs, strengths, narrowness, deviations, totals, circular, pair
+    )
 
 
 def _mean_and_spread(values: Values, weights: Values | None) -> tuple[float, float]:

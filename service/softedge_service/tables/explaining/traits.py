@@ -1,8 +1,7 @@
-"""What sets a group of rows apart, in phrases that each state another fact, and a name from the strongest of them."""
+"""What sets a group of rows apart, in phrases that each state another fact."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -27,11 +26,8 @@ _MOST_CANDIDATES = 30
 # Two quantities that correlate this well within the clusters are one fact, as are two categories that hold for
 # nearly the same rows. It is judged on a sample.
 _SAME_QUANTITY, _SAME_CATEGORY, _SAMPLE_ROWS = 0.85, 0.9, 2000
-_LONGEST_NAME = 60
-# A cluster is called the highest only if its strength leads the next by this much.
-_CLEAR_LEAD = 0.15
 _COMPASS = {"latitude": ("south", "north"), "longitude": ("west", "east")}
-_DEGREES = {
+DEGREES = {
     "low": ("lower", "lowest"),
     "high": ("higher", "highest"),
     "early": ("earlier", "earliest"),
@@ -50,6 +46,7 @@ class Finding(NamedTuple):
     """Of a category: those that it is about."""
     side: int = 0
     """Of a quantity: 1 if high, and -1 if low."""
+    score: float = 1.0
 
 
 class Finder:
@@ -73,8 +70,9 @@ class Finder:
             position = (columns.start or 0) + place
             summary = self._summaries[position]
             finding = _of_mix(summary, group) if isinstance(summary, Mix) else _of_quantity(summary, group)
-            if finding and not any(self._same_fact(finding._replace(column=position), other) for other in found):
-                found.append(finding._replace(column=position))
+            finding = finding and finding._replace(column=position, score=float(scores[place]))
+            if finding and not any(self._same_fact(finding, other) for other in found):
+                found.append(finding)
         return found
 
     def _same_fact(self, one: Finding, other: Finding) -> bool:
@@ -136,14 +134,23 @@ def _of_mix(mix: Mix, group: int) -> Finding:
     mean = mix.clustered @ worth
     with np.errstate(all="ignore"):
         deviations = (shares @ worth - mean) / np.sqrt(mix.clustered @ worth**2 - mean**2)
-    text = f"{clipped(column.name)} is {value} for {percent(share)}, against {percent(overall)} overall"
-    words = f"{clipped(column.name)}: {'often ' * bool(share <= 0.5)}{value}"
-    return Finding(trait(feature, deviations, text), words, levels=tuple(levels))
+    return _commoner(column.name, feature, value, share, overall, deviations)._replace(levels=tuple(levels))
+
+
+def _commoner(name: str, feature: str, value: str, share: float, overall: float, deviations: float) -> Finding:
+    text = f"{clipped(name)} is {value} for {percent(share)}, against {percent(overall)} overall"
+    return Finding(trait(feature, deviations, text), f"{clipped(name)}: {'often ' * bool(share <= 0.5)}{value}")
 
 
 def _of_quantity(quantity: Quantity, group: int) -> Finding | None:
     column, strength = quantity.cells.column, quantity.strengths[group]
     name, deviations = clipped(column.name), quantity.deviations[group]
+    if quantity.pair:
+        other, value = quantity.pair if strength > 0 else quantity.pair[::-1]
+        share, overall = ((quantity.means[[group, ALL]] - other) / (value - other)).round(9).tolist()
+        return _commoner(
+            column.name, column.name, written(column, value, abs(value - other)), share, overall, deviations
+        )
     circular = quantity.circular
     low, high = float(quantity.lows[group]), float(quantity.highs[group])
     if circular or abs(strength) < _MIDDLE_WORTH * quantity.narrowness[group]:
@@ -166,55 +173,14 @@ def compared(column: EncodedColumn, statistic: str, own: float, overall: float, 
     if column.unit in _COMPASS:
         # A table may have several places, such as a trip's start and end.
         adjective, subject = _COMPASS[column.unit][high], f"by {name}" if len(words_of(name).split()) > 1 else ""
-        opening = f"{_DEGREES[adjective][0]}: {statistic} {name}"
+        opening = f"{DEGREES[adjective][0]}: {statistic} {name}"
     else:
         when = column.type == "date" or column.unit == "time" or is_year(column, own)
         adjective, subject = (("early", "late") if when else ("low", "high"))[high], name
-        opening = f"{_DEGREES[adjective][0]} {name}: {statistic}"
+        opening = f"{DEGREES[adjective][0]} {name}: {statistic}"
     text = f"{opening} {figures[0]}, against {figures[1]} overall"
     return Finding(trait(column.name, deviations, text), subject, adjective, side=1 if high else -1)
 
 
 def trait(feature: str, deviations: float, text: str) -> Trait:
     return Trait(feature=feature, deviations=round(float(deviations), 2) if np.isfinite(deviations) else 0, text=text)
-
-
-def names(findings: Sequence[Sequence[Finding]], summaries: Sequence[Summary]) -> list[str]:
-    """A name for each cluster, no two alike: two traits, or three where two do not tell it from another."""
-    graded = _graded(findings, summaries)
-    short = [name if len(name := _joined(own[:2])) <= _LONGEST_NAME else _joined(own[:1]) for own in graded]
-    counts = Counter(short)
-    chosen = [name if counts[name] == 1 else _joined(own) for name, own in zip(short, graded, strict=True)]
-    counts = Counter(chosen)
-    return [name if counts[name] == 1 else f"{name} ({cluster})" for cluster, name in enumerate(chosen)]
-
-
-def _graded(findings: Sequence[Sequence[Finding]], summaries: Sequence[Summary]) -> list[list[Finding]]:
-    """Where several clusters are high in one column, one that clearly leads them all is called the highest."""
-    sides = Counter((finding.column, finding.side) for own in findings for finding in own)
-    extremes = {}
-    for (position, side), count in sides.items():
-        if side and count > 1 and summaries and isinstance(summary := summaries[position], Quantity):
-            medians, strengths = (
-                np.nan_to_num(side * own[: len(findings)], nan=-np.inf) for own in (summary.medians, summary.strengths)
-            )
-            second, first = np.argsort(strengths)[-2:].tolist()
-            if medians[first] == medians.max() and strengths[first] - strengths[second] >= _CLEAR_LEAD:
-                extremes[position, side] = first
-    return [
-        [
-            one._replace(adjective=_DEGREES[one.adjective][1])
-            if extremes.get((one.column, one.side)) == cluster
-            else one
-            for one in own
-        ]
-        for cluster, own in enumerate(findings)
-    ]
-
-
-def _joined(findings: Sequence[Finding]) -> str:
-    if not findings:
-        return "Near the average"
-    text = ", ".join(f"{finding.adjective} {finding.subject}".strip() for finding in findings)
-    # A column's name keeps its case.
-    return text[0].upper() + text[1:] if findings[0].adjective else text

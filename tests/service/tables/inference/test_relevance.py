@@ -35,6 +35,15 @@ def test_irrelevant_categories_do_not_decide_the_clusters(scale, centers, per_gr
     assert adjusted_rand_score(group, labels(table, len(centers), scale)) == 1
 
 
+def test_a_wide_table_is_judged_against_a_sample_of_its_columns():
+    random, group = np.random.default_rng(0), np.arange(400)[:, None] % 2
+    related = np.arange(700) % 7 == 0
+    baskets = random.random((400, 700)) < np.where(related, 0.1 + 0.6 * group, 0.4)
+    found = np.array(weights(encoded(**{f"item {number}": cells for number, cells in enumerate(baskets.T)})))
+    assert found[related].min() == 1
+    assert np.median(found[~related]) < 0.7
+
+
 def test_a_category_that_follows_the_numbers_counts_in_full():
     random = np.random.default_rng(0)
     spend = random.normal(size=300)

@@ -38,7 +38,16 @@ def test_a_scale_keeps_its_order(scale):
     assert encoded.filled[-2:].all()
 
 
-@pytest.mark.parametrize("values", ["red|green|blue", "1 - North|2 - South|3 - East", "good|bad|ugly", "2-1|1-0|3-3"])
+@pytest.mark.parametrize(
+    "values",
+    [
+        "red|green|blue",
+        "1 - North|2 - South|3 - East",
+        "good|bad|ugly",
+        "2-1|1-0|3-3",
+        "1. Never married|2. Wed|3. Widowed",
+    ],
+)
 def test_other_categories_have_none(values):
     assert fitted(answer=values.split("|") * 4).encoding.columns[0].order == []
 

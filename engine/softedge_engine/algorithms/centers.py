@@ -10,7 +10,7 @@ from softedge_engine.cluster.cmeans import dbkifcm, dofcm, fcm, ifcm, kifcm
 from softedge_engine.cluster.document import CenterDocument
 from softedge_engine.cluster.fit import Convergence
 from softedge_engine.cluster.kmeans import kmeans, kmedians
-from softedge_engine.cluster.memory import quantized_copy_bytes, race_bytes, start_bytes
+from softedge_engine.cluster.memory import fuzzy_copy_bytes, quantized_copy_bytes, race_bytes, start_bytes
 from softedge_engine.cluster.model import block_memberships_bytes
 from softedge_engine.outliers.screening import screening_bytes
 from softedge_engine.registry import Algorithm, Workload
@@ -51,7 +51,7 @@ def _kmedians_memory(work: Workload, _: CenterOptions) -> int:
 
 
 def _fuzzy_memory(work: Workload, options: FcmOptions) -> int:
-    total = start_bytes(work.rows, work.features, work.k)
+    total = start_bytes(work.rows, work.features, work.k) + fuzzy_copy_bytes(work.rows, work.features)
     if isinstance(options, KifcmOptions) and (options.kernel.a, options.kernel.b) != (1, 2):
         total += block_memberships_bytes(work.rows, work.features, work.k)
     if isinstance(options, DofcmOptions | DbkifcmOptions):

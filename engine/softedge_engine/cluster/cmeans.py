@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from softedge_engine.cluster.cmeans_step import fuzzy_step
+from softedge_engine.arrays import Floats
+from softedge_engine.cluster.cmeans_step import fuzzy_step, rough_step
 from softedge_engine.cluster.fit import CenterTask, center_task
 from softedge_engine.cluster.memberships import Fuzziness
 from softedge_engine.cluster.model import CenterModel
+from softedge_engine.cluster.repeats import NARROW
 from softedge_engine.cluster.tuning import (
     TEXTBOOK_FUZZIFIER,
     automatic_fuzzifier,
@@ -24,6 +26,7 @@ from softedge_engine.cluster.tuning import (
 from softedge_engine.data.points import Points, Rows
 from softedge_engine.errors import InvalidInput, Notice
 from softedge_engine.init.coreset import require_distinct
+from softedge_engine.lloyd.loop import Run, iterate
 from softedge_engine.models.fit import Fit
 from softedge_engine.neighbors.nearest import gaps
 from softedge_engine.outliers.screening import Rule, Screening, screen
@@ -116,19 +119,35 @@ def _fit(algorithm: str, task: CenterTask[FcmOptions], rule: Rule | None = None)
         model = CenterModel.of(
             task.points, algorithm, centers=starts[0], fuzziness=parts, outlier_filter=screening and screening.filter
         )
-        start, run = task.run(fuzzy_step(task.points, parts), model, [settled] if task.is_automatic else starts)
-        before, after = gaps(task.automatic_start if task.is_automatic else start), gaps(run.centers)
+        points = task.points.with_own_memos()
+        if task.is_automatic:
+            start, run = task.automatic_start, _hastened_run(task, points, parts, settled)
+        else:
+            start, run = task.run(fuzzy_step(points, parts), model, starts)
+        before, after = gaps(start), gaps(run.centers)
         used: dict[str, Any] = {"fuzzifier": parts.fuzzifier}
         if isinstance(options, IfcmOptions):
             used["alpha"] = parts.alpha
         if isinstance(options, KifcmOptions):
             used |= {"kernel": {"h": parts.h, "a": parts.a, "b": parts.b}, "center_update": options.center_update}
         used |= {"outlier_rule": screening.parameters} if screening else {}
-        fit = task.finish(model, run, screening.scores if screening else None, **used)
+        fit = task.finish(model, run, screening.scores if screening else None, points, **used)
     if keeps_gaps(after, np.minimum(before, task.spread), 0.1):
         return fit
     message = "Two or more centres have merged. Lower the fuzzifier or widen the kernel, or leave them automatic."
     return replace(fit, warnings=(*fit.warnings, Notice("centers_collapsed", message)))
+
+
+def _hastened_run(task: CenterTask[FcmOptions], points: Points, parts: Fuzziness, start: Floats) -> Run:
+    """With leaps, and in float32 first if the rows are many and narrow. Only an exact step can end it."""
+    most, threshold, run = task.options.max_iterations, task.threshold, Run(start, 0, False)
+    is_worth_it = points.features <= NARROW and points.weighted_count > len(task.sample.rows)
+    if rough := is_worth_it and rough_step(points, parts, start, threshold):
+        with stage("fitting", 0.4, 0.8):
+            run = iterate(points, rough, start, most - 1, threshold, extrapolate=True)
+    with stage("fitting", 0.8 if rough else 0.4, 0.9):
+        last = iterate(points, fuzzy_step(points, parts), run.centers, most - run.iterations, threshold, threshold > 0)
+    return last._replace(iterations=run.iterations + last.iterations)
 
 
 def screen_for_k(points: Points, k: int, rule: Rule, seed: int) -> Screening:

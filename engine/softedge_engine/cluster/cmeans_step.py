@@ -1,4 +1,4 @@
-"""The step of the fuzzy loop."""
+"""The steps of the fuzzy loop. They keep copies in the blocks' memos, so give them `points.with_own_memos()`."""
 
 from typing import Any
 
@@ -6,32 +6,73 @@ import numpy as np
 
 from softedge_engine.arrays import Floats
 from softedge_engine.cluster.memberships import Fuzziness, fuzzy_pass
-from softedge_engine.data.points import Points
+from softedge_engine.cluster.repeats import has_room, merged_repeats
+from softedge_engine.data.points import Points, view_of
+from softedge_engine.data.scaling import Frame
 from softedge_engine.lloyd.loop import Step
-from softedge_engine.parallel.blocks import added
+from softedge_engine.neighbors.nearest import gaps
+from softedge_engine.parallel.blocks import Block, added
 from softedge_engine.parallel.threads import parallel_map
-from softedge_engine.simd.tiles import View
+from softedge_engine.simd.tiles import View, plain_view, scaled_rows
 
 _WORTH_TWO_THREADS = 1_000_000
 """Rows times k times the work for each pair, in which the membership counts as a dozen features."""
+_WORTH_A_COPY = 10_000
+"""Rows times k."""
+_SINGLE_NOISE = 4e-6
+"""More than the error of a step in float32, relative to the size of the centres."""
+_LARGEST_SINGLE = 1e15
 
 
 def fuzzy_step(points: Points, parts: Fuzziness) -> Step:
-    no_memberships = np.empty((0, 0), points.dtype)
-    can_halve = len(points.blocks.edges) == 2 and points.count > 1
-    work_per_center = points.count * (points.features + 12) if can_halve else 0
+    alone = len(points.blocks.edges) == 2
+    return lambda centers: added(points.blocks.map(_exact_sums, points.frame, centers, parts, alone))
+
+
+def rough_step(points: Points, parts: Fuzziness, start: Floats, threshold: float) -> Step | None:
+    """The step on a float32 copy of float64 rows, whose powers take a third of the time.
+
+    None if there is little to gain, or if its rounding could hide a move by `threshold` or blur two centres.
+    """
+    if points.dtype == np.float32 or parts.is_reshaped or points.count * len(start) < _WORTH_A_COPY:
+        return None
+    unit, alone = float(np.abs(start).max()), len(points.blocks.edges) == 2
+    is_sharp = 0 < _SINGLE_NOISE * unit < min(threshold, gaps(start).min() / 100)
+    if not is_sharp or not has_room(points.count, points.features):
+        return None
+    # Relative to the centres, the same data in any unit rounds alike, and stays within range.
+    parts = parts._replace(h=parts.h / unit)
 
     def step(centers: Floats) -> Floats:
-        task = _in_halves if work_per_center * len(centers) >= _WORTH_TWO_THREADS else fuzzy_pass
-        sums: Floats = added(points.map(task, centers, parts, True, no_memberships))
+        relative = _in_single(centers, unit)
+        sums: Floats = added(points.blocks.map(_rough_sums, points.frame, unit, relative, parts, alone))
+        sums[:, : points.features] *= unit
         return sums
 
     return step
 
 
-def _in_halves(view: View, *arguments: Any) -> Floats:
+def _exact_sums(block: Block, frame: Frame, *arguments: Any) -> Floats:
+    return _sums(view_of(merged_repeats(block).block, frame), *arguments)
+
+
+def _rough_sums(block: Block, frame: Frame, unit: float, *arguments: Any) -> Floats:
+    if block.memo.get("unit") != unit:
+        view = view_of(merged_repeats(block).block, frame)
+        block.memo.update(unit=unit, single=plain_view(_in_single(scaled_rows(view), unit), view.weights))
+    return _sums(block.memo["single"], *arguments)
+
+
+def _in_single(values: Floats, unit: float) -> Floats:
+    return (values / unit).clip(-_LARGEST_SINGLE, _LARGEST_SINGLE).astype(np.float32)
+
+
+def _sums(view: View, centers: Floats, parts: Fuzziness, alone: bool) -> Floats:
     """Rows too few for two blocks can still have work for two threads."""
-    middle = len(view.rows) // 2
-    halves = view.subset(slice(middle)), view.subset(slice(middle, None))
+    count, features = view.rows.shape
+    arguments = centers, parts, True, np.empty((0, 0), centers.dtype)
+    if not alone or count == 1 or count * (features + 12) * len(centers) < _WORTH_TWO_THREADS:
+        return fuzzy_pass(view, *arguments)
+    halves = view.subset(slice(count // 2)), view.subset(slice(count // 2, None))
     sums: Floats = added(parallel_map(lambda half: fuzzy_pass(half, *arguments), halves))
     return sums

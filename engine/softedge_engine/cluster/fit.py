@@ -73,30 +73,29 @@ class CenterTask(Task[OptionsT]):
         else:
             yield without_twins(self.points, self.scaled_centers(self.options.init, "init"))
 
+    @property
+    def threshold(self) -> float:
+        return self.options.tolerance and self.options.tolerance * self.spread
+
     def run(self, step: Step, model: CenterModel, starts: list[Floats]) -> tuple[Floats, Run]:
-        """The start whose run ends with the least objective, and that run."""
-        threshold = self.options.tolerance and self.options.tolerance * self.spread
-        # From any other start, the iterations are the textbook's.
-        extrapolate = bool(model.fuzziness and self.is_automatic and threshold)
+        """The start whose run ends with the least objective, and that run. Its iterations are the textbook's."""
         runs = []
         for number, start in enumerate(starts):
             with stage("fitting", 0.4 + 0.5 * number / len(starts), 0.4 + 0.5 * (number + 1) / len(starts)):
-                runs.append(
-                    (start, iterate(self.points, step, start, self.options.max_iterations, threshold, extrapolate))
-                )
+                runs.append((start, iterate(self.points, step, start, self.options.max_iterations, self.threshold)))
         if len(runs) == 1:
             return runs[0]
         return min(runs, key=lambda run: objective(replace(model, centers=run[1].centers), self.points))
 
     def finish(
-        self, model: CenterModel, run: Run, scores: Floats | None = None, with_bounds: Points | None = None, **used: Any
+        self, model: CenterModel, run: Run, scores: Floats | None = None, with_memos: Points | None = None, **used: Any
     ) -> Fit:
-        """The fit of a run. `with_bounds` are the points whose memos hold the run's Hamerly bounds."""
+        """The fit of a run. `with_memos` are the points whose memos its steps filled."""
         order = self.numbering(run.centers, keep_order=not isinstance(self.options.init, str))
         model = replace(model, centers=run.centers[order])
         wanted, warnings = wanted_outputs(self.outputs, model.outputs, self.points.count * self.k)
         with stage("assigning rows", 0.9, 1):
-            arrays, totals = assign_and_sum(model, with_bounds or self.points, scores, wanted, order)
+            arrays, totals = assign_and_sum(model, with_memos or self.points, scores, wanted, order)
         return Fit(
             **arrays,
             warnings=(*self._warnings(run), *warnings),

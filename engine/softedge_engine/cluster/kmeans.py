@@ -48,7 +48,7 @@ def kmeans(rows: Rows, k: int, **options: Any) -> Fit:
     model = CenterModel.of(task.points, "kmeans", centers=np.empty(0))
     starts = [_means_start(task)] if task.is_automatic else list(task.starts())
     points = task.points.with_own_memos()
-    return task.finish(model, task.run(lloyd_step(points), model, starts)[1], with_bounds=points)
+    return task.finish(model, task.run(lloyd_step(points), model, starts)[1], with_memos=points)
 
 
 @undivided

@@ -81,7 +81,9 @@ def _assign_block(
 ) -> tuple[Arrays, tuple[float, Floats | float, Integers]]:
     view = view_of(block, frame)
     known = None if order is None else recalled_labels(block, frame, model.centers, order)
-    arrays, costs, terms = _assigned(view, model, wanted, known)
+    merged, kind = block.memo.get("merged") or (block, slice(None))
+    arrays, costs, terms = _assigned(view_of(merged, frame), model, wanted, known)
+    arrays, costs = {name: array[kind] for name, array in arrays.items() if len(array)}, costs[kind]
     labels, arrays = arrays["labels"], completed(arrays, view, model, scores, wanted)
     objective, sizes = _sum_and_sizes(costs, view.weights, arrays["labels"], len(model.centers))
     sse = objective

@@ -12,13 +12,14 @@ from dataclasses import replace
 import numpy as np
 
 from softedge_engine.arrays import Floats
-from softedge_engine.cluster.cmeans_step import fuzzy_step
+from softedge_engine.cluster.cmeans_step import fuzzy_step, rough_step
 from softedge_engine.cluster.fit import CenterTask
 from softedge_engine.cluster.memberships import Fuzziness
 from softedge_engine.data.points import Points, already_scaled
 from softedge_engine.errors import InvalidInput
 from softedge_engine.lloyd.loop import iterate
-from softedge_engine.neighbors.nearest import distances_between, gaps, nearest
+from softedge_engine.neighbors.nearest import gaps, nearest
+from softedge_engine.neighbors.pairs import nearest_two
 from softedge_engine.progress import stage
 from softedge_engine.specs.options import CenterOptions
 
@@ -73,7 +74,8 @@ def settled_start(task: CenterTask[CenterOptions], parts: Fuzziness) -> Floats:
     sample, start = _sample_and_start(task)
     threshold = _PROBE_TOLERANCE * task.spread
     with stage("choosing a start", 0.3, 0.3):
-        return iterate(sample, fuzzy_step(sample, parts), start, _PROBE_STEPS, threshold, extrapolate=True).centers
+        step = rough_step(sample, parts, start, threshold) or fuzzy_step(sample, parts)
+        return iterate(sample, step, start, _PROBE_STEPS, threshold, extrapolate=True).centers
 
 
 def _sample_and_start(task: CenterTask[CenterOptions]) -> tuple[Points, Floats]:
@@ -86,10 +88,8 @@ def _sample_and_start(task: CenterTask[CenterOptions]) -> tuple[Points, Floats]:
 
 def _share_toward_next(rows: Floats, centers: Floats) -> float:
     """The mean squared cosine of the angle, at a row's centre, between the row and its second nearest centre."""
-    distances = distances_between(rows, centers)
-    two = distances.argpartition(1)[:, :2]
-    near, far = np.take_along_axis(distances, two, axis=1).astype(np.float64).T
-    gap = np.linalg.norm(centers[two[:, 0]] - centers[two[:, 1]].astype(np.float64), axis=1)
+    (own, other), (near, far) = nearest_two(rows, centers)
+    gap = np.linalg.norm(centers[own] - centers[other].astype(np.float64), axis=1)
     # A row on its centre makes no angle. If all are, any fuzzifier gives the same memberships.
     if not (off := near * gap > 0).any():
         return 1.0

@@ -17,7 +17,7 @@ from softedge_engine.data.unique import distinct
 from softedge_engine.init.kmeans_pp import Seeder, chances_for
 from softedge_engine.init.refine import Outcome, Refiner
 from softedge_engine.init.split import halves
-from softedge_engine.neighbors.nearest import distances_between
+from softedge_engine.neighbors.pairs import nearest_two
 from softedge_engine.parallel.threads import parallel_map
 from softedge_engine.progress import report
 
@@ -159,13 +159,11 @@ class StartSearch:
         """Remove the centres that are missed least, but never two neighbours: each may be why the other is not."""
         _, centers, found = outcome
         masses = np.bincount(found.labels, self._weights, len(centers))
-        between = distances_between(centers, centers).astype(np.float64) ** 2
-        np.fill_diagonal(between, np.inf)
-        partners = between.argmin(axis=1)
+        (_, partners), (_, between) = nearest_two(centers, centers)
         # Either its rows scatter to their second centres, or it merges with its neighbour.
         losses = np.minimum(
             np.bincount(found.labels, (found.second - found.best) * self._weights, len(centers)),
-            between.min(axis=1) * masses * masses[partners] / (masses + masses[partners] + 1e-300),
+            between**2 * masses * masses[partners] / (masses + masses[partners] + 1e-300),
         )
         kept = np.ones(len(centers), bool)
         for _ in range(count):

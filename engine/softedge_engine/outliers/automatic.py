@@ -134,8 +134,9 @@ def _with_sparse_clusters(
 
 def _largest_share(summaries: Summaries, radius: float) -> float:
     """The most weight that lies within the radius of one cell."""
-    within = (summaries.distances(summaries.means) <= radius) @ summaries.shares
-    return float(min(max(within.max(), summaries.shares.max()), 1))
+    parts = np.array_split(summaries.means, len(summaries.means) // _LEAST_CELLS + 1)
+    within = max(((summaries.distances(part) <= radius) @ summaries.shares).max() for part in parts)
+    return float(min(max(within, summaries.shares.max()), 1))
 
 
 def _cut(scores: Floats, share: float) -> float:

@@ -15,6 +15,7 @@ from softedge_engine.data.points import already_scaled
 from softedge_engine.data.sampling import Sample
 from softedge_engine.init.breathing import StartSearch
 from softedge_engine.neighbors.nearest import distances_between, nearest
+from softedge_engine.neighbors.pairs import nearest_two
 from softedge_engine.outliers.filter import SummaryFilter
 from softedge_engine.outliers.radius import BULK, fence_factor
 from softedge_engine.outliers.summaries import LEAST_ROWS, Summaries, measure_rows
@@ -136,7 +137,7 @@ def _spare_centers(rows: Floats, centers: Floats, wanted: int) -> int:
     clusters = [rows[labels == label].astype(np.float64) for label in np.unique(labels)]
     while len(centers) - len(clusters) < wanted and len(clusters) > 1:
         means = np.array([cluster.mean(axis=0) for cluster in clusters])
-        partners = np.argsort(distances_between(means, means), axis=1, kind="stable")[:, 1]
+        partners = nearest_two(means, means)[0][1]
         depths = [
             _valley_depth(cluster, clusters[partner]) for cluster, partner in zip(clusters, partners, strict=True)
         ]

@@ -1,0 +1,63 @@
+"""Merged repeats and float32 iterations change no fuzzy fit."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+
+import softedge_engine as engine
+from benchmarks.quality.sets import blobs
+from softedge_engine.cluster import cmeans, cmeans_step, repeats
+from softedge_engine.neighbors import pairs
+
+ROWS = blobs([[0, 0, 9], [5, 0, 9], [0, 5, 9], [3, 3, 12]], 3000).shuffled(0).rows
+
+
+@pytest.mark.parametrize("options", [{}, {"metric": "cosine"}, {"kernel": {"b": 1}}, {"scale": "standard"}])
+def test_merged_repeats_give_the_fit_of_all_rows(options, monkeypatch):
+    rows, weights = ROWS.round(), np.arange(len(ROWS)) % 3
+    options |= {"init": ROWS[:4], "max_iterations": 4, "weights": weights, "outputs": ["memberships", "hesitation"]}
+    merged = engine.kifcm(rows, 4, **options)
+    assert_array_equal(engine.predict(merged.model, rows).memberships, merged.memberships)
+    monkeypatch.setattr(repeats, "_LEAST_REPEATED", 1)
+    plain = engine.kifcm(rows, 4, **options)
+    assert_array_equal(merged.labels, plain.labels)
+    for name in ("centers", "memberships", "hesitation", "sizes", "sse", "objective"):
+        assert_allclose(getattr(merged, name), getattr(plain, name), rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize("unit", [1e-60, 1, 1e60])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_a_rough_step_is_close_to_the_exact_one(unit, metric):
+    points = engine.prepare(ROWS * unit, metric=metric)
+    centers = points.take(np.arange(4))
+    size = np.abs(centers).max()
+    parts = engine.Fuzziness(1.5, 0.85, 3 * size)
+    rough = cmeans_step.rough_step(points.with_own_memos(), parts, centers, 1e-4 * size)(centers)[:, :4]
+    exact = cmeans_step.fuzzy_step(points.with_own_memos(), parts)(centers)[:, :4]
+    assert_allclose(rough[:, :3] / rough[:, 3:], exact[:, :3] / exact[:, 3:], atol=4e-6 * size)
+
+
+@pytest.mark.parametrize("far", [0, 1e9])
+def test_a_default_fit_ends_where_exact_steps_rest(far, monkeypatch):
+    rows = np.vstack([ROWS, ROWS[:2000] + far])
+    fit = engine.kifcm(rows, 5)
+    given = {name: fit.parameters[name] for name in ("fuzzifier", "kernel")}
+    assert fit.converged
+    assert_allclose(engine.kifcm(rows, 5, init=fit.centers, max_iterations=1, **given).centers, fit.centers, 0, 5e-4)
+    monkeypatch.setattr(cmeans, "NARROW", 0)
+    assert_allclose(engine.kifcm(rows, 5).centers, fit.centers, 0, 0.01)
+
+
+@pytest.mark.parametrize("most", [1, 2, 3])
+def test_rough_iterations_count(most):
+    fit = engine.fcm(ROWS, 9, max_iterations=most)
+    assert (fit.iterations, fit.converged) == (most, False)
+
+
+def test_nearest_two_in_slices(monkeypatch):
+    monkeypatch.setattr(pairs, "_MOST_DISTANCES", 500)
+    labels, distances = pairs.nearest_two(ROWS[:100], ROWS[50:90])
+    expected = cdist(ROWS[:100], ROWS[50:90])
+    assert_array_equal(labels.T, expected.argsort(axis=1)[:, :2])
+    assert_allclose(distances.T, np.sort(expected, axis=1)[:, :2])

@@ -9,16 +9,17 @@ from softedge_engine.automatic.fit import AutoOptions, auto
 from softedge_engine.automatic.memory import choice_bytes
 from softedge_engine.cluster.document import CenterDocument
 from softedge_engine.mixtures.model import MixtureDocument
-from softedge_engine.registry import Algorithm, Workload, registered
+from softedge_engine.outliers.screening import screening_bytes
+from softedge_engine.registry import Algorithm, Workload, algorithm_named
 from softedge_engine.shapes.model import PrototypeDocument
 from softedge_engine.specs.outputs import OF_A_FILTER, OF_EVERY_MODEL
 
 
 def _memory(work: Workload, options: AutoOptions) -> int:
     """The outlier rule, k-means and the mixture run one after another."""
-    given: dict[str, dict[str, Any]] = {"dbkifcm": {"outlier_rule": options.outlier_rule}, "kmeans": {}, "gmm": {}}
-    steps = (registered()[name].memory(work, registered()[name].options(**own)) for name, own in given.items())
-    return max(steps) + choice_bytes(work)
+    fits = (record.memory(work, record.options()) for record in map(algorithm_named, ("kmeans", "gmm")))
+    screening = screening_bytes(work.rows, work.features, work.k, options.outlier_rule, work.saved)
+    return max(screening, *fits) + choice_bytes(work)
 
 
 def _warm_up(dtype: type[np.floating[Any]]) -> None:

@@ -20,6 +20,7 @@ NEIGHBORS = 10
 _SCALE_RANK = 0.7
 # No edge is weaker, so that a far row still belongs with its neighbours.
 _LEAST_WEIGHT = 1e-6
+_LEAST_FACTOR = _LEAST_WEIGHT**0.5
 
 
 class Graph(NamedTuple):
@@ -41,6 +42,11 @@ class Graph(NamedTuple):
     def by_shared_neighbors(self) -> "Graph":
         """An edge across a gap has ends with few neighbours in common (Jarvis and Patrick, 1973), so it weighs less."""
         return Graph(self.ends, self.weights * (_shared_shares(self.ends) + _LEAST_WEIGHT))
+
+    def by_density(self, radii: Floats) -> "Graph":
+        """Rows with wider neighbourhoods than most weigh less, or many rows would bridge any thin ground."""
+        factors = np.square(np.median(radii) / np.maximum(radii, np.median(radii) or 1)) + _LEAST_FACTOR
+        return Graph(self.ends, self.weights * factors[:, None] * factors[self.ends])
 
     def symmetric(self) -> "csr_array":
         from scipy.sparse import csr_array

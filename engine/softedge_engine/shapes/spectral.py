@@ -78,7 +78,7 @@ def cut_graph(nodes: Neighborhood, k: int, neighbors: int, seed: int) -> GraphCu
 
     if k in (1, len(nodes.rows)):
         return GraphCut(np.arange(len(nodes.rows)) % k, 1)
-    graph = nodes.graph(neighbors).by_shared_neighbors().symmetric()
+    graph = nodes.graph(neighbors).by_shared_neighbors().by_density(nodes.distances[:, neighbors - 1]).symmetric()
     count, pieces = connected_components(graph, connection="strong")
     if count >= k:
         return GraphCut(pieces.astype(np.int64) if count == k else _joined(nodes, pieces, k), count)

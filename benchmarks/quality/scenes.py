@@ -19,7 +19,9 @@ def _figure(kind: str, count: int, random: np.random.Generator) -> np.ndarray:
         return np.c_[3 * along - 1.5, 0.4 * np.sin(random.uniform(5, 12) * along)] + 0.04 * noise
     angles = along * (random.uniform(2.5, 4.5) if kind == "arc" else 2 * np.pi)
     rim = np.c_[np.cos(angles), np.sin(angles)]
-    return rim * 0.7 * np.sqrt(random.random((count, 1))) if kind == "disk" else rim + random.uniform(0.02, 0.08) * noise
+    return (
+        rim * 0.7 * np.sqrt(random.random((count, 1))) if kind == "disk" else rim + random.uniform(0.02, 0.08) * noise
+    )
 
 
 def scene(seed: int) -> Labelled:

@@ -21,6 +21,7 @@ from .errors import Notice as Notice
 from .errors import SoftedgeError as SoftedgeError
 from .errors import TooLarge as TooLarge
 from .fitting import CENTER_FITS as CENTER_FITS
+from .fitting import auto as auto
 from .fitting import dbkifcm as dbkifcm
 from .fitting import dofcm as dofcm
 from .fitting import fcm as fcm

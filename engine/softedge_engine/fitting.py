@@ -86,5 +86,6 @@ dbkifcm = _public("dbkifcm")
 gmm = _public("gmm")
 hdbscan = _public("hdbscan")
 spectral = _public("spectral")
+auto = _public("auto")
 
 CENTER_FITS = {name: record.fit for name, record in registered().items() if record.compared}

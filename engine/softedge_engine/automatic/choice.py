@@ -3,6 +3,7 @@
 from typing import Any
 
 from softedge_engine.automatic.candidates import Candidate
+from softedge_engine.automatic.vote import Ranked
 from softedge_engine.models.fit import Results
 from softedge_engine.specs import Reply
 
@@ -25,8 +26,8 @@ class Contender(Reply):
     """Its number of clusters."""
     score: float
     """The normalised cut: the share of a cluster's ties to near neighbours that lead out of it. Lower is better."""
-    handicap: float
-    """The least `score` times `handicap` wins. It is higher for a freer method, and for a model that fits badly."""
+    support: float
+    """How well it agrees with all the candidates, up to 1. Those with a lower `score` count for more."""
 
 
 class Choice(Reply):
@@ -37,7 +38,7 @@ class Choice(Reply):
     has_clusters: bool
     """False if the rows are one mass. The clusters are then only convenient segments."""
     candidates: list[Contender]
-    """Best first."""
+    """The chosen one, and then the others by falling `support`."""
     sample_size: int | None
     """How many rows the choice was made on. Null if all."""
 
@@ -47,28 +48,34 @@ class AutoResults(Results):
     """Why this algorithm, and which others were tried."""
 
 
-def contenders(ranked: list[Candidate], k: int) -> list[Contender]:
+def contenders(ranking: list[Ranked], k: int) -> list[Contender]:
     return [
-        Contender(algorithm=one.algorithm, options=one.options, k=k, score=one.score, handicap=one.handicap)
-        for one in ranked
+        Contender(algorithm=one.algorithm, options=one.options, k=k, score=one.cut, support=support)
+        for one, support in ranking
     ]
 
 
-def reason_for(ranked: list[Candidate]) -> str:
-    best = ranked[0]
-    chose = f"Chose {_NAMES[best.algorithm]}"
-    if len(ranked) == 1:
-        return f"{chose}, the simplest method, since next to no ties between near neighbours cross its borders."
-    cuts = f"its borders cut {_percent(best.score)} of the ties between near neighbours"
+def reason_for(ranking: list[Ranked], k: int) -> str:
+    best = ranking[0].candidate
+    if best.options.get("linkage") == "single":
+        return f"Chose single linkage, since clear gaps part the rows into exactly {k} groups, some small and far out."
+    chose = f"Chose {_NAMES[best.algorithm]} for {k} cluster{'s' * (k != 1)}"
+    if len(ranking) == 1:
+        return f"{chose}: it is the simplest method, and it parts next to no rows from their nearest neighbours."
     if best.algorithm == "kmeans":
-        rival = min(ranked[1:], key=lambda one: one.score)
-        other = f"{_NAMES[rival.algorithm]} cuts {_percent(rival.score)}"
-        return f"{chose}, the simplest method: {cuts}, and no other does clearly better ({other})."
-    round_score = next(one.score for one in ranked if one.algorithm == "kmeans")
-    cuts += f", and those of k-means {_percent(round_score)}"
-    if best.algorithm == "gmm":
-        return f"{chose}, since clusters that may be stretched suit the rows better than round ones: {cuts}."
-    return f"{chose}, since the clusters are not round: {cuts}."
+        return f"{chose}: it is the simplest method, and no other did clearly better."
+    simplest = next(one for one, _ in ranking if one.algorithm == "kmeans")
+    return f"{chose}, since {_advantage(best, simplest)}."
+
+
+def _advantage(best: Candidate, simplest: Candidate) -> str:
+    own, other = _percent(best.cut), _percent(simplest.cut)
+    if best.cut < simplest.cut and own != other:
+        shapes = "need not be round" if best.is_on_graph else "may be stretched or of different widths"
+        return f"its clusters {shapes}: they part {own} of near neighbours, where those of k-means part {other}"
+    if not best.is_on_graph and (best.misfit or 0) < (simplest.misfit or 0):
+        return "stretched clusters fit the rows better than the round ones of k-means"
+    return "the other methods agree with it more than with k-means"
 
 
 def _percent(share: float) -> str:

@@ -4,6 +4,7 @@ Three counts are taken, and each misses clusters sooner than it invents them, so
 the peaks of density, the pieces that the graph parts into cheaply, and the round clusters of `choose_k`.
 """
 
+from dataclasses import replace
 from math import sqrt
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from softedge_engine.automatic.cuts import Cuts
 from softedge_engine.cluster.kmeans import kmeans
 from softedge_engine.data.points import already_scaled
 from softedge_engine.progress import report
-from softedge_engine.selection.records import Sweep
+from softedge_engine.selection.records import Candidate, Sweep
 from softedge_engine.shapes.neighborhood import Neighborhood
 from softedge_engine.simd.jit import kernel
 from softedge_engine.trees.dendrogram import labels_at, to_linkage_matrix
@@ -36,27 +37,37 @@ _INSIDE_OVER_BORDER = 1.65
 
 class Count(NamedTuple):
     k: int
-    has_clusters: bool
-    reason: str
+    reason: str = ""
 
 
-def count_clusters(nodes: Neighborhood, cuts: Cuts, round_clusters: Sweep, seed: int) -> Count:
-    shaped, k = count_shapes(nodes, cuts), round_clusters.recommended_k
-    if not shaped.has_clusters:
-        return Count(k, round_clusters.has_clusters, round_clusters.reason)
-    if round_clusters.has_clusters and k > shaped.k and _are_whole(nodes, k, seed):
-        return Count(k, True, round_clusters.reason)
-    return shaped
+def count_clusters(nodes: Neighborhood, cuts: Cuts, round_clusters: Sweep, seed: int) -> Sweep:
+    """The sweep of round clusters, with another k in front if that counts the clusters better."""
+    (k, reason), round_k = count_shapes(nodes, cuts), round_clusters.recommended_k
+    if k == 1 or (round_clusters.has_clusters and (round_k == k or (round_k > k and _are_whole(nodes, round_k, seed)))):
+        return round_clusters
+    others = [
+        Candidate(other.k, other.sizes, f"A {'coarser' if other.k < k else 'finer'} view, with {other.k} clusters.")
+        for other in round_clusters.candidates
+        if other.k != k
+    ]
+    shortlist = (Candidate(k, (), reason), *others[: len(round_clusters.candidates) - 1])
+    return replace(round_clusters, recommended_k=k, reason=reason, candidates=shortlist, has_clusters=True, warnings=())
+
+
+def with_sizes(sweep: Sweep, sizes: Integers) -> Sweep:
+    """The chosen k is listed with the sizes of the final fit."""
+    chosen = sweep.candidates[0]._replace(sizes=tuple(sorted(sizes.tolist(), reverse=True)))
+    return replace(sweep, candidates=(chosen, *sweep.candidates[1:]))
 
 
 def count_shapes(nodes: Neighborhood, cuts: Cuts) -> Count:
     """The first two of the three counts. Rows that are mostly repeats have gaps that only rounding made."""
     if len(nodes.rows) < max(2 * _LEAST_PIECE_ROWS, len(nodes.nodes) / 2):
-        return Count(1, False, "")
+        return Count(1)
     peaks, pieces = _density_peaks(nodes), _cheap_pieces(nodes, cuts)
     if peaks >= pieces:
-        return Count(peaks, peaks > 1, f"The rows have {peaks} dense regions, with thin ground or gaps between them.")
-    return Count(pieces, True, f"The rows part into {pieces} groups that few neighbours join, and no further.")
+        return Count(peaks, f"The rows have {peaks} dense regions, with thin ground or gaps between them.")
+    return Count(pieces, f"The rows part into {pieces} groups that few neighbours join, and no further.")
 
 
 def _dimensions(nodes: Neighborhood) -> float:

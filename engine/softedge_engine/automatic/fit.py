@@ -8,19 +8,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from softedge_engine.automatic.candidates import Candidate, ranked_candidates
+from softedge_engine.automatic.candidates import Candidate, candidates, scored
 from softedge_engine.automatic.choice import AutoResults, Choice, contenders, reason_for
-from softedge_engine.automatic.choosing_k import Count, count_clusters, count_shapes
+from softedge_engine.automatic.choosing_k import count_clusters, count_shapes, with_sizes
 from softedge_engine.automatic.cuts import Cuts
+from softedge_engine.automatic.far_groups import may_have_far_groups, pieces_with_far_groups
+from softedge_engine.automatic.vote import Ranked, ranked
 from softedge_engine.cluster.cmeans import screen_for_k
 from softedge_engine.cluster.kmeans import kmeans
 from softedge_engine.data.points import Points, Rows, already_scaled
-from softedge_engine.data.sampling import draw
 from softedge_engine.errors import Notice
 from softedge_engine.mixtures.fit import MixtureOptions, fit_from
 from softedge_engine.models.fit import Fit, Task, task_of
 from softedge_engine.outliers.screening import Screening, screen
 from softedge_engine.progress import stage
+from softedge_engine.selection.records import Sweep
 from softedge_engine.selection.sweep import choose_k
 from softedge_engine.shapes.fit import finish
 from softedge_engine.shapes.graph import NEIGHBORS
@@ -33,6 +35,7 @@ from softedge_engine.specs.outputs import OF_A_FILTER, OF_EVERY_MODEL
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER = 5000, 50
 _ROUGH_K = 10
 """For the outlier rule, while k is not yet known."""
+_NO_CLUSTERS = "The data shows no clear clusters, so treat these as convenient segments."
 
 
 class AutoOptions(Options):
@@ -52,6 +55,12 @@ class _Evidence(NamedTuple):
         return cls(points, nodes, Cuts.on(nodes.graph(usual_neighbors(len(nodes.rows), 1))))
 
 
+class _Outcome(NamedTuple):
+    fit: Fit
+    ranking: list[Ranked]
+    evidence: _Evidence
+
+
 def sample_size(rows: int, k: int) -> int:
     size = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER * k)
     return rows if rows <= 2 * size else size
@@ -66,7 +75,7 @@ def auto(rows: Rows, k: int | None = None, **keywords: Any) -> Fit:
         keywords: `seed`, `outlier_rule`, `outputs`, `match`, and those of `prepare`.
 
     Returns:
-        The winner's fit, whose `choice` gives the reason and the candidates.
+        The winner's fit, whose `choice` gives the reason and the candidates. If k was chosen, `k_selection` says why.
 
     >>> lines = [[x, y] for y in (0, 9) for x in range(60)]
     >>> fit = auto(lines)
@@ -74,63 +83,86 @@ def auto(rows: Rows, k: int | None = None, **keywords: Any) -> Fit:
     (2, [0, 0, 1, 1])
     """
     task = task_of(rows, keywords, AutoOptions, ("euclidean", "cosine"))
-    seed, count, low = task.options.seed, None, 0.0
+    seed, sweep, low = task.options.seed, None, 0.0
     if k is None:
         with stage("choosing k", 0, low := 0.5):
-            count = _count(task)
-        k = count.k
+            sweep = _sweep(task)
+        k = sweep.recommended_k
     k = task.checked_k(k)
     with stage("choosing the algorithm", low, 1):
         with stage("finding outliers", 0, 0.15):
             screening = screen_for_k(task.points, k, task.options.outlier_rule, seed)
-            task = replace(task, points=screening.inliers)
-        with stage("trying k-means", 0.15, 0.35):
-            round_fit = _kmeans_fit(task, k, screening)
-        with stage("trying other algorithms", 0.35, 0.8):
-            _, nodes, cuts = evidence = _Evidence.of(task.points, k, seed)
-            round_labels = np.empty(len(nodes.rows), np.int64)
-            round_labels[nodes.nodes] = round_fit.labels[nodes.positions]
-            ranked = ranked_candidates(nodes, cuts, round_labels, k, seed)
-            count = count or _with_given_k(evidence, ranked, k, seed)
-        with stage("labelling all rows", 0.8, 1):
-            fit = round_fit if ranked[0].algorithm == "kmeans" else _winners_fit(task, ranked[0], nodes, screening)
-    sampled = len(nodes.positions)
+        far = None if sweep else _with_far_groups(task, k, screening)
+        fit, ranking, evidence = far or _by_vote(replace(task, points=screening.inliers), k, screening)
+    has_clusters = sweep.has_clusters if sweep else len(ranking) == 1 or _has_clusters(evidence, k, seed)
+    sampled = len(evidence.nodes.positions)
     choice = Choice(
-        reason=f"{reason_for(ranked)} {count.reason}".strip(),
-        has_clusters=count.has_clusters,
-        candidates=contenders(ranked, k),
-        sample_size=sampled if sampled < task.points.weighted_count else None,
+        reason=reason_for(ranking, k) + ("" if has_clusters else f" {_NO_CLUSTERS}"),
+        has_clusters=has_clusters,
+        candidates=contenders(ranking, k),
+        sample_size=sampled if sampled < evidence.points.weighted_count else None,
     )
-    warnings = [*fit.warnings, *([] if count.has_clusters else [Notice("no_clusters", count.reason)])]
+    warnings = [*fit.warnings, *([] if has_clusters else [Notice("no_clusters", _NO_CLUSTERS)])]
     if fit.memberships is None and _crisp(task.outputs) != task.outputs:
         warnings.append(Notice("no_memberships", "Of the candidates, only a mixture has `memberships`."))
     used = {name: fit.parameters[name] for name in ("k", "scale", "metric")} | task.options.model_dump()
-    return replace(fit, parameters=used, warnings=tuple(warnings), results=AutoResults(choice=choice))
-
-
-def _count(task: Task[AutoOptions]) -> Count:
-    points, seed = task.points, task.options.seed
-    raw = draw(points.blocks, 2 * _SAMPLE_ROWS, seed)
-    sample = (
-        points if len(raw.rows) == points.weighted_count else replace(points, blocks=already_scaled(*raw[:2]).blocks)
+    return replace(
+        fit,
+        parameters=used,
+        warnings=tuple(warnings),
+        results=AutoResults(choice=choice),
+        k_selection=sweep and with_sizes(sweep, fit.sizes),
     )
-    rule = DistanceRule(share=task.options.outlier_rule.share)
-    _, nodes, cuts = evidence = _Evidence.of(screen(sample, min(_ROUGH_K, len(raw.rows)), rule, seed).inliers, 1, seed)
-    return count_clusters(nodes, cuts, choose_k(evidence.points, seed=seed), seed)
 
 
-def _with_given_k(evidence: _Evidence, ranked: list[Candidate], k: int, seed: int) -> Count:
-    """Whether there are clusters at all, by the cheapest evidence that there are."""
+def _by_vote(task: Task[AutoOptions], k: int, screening: Screening) -> _Outcome:
+    with stage("trying k-means", 0.15, 0.35):
+        fit = _kmeans_fit(task, k, screening)
+    with stage("trying other algorithms", 0.35, 0.8):
+        _, nodes, cuts = evidence = _Evidence.of(task.points, k, task.options.seed)
+        round_labels = np.empty(len(nodes.rows), np.int64)
+        round_labels[nodes.nodes] = fit.labels[nodes.positions]
+        ranking = ranked(candidates(nodes, cuts, round_labels, k, task.options.seed), nodes)
+    if (winner := ranking[0].candidate).algorithm != "kmeans":
+        with stage("labelling all rows", 0.8, 1):
+            fit = _winners_fit(task, winner, nodes, screening)
+    return _Outcome(fit, ranking, evidence)
+
+
+def _with_far_groups(task: Task[AutoOptions], k: int, screening: Screening) -> _Outcome | None:
+    """The fit in which the flagged rows are clusters, if the k that was given counts them."""
+    points, seed, flags = task.points, task.options.seed, screening.scores > 1
+    is_whole = sample_size(points.weighted_count, k) == points.weighted_count
+    if task.options.outlier_rule != DistanceRule() or not (is_whole and may_have_far_groups(flags, points.features, k)):
+        return None
+    _, nodes, cuts = evidence = _Evidence.of(points, k, seed)
+    if (pieces := pieces_with_far_groups(nodes, flags, k)) is None:
+        return None
+    winner = scored(cuts, k, "agglomerative", pieces, linkage="single")
+    fit = _winners_fit(task, winner, nodes, screen(points, k, DistanceRule(share=0), seed))
+    return _Outcome(fit, [Ranked(winner, 1.0)], evidence)
+
+
+def _sweep(task: Task[AutoOptions]) -> Sweep:
+    seed, rough_k = task.options.seed, min(_ROUGH_K, task.points.weighted_count)
+    with stage("finding outliers", 0, 0.2):
+        points = screen(task.points, rough_k, task.options.outlier_rule, seed).inliers
+    with stage("counting round clusters", 0.2, 0.7):
+        round_clusters = choose_k(points, seed=seed)
+    with stage("counting other shapes", 0.7, 1):
+        _, nodes, cuts = _Evidence.of(points, 1, seed)
+        return count_clusters(nodes, cuts, round_clusters, seed)
+
+
+def _has_clusters(evidence: _Evidence, k: int, seed: int) -> bool:
+    """By the cheapest evidence that there are some, whether k or not."""
     _, nodes, cuts = evidence
     points = already_scaled(nodes.rows, nodes.masses)
-    if (
-        len(ranked) == 1
-        or choose_k(points, [k, k], seed=seed).has_clusters
-        or count_shapes(nodes, cuts).has_clusters
+    return (
+        choose_k(points, [k, k], seed=seed).has_clusters
+        or count_shapes(nodes, cuts).k > 1
         or choose_k(points, seed=seed).has_clusters
-    ):
-        return Count(k, True, "")
-    return Count(k, False, "The data shows no clear clusters. Treat these as convenient segments.")
+    )
 
 
 def _crisp(outputs: Outputs) -> Outputs:

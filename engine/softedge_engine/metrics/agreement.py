@@ -104,6 +104,12 @@ def _rivals(lines: Integers, counts: Integers) -> Integers:
     return np.where(leads, _largest(lines, np.where(leads, 0, counts))[lines], largest)
 
 
+def adjusted_rand(first: Integers, second: Integers) -> float:
+    """Of two labellings of the same rows, each from 0 up."""
+    cells = np.bincount(numbered(first * (second.max() + 1) + second)[1])
+    return _adjusted_rand(cells, np.bincount(first), np.bincount(second))
+
+
 def _adjusted_rand(cells: Integers, classes: Integers, clusters: Integers) -> float:
     """Hubert and Arabie's index, in Python's whole numbers, as its products overflow 64 bits."""
     both, by_class, by_cluster, pairs = (

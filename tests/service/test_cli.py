@@ -131,3 +131,9 @@ def test_a_report_holds_the_command_that_repeats_it(softedge, tmp_path, output):
     softedge(" ".join(command))
     assert Path("report.html").read_text() == page
     assert "should end in .html" in softedge("cluster kmeans in.csv --report r.pdf")
+
+
+def test_with_no_algorithm_it_chooses_one(softedge):
+    assert "kmeans: 6 rows in 2 clusters" in softedge("cluster in.csv -k 2")
+    assert "Name the file to cluster" in softedge("cluster kmeans")
+    assert "Give one file" in softedge("cluster kmeans my file.csv")

@@ -24,8 +24,9 @@ _UNCUT = 1.05
 _GINI_THRESHOLDS = (0.3, 0.1, 0.5)
 """The paper's default, which also starts the mixtures, and one to each side of it."""
 _FORMS: tuple[Form, ...] = ("tied", "full")
-# A trial need only show where a mixture is heading. The winner is then fitted to the end.
-_MIXTURE_ITERATIONS, _MIXTURE_TOLERANCE = 30, 1e-3
+_MIXTURE_ITERATIONS = 30
+MIXTURE_TOLERANCE = 1e-3
+"""Also for the winner's fit of all rows, which with a lower one may creep away from the clusters that won."""
 
 
 class Candidate(NamedTuple):
@@ -75,7 +76,7 @@ def candidates(nodes: Neighborhood, cuts: Cuts, round_labels: Integers, k: int, 
 
 
 def _trial(estimator: Estimator, labels: Integers, k: int, form: Form) -> Run:
-    return estimator.run(estimator.from_labels(labels, k, form), _MIXTURE_ITERATIONS, _MIXTURE_TOLERANCE)
+    return estimator.run(estimator.from_labels(labels, k, form), _MIXTURE_ITERATIONS, MIXTURE_TOLERANCE)
 
 
 def _misfit(estimator: Estimator, run: Run) -> float:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from softedge_engine.automatic.candidates import Candidate, candidates, scored
+from softedge_engine.automatic.candidates import MIXTURE_TOLERANCE, Candidate, candidates, scored
 from softedge_engine.automatic.choice import AutoResults, Choice, contenders, reason_for
 from softedge_engine.automatic.choosing_k import count_clusters, count_shapes, with_sizes
 from softedge_engine.automatic.cuts import Cuts
@@ -190,6 +190,6 @@ def _winners_fit(task: Task[AutoOptions], winner: Candidate, nodes: Neighborhood
         return finish(
             replace(task, outputs=_crisp(task.outputs)), winner.algorithm, nodes, winner.labels, {}, (), screening
         )
-    options = MixtureOptions(seed=task.options.seed, covariance=winner.gaussians.form)
+    options = MixtureOptions(seed=task.options.seed, covariance=winner.gaussians.form, tolerance=MIXTURE_TOLERANCE)
     start = replace(winner.gaussians, means=winner.gaussians.means.astype(task.points.dtype))
     return fit_from(Task(task.points, options, task.outputs, task.match), start, screening.filter, screening.scores)

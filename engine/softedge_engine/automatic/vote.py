@@ -17,7 +17,7 @@ from softedge_engine.metrics.agreement import adjusted_rand
 from softedge_engine.shapes.neighborhood import Neighborhood
 
 
-class _Costs(NamedTuple):
+class _Allowances(NamedTuple):
     """A vote weighs 1 / cost², and the cost is the cut with these allowances."""
 
     floor: float
@@ -26,16 +26,16 @@ class _Costs(NamedTuple):
     """How much dearer a cut is if nearly all rows are in one cluster."""
     on_graph: float
     """Methods on the graph follow the sample's chance gaps, which alone makes their cuts cheaper by this ratio."""
+    stand_ins: tuple[tuple[float, float], ...] = ((0.7, 1.3),)
+    """With such an adjusted Rand index with the winner, a simpler candidate may have so many times its cut."""
 
 
 _SEEN_FEATURES = 3
-_IN_SPACE = _Costs(floor=0, unevenness=0.5, on_graph=1.5)
+_IN_SPACE = _Allowances(floor=0, unevenness=0.5, on_graph=1.5, stand_ins=((0.7, 1.3), (0.85, 2.0)))
 # In more features than can be seen, a stepped column or a rare value makes a clean gap that is no border of a group.
-_IN_A_TABLE = _Costs(floor=0.02, unevenness=3, on_graph=1.5)
+_IN_A_TABLE = _Allowances(floor=0.02, unevenness=3, on_graph=1.5)
 # In embeddings, so does each tight family of near-copies.
 _IN_AN_EMBEDDING = _IN_A_TABLE._replace(on_graph=3)
-_MUCH_THE_SAME, _ABOUT_AS_CHEAP = 0.7, 1.3
-"""An adjusted Rand index with the winner, and a ratio to its cut."""
 _SIMPLICITY = 0.02
 """k-means stands unless a mixture's clusters are narrower by this share."""
 
@@ -48,33 +48,38 @@ class Ranked(NamedTuple):
 
 def ranked(found: list[Candidate], nodes: Neighborhood) -> list[Ranked]:
     """The chosen one, and then the best of each other kind by falling support."""
-    agreement = np.eye(len(found))
+    agreement, allowed = np.eye(len(found)), _allowances(nodes.rows.shape[1])
     for first, second in combinations(range(len(found)), 2):
         agreement[first, second] = agreement[second, first] = adjusted_rand(found[first].labels, found[second].labels)
-    votes = np.array([_cost(candidate, nodes) for candidate in found]) ** -2
+    votes = np.array([_cost(candidate, nodes, allowed) for candidate in found]) ** -2
     supports = agreement @ votes / votes.sum()
     order = np.argsort(-supports.round(12), kind="stable").tolist()
     kinds: dict[str, Ranked] = {}
-    for place in (_simplest_like(found, order[0], agreement[order[0]]), *order):
+    for place in (_simplest_like(found, order[0], agreement[order[0]], allowed), *order):
         one = found[place]
         kinds.setdefault(f"{one.algorithm} {one.options}", Ranked(one, float(supports[place])))
     return list(kinds.values())
 
 
-def _cost(candidate: Candidate, nodes: Neighborhood) -> float:
-    features = nodes.rows.shape[1]
-    costs = _IN_SPACE if features <= _SEEN_FEATURES else _IN_A_TABLE
-    costs = _IN_AN_EMBEDDING if features > MOST_MIXTURE_FEATURES else costs
+def _allowances(features: int) -> _Allowances:
+    if features > MOST_MIXTURE_FEATURES:
+        return _IN_AN_EMBEDDING
+    return _IN_A_TABLE if features > _SEEN_FEATURES else _IN_SPACE
+
+
+def _cost(candidate: Candidate, nodes: Neighborhood, allowed: _Allowances) -> float:
     shares = np.bincount(candidate.labels, nodes.masses) / nodes.masses.sum()
     evenness = np.prod(shares**-shares) / len(shares)
-    handicap = costs.on_graph if candidate.is_on_graph else 1
-    return float((candidate.cut + costs.floor) * (1 + costs.unevenness * (1 - evenness)) * handicap)
+    handicap = allowed.on_graph if candidate.is_on_graph else 1
+    return float((candidate.cut + allowed.floor) * (1 + allowed.unevenness * (1 - evenness)) * handicap)
 
 
-def _simplest_like(found: list[Candidate], winner: int, agreement: Floats) -> int:
+def _simplest_like(found: list[Candidate], winner: int, agreement: Floats, allowed: _Allowances) -> int:
+    cut = found[winner].cut
     alike = {
         place: (one.misfit or 0) - _SIMPLICITY * (one.algorithm == "kmeans")
         for place, one in enumerate(found)
-        if not one.is_on_graph and agreement[place] >= _MUCH_THE_SAME and one.cut <= _ABOUT_AS_CHEAP * found[winner].cut
+        if not one.is_on_graph
+        and any(agreement[place] >= least and one.cut <= ratio * cut for least, ratio in allowed.stand_ins)
     }
     return min(alike, key=alike.__getitem__, default=winner)

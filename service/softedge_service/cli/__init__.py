@@ -41,8 +41,14 @@ def serve(
 
 @app.command()
 def cluster(
-    algorithm: Annotated[str, Argument(help="As in /cluster/NAME: dbkifcm, kmeans, agglomerative and so on.")],
-    file: Annotated[Path, Argument(help="CSV, TSV, xlsx, Parquet, JSON, JSON Lines or .npy; or a built-in dataset.")],
+    words: Annotated[
+        list[str],
+        Argument(
+            metavar="[ALGORITHM] FILE",
+            help="The algorithm is as in /cluster/NAME: dbkifcm, kmeans, agglomerative and so on. Default: auto. "
+            "The file is CSV, TSV, xlsx, Parquet, JSON, JSON Lines or .npy; or a built-in dataset.",
+        ),
+    ],
     k: Annotated[str | None, Option("-k", "--k", help="The number of clusters. Default: auto.")] = None,
     output: Annotated[
         Path | None,
@@ -70,7 +76,7 @@ def cluster(
     ] = None,
 ) -> None:
     """Cluster one file and summarise the result, with no server running."""
-    from softedge_service.cli.cluster import cluster_file, field_value, named_fields
+    from softedge_service.cli.cluster import algorithm_and_file, cluster_file, field_value, named_fields
 
     options = {
         "k": k and field_value(k),
@@ -86,7 +92,7 @@ def cluster(
         "match_model": match_model,
     }
     fields = {name: value for name, value in options.items() if value is not None} | named_fields(more or [])
-    cluster_file(algorithm, file, fields, output, plot, report)
+    cluster_file(*algorithm_and_file(words), fields, output, plot, report)
 
 
 def main() -> None:

@@ -66,6 +66,15 @@ def named_fields(assignments: list[str]) -> dict[str, Any]:
     return {name: field_value(text) for name, text in (assignment.split("=", 1) for assignment in assignments)}
 
 
+def algorithm_and_file(words: list[str]) -> tuple[str, Path]:
+    *named, file = words
+    if len(named) > 1:
+        raise InvalidInput("Give one file, with an algorithm before it if you like. Put a name with spaces in quotes.")
+    if not named and f"/cluster/{file}" in _OPERATIONS and not Path(file).is_file():
+        raise InvalidInput(f"Name the file to cluster: softedge cluster {file} FILE.")
+    return named[0] if named else "auto", Path(file)
+
+
 def cluster_file(
     algorithm: str, file: Path, fields: dict[str, Any], output: Path | None, plot: Path | None, report: Path | None
 ) -> None:

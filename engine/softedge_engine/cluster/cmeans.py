@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from softedge_engine.arrays import Floats
-from softedge_engine.cluster.cmeans_step import fuzzy_step, rough_step
+from softedge_engine.cluster.cmeans_step import fuzzy_step
 from softedge_engine.cluster.fit import CenterTask, center_task
+from softedge_engine.cluster.hastening import hastened_run
 from softedge_engine.cluster.memberships import Fuzziness
 from softedge_engine.cluster.model import CenterModel
-from softedge_engine.cluster.repeats import NARROW
 from softedge_engine.cluster.tuning import (
     TEXTBOOK_FUZZIFIER,
     automatic_fuzzifier,
@@ -26,7 +25,6 @@ from softedge_engine.cluster.tuning import (
 from softedge_engine.data.points import Points, Rows
 from softedge_engine.errors import InvalidInput, Notice
 from softedge_engine.init.coreset import require_distinct
-from softedge_engine.lloyd.loop import Run, iterate
 from softedge_engine.models.fit import Fit
 from softedge_engine.neighbors.nearest import gaps
 from softedge_engine.outliers.screening import Rule, Screening, screen
@@ -121,7 +119,7 @@ def _fit(algorithm: str, task: CenterTask[FcmOptions], rule: Rule | None = None)
         )
         points = task.points.with_own_memos()
         if task.is_automatic:
-            start, run = task.automatic_start, _hastened_run(task, points, parts, settled)
+            start, run = task.automatic_start, hastened_run(task, points, parts, settled)
         else:
             start, run = task.run(fuzzy_step(points, parts), model, starts)
         before, after = gaps(start), gaps(run.centers)
@@ -136,18 +134,6 @@ def _fit(algorithm: str, task: CenterTask[FcmOptions], rule: Rule | None = None)
         return fit
     message = "Two or more centres have merged. Lower the fuzzifier or widen the kernel, or leave them automatic."
     return replace(fit, warnings=(*fit.warnings, Notice("centers_collapsed", message)))
-
-
-def _hastened_run(task: CenterTask[FcmOptions], points: Points, parts: Fuzziness, start: Floats) -> Run:
-    """With leaps, and in float32 first if the rows are many and narrow. Only an exact step can end it."""
-    most, threshold, run = task.options.max_iterations, task.threshold, Run(start, 0, False)
-    is_worth_it = points.features <= NARROW and points.weighted_count > len(task.sample.rows)
-    if rough := is_worth_it and rough_step(points, parts, start, threshold):
-        with stage("fitting", 0.4, 0.8):
-            run = iterate(points, rough, start, most - 1, threshold, extrapolate=True)
-    with stage("fitting", 0.8 if rough else 0.4, 0.9):
-        last = iterate(points, fuzzy_step(points, parts), run.centers, most - run.iterations, threshold, threshold > 0)
-    return last._replace(iterations=run.iterations + last.iterations)
 
 
 def screen_for_k(points: Points, k: int, rule: Rule, seed: int) -> Screening:

@@ -44,8 +44,13 @@ def automatic_width(task: CenterTask[CenterOptions], a: float, b: float) -> floa
     rows, weights, _ = task.points.sample(2048)
     centers = task.automatic_start if task.is_automatic else rows[:0]
     with np.errstate(over="ignore", invalid="ignore"):
-        raised = np.concatenate([rows, centers], dtype=np.float64) ** a
-        distances = (np.abs(raised - np.average(raised[: len(rows)], axis=0, weights=weights)) ** b).sum(axis=1)
+        # In place, as wide rows would spend most of the time on fresh memory.
+        terms = np.concatenate([rows, centers], dtype=np.float64)
+        terms **= a
+        terms -= np.einsum("i,ij->j", weights / weights.sum(), terms[: len(rows)])
+        np.abs(terms, out=terms)
+        terms **= b
+        distances = terms.sum(axis=1)
         width = math.sqrt(distances[len(rows) :].max(initial=4 * np.average(distances[: len(rows)], weights=weights)))
     if not math.isfinite(width):
         raise InvalidInput("The kernel's a and b overflow on these values. Lower them, or scale the data.", "kernel")

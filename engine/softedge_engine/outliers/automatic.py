@@ -46,9 +46,9 @@ def pilot_size(count: int, features: int, k: int) -> int:
     return count if count <= 2 * size else size
 
 
-def far_rows(points: Points, summaries: Summaries, k: int) -> Flags:
-    """Which rows of a pilot sample lie so far beyond the radius that nothing should be learnt from them."""
-    pilot, mass = points.sample(points.count), _automatic_mass(points.count, k)
+def far_rows(points: Points, pilot: Sample, summaries: Summaries, k: int) -> Flags:
+    """Which of the points, all of which are in `pilot`, lie so far out that nothing should be learnt from them."""
+    mass = _automatic_mass(points.count, k)
     found, (isolation, _, weights) = _plain_filter(points, pilot, summaries, k, mass)
     if isolation.max() > _FAR * found.radius:
         found = _with_sparse_clusters(found, points, pilot, k, isolation, weights)

@@ -8,11 +8,11 @@ import math
 
 import numpy as np
 
-from softedge_engine.arrays import Floats, Integers
+from softedge_engine.arrays import Flags, Floats, Integers
 from softedge_engine.data.robust import typical_distance
 from softedge_engine.data.sampling import Sample
 from softedge_engine.data.unique import distinct
-from softedge_engine.neighbors.nearest import gaps
+from softedge_engine.neighbors.nearest import distances_between, gaps
 from softedge_engine.outliers.summaries import LEAST_ROWS
 
 BULK = 0.7
@@ -51,12 +51,13 @@ def automatic_radius(pilot: Sample, k: int, cells: int, isolation: Floats, weigh
     fence = max(bulk * fence_factor(pilot.rows.shape[1]) * (1 + own_part), _LATTICE_STEPS * step)
     # If the bulk is nothing but heaps, any row that is visibly off them is an outlier.
     radius = _end_of_tail(isolation, weights, middle, fence or typical_distance(pilot.rows) / 16)
-    return min(radius, _ceiling(pilot.rows[typical <= radius], middle, own_part))
+    return min(radius, _ceiling(pilot.rows, typical <= radius, middle, own_part))
 
 
 def _lattice_step(rows: Floats, first: Integers, repeats: Integers, k: int) -> float:
     """The usual gap between the most repeated rows, if there are more of those than clusters. Otherwise 0."""
-    heaps = np.argsort(-repeats, kind="stable")[: min(np.count_nonzero(repeats >= LEAST_ROWS), _LATTICE_HEAPS)]
+    heaps = np.flatnonzero(repeats >= LEAST_ROWS)
+    heaps = heaps[np.argsort(-repeats[heaps], kind="stable")[:_LATTICE_HEAPS]]
     return float(np.median(gaps(rows[first[heaps]]))) if len(heaps) > k else 0.0
 
 
@@ -72,13 +73,13 @@ def _end_of_tail(isolation: Floats, weights: Floats, middle: float, fence: float
     return float(middle + (fence - middle) * np.exp(ended.argmax() * _STEP))
 
 
-def _ceiling(ordinary: Floats, middle: float, own_part: float) -> float:
+def _ceiling(rows: Floats, ordinary: Flags, middle: float, own_part: float) -> float:
     """On a shell no row can be far away, so outliers leave no tail: their neighbours are nearly as far as any rows are.
 
     A row's *likeness* is 1 less its squared isolation over the mean squared distance between rows.
     """
-    offsets = ordinary - ordinary.mean(axis=0)
-    squares = np.einsum("ij,ij->i", offsets, offsets).astype(np.float64)
+    mean = np.einsum("i,ij->j", (ordinary / ordinary.sum()).astype(rows.dtype), rows)
+    squares = distances_between(rows, mean[None])[ordinary, 0].astype(np.float64) ** 2
     if not (between := 2 * squares.mean()):
         return math.inf
     usual, unevenness = 1 - middle**2 / between - own_part, (squares / between).std()

@@ -36,16 +36,16 @@ def screen(points: Points, k: int, rule: Rule, seed: int) -> Screening:
     rule = _checked(rule, points)
     # What is usual depends on which rows are outliers, and they on it. A first look at a sample breaks the circle.
     raw = draw(points.blocks, pilot_size(points.weighted_count, points.features, k), seed)
-    summaries, far = _first_look(_of_sample(points, raw), k)
+    pilot, summaries, far = _first_look(_of_sample(points, raw), k)
     raw, space = raw.only(~far) if far.any() else raw, points.space
     if points.scaling and _is_rescaled(points):
         space = points.scaling.fit(_of_sample(points, raw).blocks, space.cosine)
     if not rule.radius:
         faint = _with_faint_indicators(replace(points, space=space))
-        pilot = raw._replace(rows=faint.space.apply(raw.rows))
         if far.any() or _is_rescaled(points):
+            pilot = raw._replace(rows=faint.space.apply(raw.rows))
             summaries = summarize(pilot, cell_count(k))
-        return _screening(points, *automatic_filter(faint, pilot, summaries, k, rule))
+        return _screening(points, *automatic_filter(faint, pilot._replace(positions=raw.positions), summaries, k, rule))
     result = _screening(points, *exact_filter(replace(points, space=space), k, rule))
     # A given radius is meant in the fit's final space, so go on until the two agree.
     for _ in range(_MOST_RESCALINGS):
@@ -63,15 +63,16 @@ def _of_sample(points: Points, raw: Sample) -> Points:
     return replace(points, blocks=already_scaled(raw.rows, raw.weights).blocks)
 
 
-def _first_look(pilot: Points, k: int) -> tuple[Summaries, Flags]:
-    """Summaries of a sample under robust scaling, and its far outliers."""
-    if pilot.scaling and _is_rescaled(pilot):
-        pilot = replace(pilot, space=replace(pilot.scaling, method="robust").fit(pilot.blocks, pilot.space.cosine))
-    pilot = _with_faint_indicators(pilot)
-    summaries = summarize(pilot.sample(pilot.count), cell_count(k))
-    far = far_rows(pilot, summaries, k)
+def _first_look(points: Points, k: int) -> tuple[Sample, Summaries, Flags]:
+    """A few points under robust scaling, their summaries, and their far outliers."""
+    if points.scaling and _is_rescaled(points):
+        points = replace(points, space=replace(points.scaling, method="robust").fit(points.blocks, points.space.cosine))
+    points = _with_faint_indicators(points)
+    pilot = points.sample(points.count)
+    summaries = summarize(pilot, cell_count(k))
+    far = far_rows(points, pilot, summaries, k)
     # Beside one very heavy row all others can be far, and then it would be stored alone.
-    return summaries, far & (np.count_nonzero(~far) >= LEAST_ROWS)
+    return pilot, summaries, far & (np.count_nonzero(~far) >= LEAST_ROWS)
 
 
 def _screening(points: Points, found: OutlierFilter, scores: Floats, used: dict[str, Any]) -> Screening:

@@ -1,4 +1,4 @@
-"""Merged repeats and float32 iterations change no fuzzy fit."""
+"""Merged repeats, grids and float32 iterations change no fuzzy fit."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 import softedge_engine as engine
 from benchmarks.quality.sets import blobs
-from softedge_engine.cluster import cmeans, cmeans_step, repeats
+from softedge_engine.cluster import cmeans_step, hastening, repeats
 from softedge_engine.neighbors import pairs
 
 ROWS = blobs([[0, 0, 9], [5, 0, 9], [0, 5, 9], [3, 3, 12]], 3000).shuffled(0).rows
@@ -38,15 +38,15 @@ def test_a_rough_step_is_close_to_the_exact_one(unit, metric):
     assert_allclose(rough[:, :3] / rough[:, 3:], exact[:, :3] / exact[:, 3:], atol=4e-6 * size)
 
 
-@pytest.mark.parametrize("far", [0, 1e9])
-def test_a_default_fit_ends_where_exact_steps_rest(far, monkeypatch):
-    rows = np.vstack([ROWS, ROWS[:2000] + far])
-    fit = engine.kifcm(rows, 5)
+@pytest.mark.parametrize(("k", "far", "dtype"), [(5, 1e9, float), (5, 20, float), (8, 20, float), (8, 20, np.float32)])
+def test_a_default_fit_ends_where_exact_steps_rest(k, far, dtype, monkeypatch):
+    rows = np.vstack([ROWS, ROWS[: 500 * k] + far]).astype(dtype)
+    fit = engine.kifcm(rows, k)
     given = {name: fit.parameters[name] for name in ("fuzzifier", "kernel")}
     assert fit.converged
-    assert_allclose(engine.kifcm(rows, 5, init=fit.centers, max_iterations=1, **given).centers, fit.centers, 0, 5e-4)
-    monkeypatch.setattr(cmeans, "NARROW", 0)
-    assert_allclose(engine.kifcm(rows, 5).centers, fit.centers, 0, 0.01)
+    assert_allclose(engine.kifcm(rows, k, init=fit.centers, max_iterations=1, **given).centers, fit.centers, 0, 5e-4)
+    monkeypatch.setattr(hastening, "NARROW", 0)
+    assert_allclose(engine.kifcm(rows, k).centers, fit.centers, 0, 0.01)
 
 
 @pytest.mark.parametrize("most", [1, 2, 3])

@@ -12,7 +12,7 @@ from softedge_service.schemas.clusterings import PredictRequest
 from softedge_service.schemas.drift import DriftRequest
 from softedge_service.schemas.fits import ChoosingRequest, FitRequest
 from softedge_service.schemas.plots import PlotRequest
-from softedge_service.schemas.rows import RowsRequest, SourceRequest
+from softedge_service.schemas.rows import ENGINE_METRIC, RowsRequest, SourceRequest
 from softedge_service.schemas.scores import (
     AccuracyRequest,
     LabelledRequest,
@@ -33,6 +33,8 @@ _WRITTEN = 56
 # The same as a Python object, as it is when rows are dropped or a model is read.
 _BOXED = 56
 _RECORD_CELL = 200
+# A value again after logarithms and the like, with the marks of filled cells.
+_TRANSFORMED = 10
 _ROW = 160
 _REMOTE_ROW = 64
 # More than small work, since waiting for the cluster would hold up the server's few threads.
@@ -75,11 +77,11 @@ class Shape(NamedTuple):
         copies = 1 if shape.table or request.missing in (None, "reject") else 2
         robust = isinstance(request, RowsRequest) and request.scale == "robust"
         quartiles = 24 * min(shape.rows * shape.features, engine.QUANTILE_VALUES) if robust else 0
+        asked = getattr(request, "scale", None) == "auto" or getattr(request, "metric", None) in ENGINE_METRIC
+        transformed = _TRANSFORMED * shape.rows * shape.features if shape.table or asked else 0
         if not workspace.placement.is_remote(shape.rows):
-            return cls(
-                shape.rows, shape.features, copies * shape.held + _ROW * shape.rows + quartiles, shape.table, shape.cell
-            )
-        inline = 0 if data is None else copies * shape.held
+            return shape._replace(held=copies * shape.held + transformed + _ROW * shape.rows + quartiles)
+        inline = (0 if data is None else copies * shape.held) + (0 if shape.table and data is None else transformed)
         per_row = _ROW if shape.table else _REMOTE_ROW
         return shape._replace(held=inline + per_row * shape.rows + quartiles + _IN_TRANSIT, remote=True)
 

@@ -12,11 +12,13 @@ Result = TypeVar("Result")
 _ROWS_WORTH_THREADS = 20_000
 
 
-def map_columns(work: Callable[[Item], Result], items: Sequence[Item], rows: int) -> list[Result]:
+def map_columns(
+    work: Callable[[Item], Result], items: Sequence[Item], rows: int, most_threads: int | None = None
+) -> list[Result]:
     """`work` on each item, in order, giving the watcher a chance to stop between them."""
     from softedge_engine import available_cpus  # It loads Numba, which the client must not.
 
-    pool = ThreadPoolExecutor(available_cpus())
+    pool = ThreadPoolExecutor(min(available_cpus(), most_threads or available_cpus()))
     try:
         results = []
         for result in (pool.map if rows >= _ROWS_WORTH_THREADS else map)(work, items):

@@ -1,9 +1,11 @@
 """Columns as an expert treats them. In each file of inputs/, the true groups are equal runs of rows."""
 
 import csv
+import io
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy.cluster.hierarchy import linkage
 from sklearn.metrics import adjusted_rand_score, silhouette_score
@@ -12,6 +14,16 @@ from sklearn.metrics.pairwise import haversine_distances
 KMEANS, DBKIFCM = "/cluster/kmeans", "/cluster/dbkifcm"
 INPUTS = Path(__file__).parent / "inputs"
 LIKERT = ["Strongly disagree", "Disagree", "Neutral", "Agree", "Strongly agree"]
+GROUPS = [
+    ("skewed.csv", 3, 0.95),
+    ("dummies.csv", 3, 1),
+    ("sentinel.csv", 3, 1),
+    ("blanks.csv", 3, 1),
+    ("towns.csv", 4, 1),
+    ("date_line.csv", 3, 1),
+    ("clock_times.csv", 3, 1),
+    ("qualtrics.csv", 2, 0.9),
+]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -42,19 +54,7 @@ def kilometres(places, others):
     return 6371.0088 * haversine_distances(np.radians(places), np.radians(others))
 
 
-@pytest.mark.parametrize(
-    ("name", "k", "least"),
-    [
-        ("skewed.csv", 3, 0.95),
-        ("dummies.csv", 3, 1),
-        ("sentinel.csv", 3, 1),
-        ("blanks.csv", 3, 1),
-        ("towns.csv", 4, 1),
-        ("date_line.csv", 3, 1),
-        ("clock_times.csv", 3, 1),
-        ("qualtrics.csv", 2, 0.9),
-    ],
-)
+@pytest.mark.parametrize(("name", "k", "least"), GROUPS)
 def test_the_defaults_find_the_groups_and_a_model_repeats_them(api, name, k, least):
     fit = api(KMEANS, dataset=name, k=k, save_as="columns", outputs=["labels", "distances"])
     assert agreement(fit) >= least
@@ -69,8 +69,21 @@ def test_the_defaults_find_the_groups_and_a_model_repeats_them(api, name, k, lea
 
 
 @pytest.mark.parametrize("name", ["blanks.csv", "sentinel.csv"])
-def test_filled_cells_form_no_clusters_of_their_own(api, name):
-    assert api(KMEANS, dataset=name, k="auto")["k"] == 3
+@pytest.mark.parametrize("route", [KMEANS, DBKIFCM])
+def test_filled_cells_form_no_clusters_of_their_own(api, name, route):
+    assert api(route, dataset=name, k="auto")["k"] == 3
+
+
+@pytest.mark.parametrize(("name", "k", "least"), GROUPS)
+def test_the_headline_route_finds_the_groups_too(api, name, k, least):
+    fit = api(DBKIFCM, dataset=name, k=k, outputs=["labels", "nearest"])
+    assert agreement(fit | {"labels": fit["nearest"]}) >= least
+    assert fit["labels"].count(-1) <= 0.01 * len(fit["labels"])
+
+
+def test_times_are_shown_as_times(api):
+    fit = api(DBKIFCM, dataset="clock_times.csv", k=3)
+    assert "login_time mostly 22:44 to 01:30" in [profile["distinctive"][0]["text"] for profile in fit["profiles"]]
 
 
 def test_a_new_row_with_a_blank_goes_by_its_other_cells(api):
@@ -117,6 +130,16 @@ def test_a_code_for_missing_is_reported_and_can_be_overruled(api):
     real = api(KMEANS, dataset="sentinel.csv", k=3, columns=["temp"], column_options={"temp": {"missing_values": []}})
     assert real["centers"][0] == pytest.approx([-999])
     assert "missing_code" in api.warnings(KMEANS, dataset="sentinel.csv", k=3, scale="standard")
+
+
+def test_a_file_s_own_category_is_kept_and_a_parcel_number_is_an_id(api):
+    random, file = np.random.default_rng(0), io.BytesIO()
+    columns = {"PID": random.choice(10**8, 60, replace=False) + 5 * 10**8, "milk": random.normal(50, 9, 60)}
+    frame = pl.DataFrame(columns | {"Channel": ["1", "2"] * 30, "Region": [1, 2, 3] * 20})
+    frame.cast({"Channel": pl.Categorical}).write_parquet(file)
+    assert api.client.put("/datasets/shops.parquet", content=file.getvalue()).is_success
+    fit = api(KMEANS, dataset="shops.parquet", k=2, column_options={"Region": {"role": "category"}})
+    assert [role["role"] for role in fit["column_roles"]] == ["id", "number", "category", "category"]
 
 
 def test_a_centre_on_the_date_line_stays_there(api):

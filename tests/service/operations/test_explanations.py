@@ -25,7 +25,7 @@ def test_every_algorithm_names_its_segments(api, name):
     poor = fit["profiles"][fit["labels"][0]]
     assert set(poor["name"].lower().split(", ")) == {"low income", "high visits"}
     assert poor["totals"]["revenue"] == pytest.approx(0.25, abs=0.02)
-    assert poor["distinctive"][-1]["text"] == "lower revenue: median 10, against 20 overall"
+    assert poor["distinctive"][-1]["text"] == "revenue is 10 for 100%, against 50% overall"
     assert fit["overall_profile"]["center"]["visits"] == pytest.approx(
         np.mean([row["visits"] for row in SHOP[:7] + SHOP[8:]])
     )

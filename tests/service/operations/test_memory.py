@@ -22,6 +22,7 @@ QUICK = {"init": "random", "fuzzifier": 2, "max_iterations": 1}
         ("/cluster/kmeans", {"data": SHAPELESS, "k": 5}),
         ("/cluster/kmedians", {"data": SHAPELESS, "k": 5, "max_iterations": 2}),
         ("/cluster/kmedians", {"k": 5, "outputs": ["profiles"]}),
+        ("/cluster/kmeans", {"data": SHAPELESS**4, "k": 2, "scale": "auto", "outputs": ["profiles"]}),
         ("/cluster/fcm", {"k": 20, "max_iterations": 3}),
         ("/cluster/ifcm", {"k": 5, "data": np.vstack([ROWS, [np.nan] * 12]), "missing": "drop"}),
         ("/cluster/dbkifcm", {"k": 5, "save_as": "sized", "outputs": ["hesitation", "distances"]}),

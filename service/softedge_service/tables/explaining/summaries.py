@@ -31,6 +31,8 @@ _NUDGE = 1e-12
 _MARKS = np.array([RARE - _NUDGE, 0.5 - _NUDGE, 0.5 + _NUDGE, 1 - RARE + _NUDGE])
 # Values on a circle are read across its start only where that brings them this much closer together.
 _TIGHTER = 0.75
+# A table is admitted with room to work on all its columns at once, and a matrix with room for a few.
+_MATRIX_THREADS = 3
 
 
 class Groups(NamedTuple):
@@ -112,7 +114,8 @@ def summaries(encoded: Encoded, groups: Groups) -> list[Summary]:
     def summary(cells: Cells) -> Summary:
         return _mix(cells, groups) if cells.levels else _quantity(cells, groups)
 
-    return map_columns(summary, [*encoded.cells, *encoded.described], len(groups.rows))
+    threads = None if encoded.encoding.columns else _MATRIX_THREADS
+    return map_columns(summary, [*encoded.cells, *encoded.described], len(groups.rows), threads)
 
 
 def _present(cells: Cells, groups: Groups) -> tuple[Values, Rows, Values | None]:

@@ -5,6 +5,8 @@ import re
 from softedge_service.schemas.npz_body import NPZ
 
 _QUALITY = re.compile(r";\s*q=([01](?:\.\d*)?)", re.ASCII)
+# What HttpURLConnection sends when its caller sets nothing, and wants no web page.
+_JAVA_DEFAULT = "text/html, image/gif, image/jpeg"
 
 
 def preferred(accept: str, offered: tuple[str, ...]) -> str:
@@ -13,6 +15,8 @@ def preferred(accept: str, offered: tuple[str, ...]) -> str:
     for entry in accept.lower().split(","):
         quality = _QUALITY.search(entry)
         qualities[entry.partition(";")[0].strip()] = float(quality[1]) if quality else 1.0
+    if accept.startswith(_JAVA_DEFAULT):
+        del qualities["text/html"]
 
     def rank(media_type: str) -> tuple[float, bool]:
         # Only a caller who names the archive can be expected to read one.

@@ -109,6 +109,18 @@ def test_awkward_fits(api, path, fields, expected):
     assert expected in words(report(api, f"/cluster/{path}", **fields))
 
 
+@pytest.mark.parametrize(
+    ("accept", "expected"),
+    [
+        ("text/html, image/gif, image/jpeg, *; q=.2, */*; q=.2", "application/json"),
+        ("text/*", "text/csv"),
+        ("text/html, */*;q=0.8", "text/html"),
+    ],
+)
+def test_only_a_caller_who_asks_gets_a_report(api, accept, expected):
+    assert api.send("/cluster/kmeans", accept=accept, data=[0, 1], k=1).headers["content-type"].startswith(expected)
+
+
 def test_its_size_has_a_bound(api):
     random = np.random.default_rng(0)
     wide = pl.DataFrame({f"{place} {'<&>' * 300}": random.normal(size=900) for place in range(300)})

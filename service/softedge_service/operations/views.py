@@ -12,12 +12,12 @@ from softedge_service.operations.memory import Shape
 from softedge_service.operations.operation import CSV, Operation, View
 from softedge_service.operations.replies import to_csv
 from softedge_service.plots.canvas import COLORS, counted
+from softedge_service.plots.clusters import MOST_ROWS
 from softedge_service.schemas.arrays import Array
 from softedge_service.schemas.clusterings import FitReply
 from softedge_service.schemas.fits import FitRequest
 from softedge_service.schemas.rows import RowsReply, SourceRequest
 from softedge_service.schemas.trees import TreeReply, TreeRequest
-from softedge_service.settings import MB
 from softedge_service.web.pages import HTML
 from softedge_service.web.report import Picture, Report, http_request
 
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 
 # Sharp in print, and a few hundred KB at the most.
 _PICTURE = (1350, 900)
-_DRAWING_BYTES = 32 * _PICTURE[0] * _PICTURE[1] + 100 * MB
 # A cell as text, in a column and in the file.
 _WRITTEN_CELL = 64
 
@@ -80,6 +79,12 @@ def for_report(request: Any) -> Any:
     return request.model_copy(update={"outputs": ["labels", "profiles", "outlier_reasons"]})
 
 
+def _report_memory(request: SourceRequest, workspace: "Workspace") -> int:
+    """The rows are encoded again, a few copies are made of those that are drawn, and a pixel takes 32 bytes."""
+    shape = Shape.of(request, workspace)
+    return shape.held + 32 * min(shape.rows, MOST_ROWS) * shape.features + 32 * _PICTURE[0] * _PICTURE[1]
+
+
 def _with_columns(request: SourceRequest, result: RowsReply, workspace: "Workspace") -> bytes:
     source = workspace.datasets.load(request.dataset or "") if request.data is None else request.data
     return to_csv(result, tables.table_from_records(source) if isinstance(source, list) else source)
@@ -99,7 +104,7 @@ def with_views(operation: Operation[Any, Any]) -> Operation[Any, Any]:
     if operation.tag == "cluster":
         views[HTML] = View(
             partial(_served_report, operation.path),
-            lambda request, workspace: Shape.of(request, workspace).held + _DRAWING_BYTES,
+            _report_memory,
             widened=for_report,
         )
     return replace(operation, views=views)

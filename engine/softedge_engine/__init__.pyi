@@ -11,6 +11,10 @@ from .data.points import prepare as prepare
 from .data.sampling import take as take
 from .data.scaling import QUANTILE_VALUES as QUANTILE_VALUES
 from .data.scaling import Space as Space
+from .display import Displayed as Displayed
+from .display import pandas_index as pandas_index
+from .display import printable as printable
+from .display import result_columns as result_columns
 from .documents import checked_document as checked_document
 from .documents import document_fields as document_fields
 from .documents import document_types as document_types

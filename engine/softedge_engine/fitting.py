@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any, Literal, cast
 
 from softedge_engine.data.points import Rows, prepare
+from softedge_engine.display import pandas_index
 from softedge_engine.models.fit import Fit, taken_space_options
 from softedge_engine.progress import stage
 from softedge_engine.registry import algorithm_named, registered
@@ -47,7 +48,7 @@ def fit(
     sweeps = is_open and not (record.finds_k and k_range is None)
     given = None if is_open else cast(int, k)
     if not sweeps and not stability:
-        return record.fit(rows, given, **options)
+        return replace(record.fit(rows, given, **options), _index=pandas_index(rows))
     points = prepare(rows, **taken_space_options(options))
     own = {name: value for name, value in options.items() if name not in ("outputs", "match")}
     end, sweep = _SHARE_BEFORE_REFITS if stability else 1, None
@@ -62,7 +63,7 @@ def fit(
     if stability:
         with stage("measuring stability", end, 1):
             found = replace(found, stability=stability_of(found, points, record, given, own))
-    return found
+    return replace(found, _index=pandas_index(rows))
 
 
 def _public(name: str) -> Callable[..., Fit]:

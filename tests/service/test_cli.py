@@ -133,7 +133,43 @@ def test_a_report_holds_the_command_that_repeats_it(softedge, tmp_path, output):
     assert "should end in .html" in softedge("cluster kmeans in.csv --report r.pdf")
 
 
-def test_with_no_algorithm_it_chooses_one(softedge):
+def test_with_no_algorithm_it_chooses_one_and_says_why(softedge):
+    headline, reason, *_ = softedge("cluster iris -k 3 -o out.json").splitlines()
+    reply = json.loads(Path("out.json").read_text())
+    assert (headline.partition(":")[0], reason) == (reply["algorithm"], reply["choice"]["reason"])
     assert "kmeans: 6 rows in 2 clusters" in softedge("cluster in.csv -k 2")
     assert "Name the file to cluster" in softedge("cluster kmeans")
     assert "Give one file" in softedge("cluster kmeans my file.csv")
+
+
+def test_the_options_for_columns_and_for_reading(softedge):
+    Path("in.csv").write_text("Sales in 2026\n" + TABLE)
+    options = "--skip-rows 1 --header --exclude plan --keep-columns --plot out.png -o -"
+    assert softedge(f"cluster kmeans in.csv -k 2 {options}").startswith("id,spend,plan,label,segment\na,1,x,0,")
+
+
+def test_predict_gives_the_fit_again_by_name_or_from_a_file(softedge, client, monkeypatch, tmp_path):
+    fitted = softedge("cluster fcm in.csv -k 2 --save-as m -o -")
+    assert softedge("predict m in.csv -o -") == softedge("predict m@1 in.csv -o -") == fitted
+    Path("m.json").write_bytes(client.get("/models/m").content)
+    monkeypatch.setenv("SOFTEDGE_DATA_DIR", str(tmp_path / "unused"))
+    assert softedge("predict m.json in.csv -o -") == fitted
+    Path("new.csv").write_text("plan,id,spend\ny,z,12\n")
+    assert "fcm: 1 row in 2 clusters" in softedge("predict m.json new.csv --keep-columns -o out.csv")
+    assert Path("out.csv").read_text().startswith("plan,id,spend,label,")
+    assert not (tmp_path / "unused").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("absent in.csv", "No model is named"),
+        ("./absent.json in.csv", "No such file"),
+        ("bad.json in.csv", "not a model"),
+        ("bad.json in.csv -o bad.json", "is the input"),
+        ("iris-example in.csv", "sepal_length"),
+    ],
+)
+def test_predict_names_a_mistake(softedge, arguments, cause):
+    Path("bad.json").write_text("{}")
+    assert cause in softedge(f"predict {arguments}")

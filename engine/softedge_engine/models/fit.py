@@ -29,7 +29,7 @@ class Results(Reply, allow_inf_nan=True):
     """What one algorithm reports beyond the fields of `Fit`. A subclass's fields also appear in its HTTP reply."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Fit(Assignment):
     """The fields of `results` can be read as the fit's own: `fit.iterations`."""
 

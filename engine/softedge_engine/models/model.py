@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 from softedge_engine.arrays import Flags, Floats, Integers
 from softedge_engine.data.points import Metric, Points
 from softedge_engine.data.scaling import Scale, Space
+from softedge_engine.display import Displayed
 from softedge_engine.errors import Notice
 from softedge_engine.outliers.filter import OutlierFilter
 from softedge_engine.parallel.blocks import Arrays
@@ -62,8 +63,8 @@ class Model(ABC):
         return self.metric == "manhattan"
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Assignment:
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Assignment(Displayed):
     """Per-row results, None where not wanted. Distances are in the scaled space."""
 
     labels: Integers
@@ -80,3 +81,5 @@ class Assignment:
     """The label that the row would have if it were no outlier."""
     center_distance: Floats | None = None
     warnings: tuple[Notice, ...] = ()
+    _index: Any = None
+    """Of the rows, if they were a pandas frame."""

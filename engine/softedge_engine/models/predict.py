@@ -7,6 +7,7 @@ import numpy as np
 from softedge_engine.arrays import Flags, Floats
 from softedge_engine.data import checks
 from softedge_engine.data.points import Rows, blocks_of, in_precision, require_directions, view_of
+from softedge_engine.display import pandas_index
 from softedge_engine.models.model import Assignment, Model
 from softedge_engine.neighbors.nearest import distances_in_block, own_distances
 from softedge_engine.parallel.blocks import Arrays, Block
@@ -30,7 +31,7 @@ def predict(model: Model, rows: Rows, outputs: Outputs = None, filled: Flags | N
     """
     blocks = blocks_of(rows, filled, model.space)
     wanted, warnings = wanted_outputs(outputs, model.outputs, blocks.count * len(model.centers))
-    return Assignment(**blocks.stack(_predict_block, model, wanted)[0], warnings=warnings)
+    return Assignment(**blocks.stack(_predict_block, model, wanted)[0], warnings=warnings, _index=pandas_index(rows))
 
 
 def _predict_block(block: Block, model: Model, wanted: set[str]) -> tuple[Arrays, None]:

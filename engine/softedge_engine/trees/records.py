@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
+from softedge_engine.display import Displayed
 from softedge_engine.errors import Notice
 
 CENTER_LINKAGES = ("centroid", "median", "ward")
 """These measure between the clusters' centres, and work on squared Euclidean distances."""
 
 
-@dataclass(frozen=True, eq=False)
-class Tree:
+@dataclass(frozen=True, eq=False, repr=False)
+class Tree(Displayed):
     algorithm: str
     parameters: dict[str, Any]
     warnings: tuple[Notice, ...] = ()

@@ -2,7 +2,7 @@
 
 from pydantic import ValidationError
 
-from softedge_service.cli.summary import printable
+import softedge_engine as engine
 from softedge_service.problems import STATUSES
 from softedge_service.settings import Settings
 
@@ -12,5 +12,5 @@ def explanation(error: Exception) -> str | None:
     if isinstance(error, ValidationError) and error.title == Settings.__name__:
         return " ".join(f"SOFTEDGE_{str(fault['loc'][0]).upper()}: {fault['msg']}." for fault in error.errors())
     if isinstance(error, OSError) and error.filename:
-        return printable(f"{error.filename}: {error.strerror}.")
-    return printable(str(error)) if isinstance(error, (*STATUSES, OSError)) else None
+        return engine.printable(f"{error.filename}: {error.strerror}.")
+    return engine.printable(str(error)) if isinstance(error, (*STATUSES, OSError)) else None

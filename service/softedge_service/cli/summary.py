@@ -3,36 +3,39 @@
 from collections import defaultdict
 from pathlib import Path
 
-import numpy as np
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from softedge_service.schemas.clusterings import FitReply
+import softedge_engine as engine
+from softedge_service.cli.files import STANDARD_OUTPUT
+from softedge_service.schemas.clusterings import FitReply, PredictReply
 from softedge_service.schemas.trees import TreeReply
 from softedge_service.tables import Profile
+
+Result = FitReply | TreeReply | PredictReply
 
 _MOST_CLUSTERS = 30
 _MOST_NAMES = 12
 
 
-def printable(text: str) -> str:
-    """A file's text, without the control characters that a terminal would obey."""
-    return "".join(character if character.isprintable() else " " for character in text)
+def summarise(result: Result, outputs: list[Path]) -> None:
+    """On standard error, if standard output holds the results."""
+    console, written = Console(stderr=STANDARD_OUTPUT in outputs), [path for path in outputs if path != STANDARD_OUTPUT]
 
-
-def summarise(result: FitReply | TreeReply, console: Console, written: list[Path]) -> None:
     def say(text: str, style: str = "") -> None:
-        console.print(Text(printable(text), style), soft_wrap=True)
+        console.print(Text(engine.printable(text), style), soft_wrap=True)
 
-    say(_headline(result), "bold")
-    if result.k_selection:
+    say(result.headline(), "bold")
+    if choice := getattr(result, "choice", None):
+        say(choice.reason)
+    if not isinstance(result, PredictReply) and result.k_selection:
         say(result.k_selection.reason)
         if others := [str(candidate.k) for candidate in result.k_selection.candidates[1:]]:
             say(f"Also worth a look: k = {' or '.join(others)}.")
-    if result.sizes is not None:
-        console.print(_clusters(result.sizes.tolist(), result.profiles))
+    if (sizes := result.cluster_sizes()) is not None and sizes.any():
+        console.print(_clusters(sizes.tolist(), result.profiles))
     if isinstance(result, FitReply) and result.stability:
         each = _listed([f"{value:.2f}" for value in result.stability.per_cluster])
         say(f"Stability, from 0 to 1: {result.stability.overall:.2f}. By cluster: {each}.")
@@ -44,36 +47,22 @@ def summarise(result: FitReply | TreeReply, console: Console, written: list[Path
         say(f"Warning: {warning.message}", "yellow")
     if written:
         say(f"Wrote {' and '.join(map(str, written))}")
-    else:
+    elif not outputs:
         say("Add -o results.csv to save each row's cluster.", "dim")
-
-
-def _headline(result: FitReply | TreeReply) -> str:
-    if result.k is None or result.labels is None:
-        return result.algorithm
-    labels = result.labels
-    parts = [f"{result.algorithm}: {_counted(len(labels), 'row')} in {_counted(result.k, 'cluster')}"]
-    if flagged := np.count_nonzero(labels == -1):
-        parts.append(f"{flagged:,} flagged as outliers (label -1)")
-    if labels.dtype == object:
-        parts.append(f"{labels.tolist().count(None):,} dropped for missing cells")
-    return ", ".join(parts)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _clusters(sizes: list[int], profiles: list[Profile] | None) -> Table:
     numbers = (Column(heading, justify="right") for heading in ("Cluster", "Rows", "Share"))
     table = Table(*numbers, box=box.SIMPLE_HEAD)
     if profiles:
+        table.add_column("Name")
         table.add_column("What sets it apart")
     for cluster, size in enumerate(sizes[:_MOST_CLUSTERS]):
         cells = [str(cluster), f"{size:,}", f"{size / sum(sizes):.0%}"]
         if profiles:
+            cells.append(engine.printable(profiles[cluster].name))
             cells.append(
-                "\n".join(printable(trait.text) for trait in profiles[cluster].distinctive) or "near the average"
+                "\n".join(engine.printable(trait.text) for trait in profiles[cluster].distinctive) or "near the average"
             )
         table.add_row(*map(Text, cells))
     if len(sizes) > _MOST_CLUSTERS:
@@ -81,7 +70,7 @@ def _clusters(sizes: list[int], profiles: list[Profile] | None) -> Table:
     return table
 
 
-def _columns(result: FitReply | TreeReply) -> list[str]:
+def _columns(result: Result) -> list[str]:
     """Which columns were used, and which were not and why."""
     used = result.parameters.get("columns", [])
     unused = defaultdict(list)

@@ -11,11 +11,12 @@ from uuid import uuid4
 import httpx
 import numpy as np
 
-from softedge_service.client.frames import column_options, index_name, is_frame, records
+import softedge_engine as engine
+from softedge_service.client.frames import column_options, dense, index_name, is_frame, records
 from softedge_service.client.stored import ArrayBody, Data, File, StorageCalls, conditions, json_body, path_of
 from softedge_service.errors import InvalidInput
 from softedge_service.schemas.base import Reply
-from softedge_service.schemas.clusterings import FitReply, PredictReply
+from softedge_service.schemas.clusterings import ClusteringReply, FitReply, PredictReply
 from softedge_service.schemas.drift import DriftReply
 from softedge_service.schemas.job import Job, JobList
 from softedge_service.schemas.json_body import decode
@@ -71,6 +72,13 @@ def _read(schema: type[ReplyT], response: httpx.Response) -> ReplyT:
     return schema.model_validate(from_npz(response.content) if is_archive else decode(response.content, _DEEPEST_REPLY))
 
 
+def _indexed(reply: ReplyT, rows: Rows) -> ReplyT:
+    """So that `to_frame` lines up with a pandas frame."""
+    if isinstance(reply, ClusteringReply):
+        reply._index = engine.pandas_index(rows)
+    return reply
+
+
 class Client(StorageCalls):
     """`rows` is an array, a data frame, a list of rows or records, or a path. Leave it out to name a `dataset`."""
 
@@ -81,16 +89,16 @@ class Client(StorageCalls):
     @overload
     def cluster(self, algorithm: str, rows: Rows = None, **fields: Any) -> AnyFitReply: ...
     def cluster(self, algorithm: str, rows: Rows = None, **fields: Any) -> Reply:
-        return self._reply(f"/cluster/{algorithm}", rows, fields)
+        return _indexed(self._reply(f"/cluster/{algorithm}", rows, fields), rows)
 
     def cut(self, linkage_matrix: Data, **fields: Any) -> CutReply:
         response = self._post("/hierarchy/cut", None, {"linkage_matrix": linkage_matrix, **fields})
         return _read(CutReply, response)
 
     def predict(self, model: str, rows: Rows = None, **fields: Any) -> PredictReply:
-        path = f"{path_of('models', model)}/predict"
+        path, rows = f"{path_of('models', model)}/predict", dense(rows)
         if not (isinstance(rows, np.ndarray) and rows.dtype.kind in "fiu" and rows.nbytes > _LONG_BODY_BYTES):
-            return _read(PredictReply, self._post(path, rows, fields))
+            return _indexed(_read(PredictReply, self._post(path, rows, fields)), rows)
         body = ArrayBody(rows)
         headers = {"Content-Type": NPY, "Content-Length": str(len(body)), "Accept": NPZ} | _take_conditions(fields)
         given = {name: value for name, value in fields.items() if value is not None}
@@ -137,7 +145,7 @@ class Client(StorageCalls):
             raise InvalidInput("A job outlives this call. Upload the file, and name it as `dataset`.", "data")
         headers = {"Content-Type": _JSON, "Prefer": "respond-async", "Idempotency-Key": idempotency_key or uuid4().hex}
         headers |= _take_conditions(fields)
-        body = json_body(_inline(path, data, fields))
+        body = json_body(_inline(path, dense(data), fields))
         return Job.model_validate_json(self._send("POST", path, content=body, headers=headers).content)
 
     def wait(self, job: Job | str, *, progress: bool = True, timeout: float | None = None) -> Any:
@@ -179,7 +187,7 @@ class Client(StorageCalls):
         if rows is not None and {"data", "dataset"} & fields.keys():
             raise InvalidInput("Pass the rows, or name a `dataset`, not both.", "dataset")
         headers = {"Content-Type": _JSON} | _take_conditions(fields)
-        with self._source(path, rows, fields) as fields:
+        with self._source(path, dense(rows), fields) as fields:
             body = json_body(fields)
             if accept is None:
                 accept = f"{NPZ}, {_JSON};q=0.9" if "dataset" in fields or len(body) > _LONG_BODY_BYTES else _JSON

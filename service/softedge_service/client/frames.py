@@ -2,12 +2,29 @@
 
 import io
 import json
+import math
 from typing import Any
 
+from softedge_service.errors import InvalidInput
 from softedge_service.tables import Table
 from softedge_service.tables.lazy import pl
 from softedge_service.tables.readers.cells import as_text
 from softedge_service.tables.readers.columns import as_durations, as_texts
+
+_MOST_DENSE_BYTES = 10**9
+
+
+def dense(rows: Any) -> Any:
+    """A SciPy sparse matrix as an array, since every algorithm takes dense rows. Other rows stay as they are."""
+    if not hasattr(rows, "toarray"):
+        return rows
+    if (size := math.prod(rows.shape) * rows.dtype.itemsize) > _MOST_DENSE_BYTES:
+        raise InvalidInput(
+            f"Rows are clustered as a dense matrix, and this sparse one would take {size / 10**9:,.1f} GB. "
+            "Reduce it to a few hundred columns first, as with scikit-learn's TruncatedSVD.",
+            "data",
+        )
+    return rows.toarray()
 
 
 def is_frame(rows: object) -> bool:

@@ -12,7 +12,7 @@ import orjson
 from pydantic import BaseModel
 
 from softedge_service.client.connection import Connection
-from softedge_service.client.frames import as_parquet, column_options, index_name, is_frame, records
+from softedge_service.client.frames import as_parquet, column_options, dense, index_name, is_frame, records
 from softedge_service.errors import InvalidInput
 from softedge_service.schemas.arrays import Array
 from softedge_service.schemas.base import to_json
@@ -43,6 +43,7 @@ class StorageCalls(Connection):
         `header`, `skip_rows`, `sheet`, `encoding` and `decimal` say how to read a file, where the guess is wrong.
         """
         content: bytes | _FileBody | ArrayBody
+        rows = dense(rows)
         if isinstance(rows, str | PathLike):
             file = Path(rows)
             name = name or file.name
@@ -84,7 +85,7 @@ class StorageCalls(Connection):
     def import_model(
         self, name: str, exported: bytes, *, live: bool = True, if_match: ETag = None, if_absent: bool = False
     ) -> ModelInfo:
-        """Store an exported model as the next revision of `name`."""
+        """Store what `export_model` gave, the client's or the engine's, as the next revision of `name`."""
         headers = {"Content-Type": "application/json"} | conditions(if_match, if_absent)
         response = self._send("PUT", path_of("models", name), content=exported, headers=headers, params={"live": live})
         return ModelInfo.model_validate_json(response.content)

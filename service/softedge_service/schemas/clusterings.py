@@ -1,7 +1,10 @@
 """Replies that give each row a cluster, and the request to predict."""
 
+from typing import Any
+
 from pydantic.json_schema import SkipJsonSchema
 
+import softedge_engine as engine
 from softedge_engine.specs import Counts, Grid
 from softedge_service.schemas.arrays import RowFlags, RowIntegers, RowNumbers, RowVectors
 from softedge_service.schemas.base import Name, Reply
@@ -19,7 +22,10 @@ class PredictRequest(SourceRequest):
     keep_columns: KeepColumns = False
 
 
-class ClusteringReply(RowsReply):
+class ClusteringReply(engine.Displayed, RowsReply):
+    _index: Any = None
+    """Of the rows that the client sent, if they were a pandas frame."""
+
     accuracy: float | None = None
     """With a truth column: the share of rows that are right, after the best matching of clusters to classes."""
     profiles: list[Profile] | None = None

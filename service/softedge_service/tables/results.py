@@ -9,17 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+import softedge_engine as engine
+
 from .lazy import pl
 from .table import Source, Table, check_width
 
-_HEADINGS = {
-    "labels": "label",
-    "memberships": "membership",
-    "outliers": "outlier",
-    "outlier_scores": "outlier_score",
-    "distances": "distance",
-    "samples": "silhouette",
-}
 _FORMULA = "^(?:[\t\r\n]|\\s*[-=+@\uff0d\uff1d\uff0b\uff20])"
 _NEGATIVE_NUMBER = r"^-[.,]?[0-9][0-9.,]*([eE][-+]?[0-9]+)?%?$"
 
@@ -77,13 +71,7 @@ def _as_cells(column: pl.Series) -> pl.Series:
 
 
 def _result_columns(arrays: Mapping[str, NDArray[Any]], kept: NDArray[np.bool_] | None) -> list[pl.Series]:
-    columns = []
-    for name, array in arrays.items():
-        heading = _HEADINGS.get(name, name)
-        if array.ndim == 1:
-            columns.append(pl.Series(heading, array, nan_to_null=True))
-        else:
-            columns += [pl.Series(f"{heading}_{cluster}", values) for cluster, values in enumerate(array.T)]
+    columns = [pl.Series(heading, cells, nan_to_null=True) for heading, cells in engine.result_columns(arrays).items()]
     if kept is not None:
         places = pl.Series(np.cumsum(kept) - 1).set(pl.Series(~kept), None)
         columns = [column.gather(places) for column in columns]

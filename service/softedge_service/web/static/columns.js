@@ -55,7 +55,7 @@ function list() {
   const more = found.length > MOST_LISTED ? ` The first ${MOST_LISTED} of ${counted(found.length, "column")} are listed.` : "";
   byId("columns").replaceChildren(...found.slice(0, MOST_LISTED).map(row));
   byId("columns-hint").textContent = columns.length
-    ? `Numbers, dates and categories decide the segments. Change any column that was misread.${more}`
+    ? `Numbers, dates and categories decide the segments. Correct what was misread.${more}`
     : firstHint;
 }
 

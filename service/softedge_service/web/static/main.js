@@ -88,6 +88,7 @@ for (const type of ["dragover", "dragleave", "drop"]) {
   });
 }
 byId("datasets").addEventListener("change", ({ target: { value: name } }) => {
+  cancel();
   startOver(null);
   if (name) work(`Opening ${name}`, async ({ signal }) => show(await api.getDataset(name, signal)));
 });

@@ -31,7 +31,8 @@ def separated(k: int, features: int, seed: int) -> Labelled:
 
 def text_embeddings(folder: Path) -> Iterator[tuple[str, Labelled]]:
     """Each set at unit length, and some of its classes if it has many."""
-    for name, (rows, truth) in sets.from_archives(folder / "embeddings").items():
+    for name, (rows, classes) in sets.from_archives(folder / "embeddings").items():
+        truth = np.where(classes < 0, -1, np.searchsorted(np.unique(classes[classes >= 0]), classes))
         data = Labelled(rows / np.linalg.norm(rows, axis=1, keepdims=True), truth)
         yield name, data
         for count in (count for count in _SUBSETS if 1.5 * count < data.k):

@@ -90,6 +90,7 @@ from .selection import compare as compare
 from .selection import elbow as elbow
 from .selection.partitions import algorithm_names as algorithm_names
 from .selection.stability import Stability as Stability
+from .selection.stability import stability as stability
 from .selection.strays import far_rows as far_rows
 from .selection.sweep import highest_default_k as highest_default_k
 from .selection.trials import search_memory as search_memory

@@ -70,6 +70,11 @@ def counts_neighbors(rule: Rule | None) -> bool:
     return rule is not None and rule.radius not in (None, "auto")
 
 
+def rows_of(source: Source) -> int:
+    """How many rows take part."""
+    return source.weighted_count if isinstance(source, Points) else source.count
+
+
 def quick_silhouette(source: Source, labels: Integers, seed: int) -> Silhouette | None:
     """In time linear in the rows. None for one cluster."""
     source, grouping = grouped_source(source, labels)

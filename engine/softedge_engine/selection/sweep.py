@@ -33,6 +33,7 @@ from softedge_engine.selection.partitions import (
     outlier_rule,
     partitioner,
     quick_silhouette,
+    rows_of,
     sampling_notices,
 )
 from softedge_engine.selection.recommend import recommend
@@ -181,16 +182,12 @@ def _wanted(k_range: Sequence[int] | None, count: int) -> range:
 
 
 def _range(k_range: Sequence[int] | None, source: Source) -> _Range:
-    wanted = _wanted(k_range, _count(source))
+    wanted = _wanted(k_range, rows_of(source))
     most = _most_clusters(source, wanted[-1] + _BEYOND)
     if k_range is not None and wanted[0] > most:
         raise InvalidInput(f"k_range starts at {wanted[0]}, but there are only {most} distinct rows.", "k_range")
     ks = range(min(wanted[0], most), min(wanted[-1], most) + 1)
     return _Range(ks, range(ks.stop, most + 1), None if k_range is None else wanted)
-
-
-def _count(source: Source) -> int:
-    return source.weighted_count if isinstance(source, Points) else source.count
 
 
 def _most_clusters(source: Source, wanted: int) -> int:
@@ -258,7 +255,7 @@ def _sweep_partitions(
 
     is_short = len(span.ks) <= _SHORT_RANGE
     every = (is_short or span.given is not None) if exact else (is_short and span.given is not None)
-    sweep = replace(_sweep(evidence, clustering, span, every), excluded=source.count - _count(source))
+    sweep = replace(_sweep(evidence, clustering, span, every), excluded=source.count - rows_of(source))
     if not exact:
         return sweep
     size = max(filter(None, sample_sizes), default=None)

@@ -36,9 +36,9 @@ def summarise(result: Result, outputs: list[Path]) -> None:
             say(f"Also worth a look: k = {' or '.join(others)}.")
     if (sizes := result.cluster_sizes()) is not None and sizes.any():
         console.print(_clusters(sizes.tolist(), result.profiles))
-    if isinstance(result, FitReply) and result.stability:
-        each = _listed([f"{value:.2f}" for value in result.stability.per_cluster])
-        say(f"Stability, from 0 to 1: {result.stability.overall:.2f}. By cluster: {each}.")
+    if stability := getattr(result, "stability", None):
+        each = _listed([f"{value:.2f}" for value in stability.per_cluster])
+        say(f"Stability, from 0 to 1: {stability.overall:.2f}. By cluster: {each}.")
     for line in _columns(result):
         say(line)
     if result.accuracy is not None:

@@ -12,7 +12,7 @@ from softedge_service.operations.inputs import reading
 from softedge_service.operations.matching import match_report
 from softedge_service.operations.operation import Operation
 from softedge_service.operations.replies import PER_ROW_WRITERS, rows_reply
-from softedge_service.operations.sweeps import Choice
+from softedge_service.operations.sweeps import Choice, stability_field
 from softedge_service.schemas.algorithms import REPLIES, REQUESTS
 from softedge_service.schemas.clusterings import FitReply
 from softedge_service.schemas.fits import FitRequest
@@ -61,7 +61,7 @@ def fit(algorithm: "engine.Algorithm", request: FitRequest, workspace: "Workspac
         sse=found.sse,
         k_selection=choice.selection,
         match=matches,
-        stability=found.stability and found.stability._asdict() | {"per_cluster": list(found.stability.per_cluster)},
+        stability=stability_field(found.stability),
         **dict(found.results),
         **wanted.fields(rows, found, found.centers, explainer),
     )

@@ -123,7 +123,7 @@ def _scoring(shape: Shape) -> int:
 
 def _choosing(request: ChoosingRequest, shape: Shape, k: int) -> int:
     """The search for k comes before the refits for `stability`, which take no more."""
-    searches = request.k == "auto" or getattr(request, "stability", False)
+    searches = request.k == "auto" or request.stability
     return engine.search_memory(shape.rows, shape.features, k) if searches else 0
 
 

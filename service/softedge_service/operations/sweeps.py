@@ -46,6 +46,10 @@ class Choice(NamedTuple):
         return {"k_range": [curve[0]["k"], curve[-1]["k"]]} if curve else {}
 
 
+def stability_field(found: "engine.Stability | None") -> dict[str, Any] | None:
+    return None if found is None else {"overall": found.overall, "per_cluster": list(found.per_cluster)}
+
+
 def sweep(request: ElbowRequest, workspace: "Workspace") -> "tuple[Input, engine.Sweep]":
     record = engine.registered().get(request.algorithm)
     metric = request.metric or (record.metrics[0] if record else None)

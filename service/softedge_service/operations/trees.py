@@ -14,11 +14,15 @@ from softedge_service.operations.far_rows import far_rows_notices
 from softedge_service.operations.inputs import Input, reading
 from softedge_service.operations.operation import Operation
 from softedge_service.operations.replies import PER_ROW_WRITERS, accuracy_against_truth, reply, rows_reply
-from softedge_service.operations.sweeps import Choice
+from softedge_service.operations.sweeps import Choice, stability_field
 from softedge_service.schemas import trees
+from softedge_service.schemas.arrays import Array
 
 if TYPE_CHECKING:
     from softedge_service.storage.workspace import Workspace
+
+_SHARE_BEFORE_REFITS = 0.3
+"""With `stability`, most of the time goes to the refits."""
 
 
 def agglomerative(request: trees.AgglomerativeRequest, workspace: "Workspace") -> trees.TreeReply:
@@ -35,13 +39,20 @@ def _tree_reply(
 ) -> trees.TreeReply:
     if request.k is not None and request.height is not None:
         raise InvalidInput("Give `k` or `height`, not both.", "height")
+    if request.stability and request.k is None and request.height is None:
+        raise InvalidInput("`stability` is that of a cut. Give `k` or `height`.", "stability")
     with reading(request, workspace, request.metric) as rows:
         source, options = rows.points_or_distances(request.weights)
-        tree, choice = _tree(request, rows, source, options, partial(build, cophenetic=request.cophenetic))
+        with engine.stage("building the tree", 0, _SHARE_BEFORE_REFITS if request.stability else 1):
+            tree, choice = _tree(request, rows, source, options, partial(build, cophenetic=request.cophenetic))
+        stability = _stability(tree, source, options, build, request.seed) if request.stability else None
         far = () if tree.labels is None or rows.precomputed else far_rows_notices(rows, source, tree.labels)
     outputs = ["labels"] if request.outputs is None else list(request.outputs)
     fields: dict[str, Any] = {name: value for name, value in vars(tree).items() if name != "labels"}
     parameters = fields.pop("parameters") | {"cophenetic": request.cophenetic, "outputs": outputs}
+    if stability:
+        fields["stability"] = stability_field(stability)
+        parameters |= {"stability": True, "seed": request.seed}
     fields["centers"] = rows.restore(tree.centers)
     if tree.linkage_matrix is not None and _measures_arcs(request):
         fields["linkage_matrix"] = merges = np.array(tree.linkage_matrix)
@@ -60,6 +71,18 @@ def _tree_reply(
         if (rows.encoded.roles or "profiles" in outputs) and not rows.precomputed:
             fields |= rows.explainer(tree.labels, tree.k, request.weights).profiles()._asdict()
     return rows_reply(trees.TreeReply, rows, parameters, notices, **fields)
+
+
+def _stability(
+    tree: "engine.Tree", source: Any, options: dict[str, Any], build: "Callable[..., engine.Tree]", seed: int
+) -> "engine.Stability":
+    """Heights change with the number of rows, so the refits are cut by k."""
+
+    def refit(some: Any) -> Array:
+        return np.asarray(build(some, tree.k, **options).labels)
+
+    with engine.stage("measuring stability", _SHARE_BEFORE_REFITS, 1):
+        return engine.stability(source, np.asarray(tree.labels), refit, seed=seed, **options)
 
 
 def _measures_arcs(request: trees.TreeRequest) -> bool:

@@ -34,6 +34,8 @@ class ChoosingRequest(Options, RowsRequest):
     k_range: KRange | None = None
     """With `k: "auto"`, the lowest and the highest k to try. Default: from 2 to at most 300."""
     keep_columns: KeepColumns = False
+    stability: bool = False
+    """Also refit ten times on resampled rows, and report how well each cluster holds."""
 
     @model_validator(mode="after")
     def _range_goes_with_auto(self) -> Self:
@@ -48,8 +50,6 @@ class FitRequest(ChoosingRequest):
     weights: Vector | None = None
     """One weight for each row. A weight of 2 counts as the row given twice."""
     outputs: Outputs[Output] = None
-    stability: bool = False
-    """Also refit ten times on resampled rows, and report how well each cluster holds."""
     save_as: Name | None = None
     """Store the model under this name, in place of any that has it."""
     live: bool = True

@@ -12,7 +12,7 @@ from softedge_service.schemas.base import Reply, Request
 from softedge_service.schemas.clusterings import ClusteringReply
 from softedge_service.schemas.fits import ChoosingRequest, Outputs
 from softedge_service.schemas.rows import Metric, ResultReply
-from softedge_service.schemas.selection import KSelection
+from softedge_service.schemas.selection import KSelection, Stability
 
 
 def _merges(value: object) -> Array:
@@ -89,6 +89,8 @@ class _Tree(Reply):
     """From `diana`: how strong the cluster structure is, from 0 to 1."""
     k_selection: KSelection | None = None
     """With `k: "auto"`, how k was chosen."""
+    stability: Stability | None = None
+    """With `stability: true`, how well the clusters of the cut hold when the rows change."""
 
 
 class TreeReply(ClusteringReply, _Tree):

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 import softedge_engine as engine
 from benchmarks.quality.sets import blobs
+from softedge_engine.errors import InvalidInput
 from softedge_engine.selection.stability import _best_jaccard
 
 THREE = blobs([[0, 0], [20, 0], [0, 20]], 60).rows
@@ -31,6 +32,16 @@ def test_outliers_and_rows_of_no_weight_do_not_count():
     rows, weights = np.vstack([THREE, [[500, 500], [10, 0]]]), [1] * 181 + [0]
     found = engine.dbkifcm(rows, "auto", stability=True, weights=weights, scale="standard")
     assert (found.labels[180], found.stability) == (-1, (1, (1, 1, 1)))
+
+
+def test_a_least_cluster_size_shrinks_with_the_sample():
+    assert engine.fit("hdbscan", THREE, min_cluster_size=50, stability=True).stability == (1, (1, 1, 1))
+
+
+@pytest.mark.parametrize("labels", [[-1] * 4, [0, 0, -2, 1], [0, 0, 1, 10**12]])
+def test_labels_must_number_clusters(labels):
+    with pytest.raises(InvalidInput, match="from 0"):
+        engine.stability([0, 1, 5, 6], labels, lambda some: engine.kmeans(some, 2).labels)
 
 
 def test_it_is_measured_only_on_request():

@@ -3,8 +3,11 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
+import softedge_engine as engine
 from benchmarks.quality.sets import blobs
 
 CUSTOMERS = Path(__file__).parents[3] / "docs/examples/customers.csv"
@@ -56,7 +59,18 @@ def test_a_small_cluster_beside_others_is_no_warning(api):
     assert "far_rows" not in api.warnings("/cluster/kmeans", data=blobs([[0, 0]], 500).rows, k=60)
 
 
-def test_stability_is_given_on_request(api, fit_route):
-    rows = blobs([[0, 0], [20, 20]], 30).rows
-    assert api(fit_route, data=rows, k=2, stability=True)["stability"] == {"overall": 1, "per_cluster": [1, 1]}
-    assert api(fit_route, data=rows, k=2).get("stability") is None
+@pytest.mark.parametrize("algorithm", engine.algorithm_names())
+def test_stability_is_given_on_request(api, algorithm):
+    rows, route = blobs([[0, 0], [20, 20]], 30).rows, f"/cluster/{algorithm}"
+    assert api(route, data=rows, k=2, stability=True)["stability"] == {"overall": 1, "per_cluster": [1, 1]}
+    assert api(route, data=rows, k=2).get("stability") is None
+
+
+def test_the_stability_of_a_tree_is_that_of_its_cut(api):
+    rows = blobs([[0, 0, 0], [40, 0, 0]], [200, 30]).rows
+    distances = {"data": cdist(rows, rows), "metric": "precomputed", "linkage": "complete"}
+    reply = api("/cluster/agglomerative", k=4, stability=True, **distances)
+    found = np.array(reply["stability"]["per_cluster"])
+    assert found[reply["labels"][-1]] == 1 > 0.75 > np.sort(found)[-2]
+    assert api("/cluster/agglomerative", height=20, stability=True, **distances)["stability"]["per_cluster"] == [1, 1]
+    assert "`k` or `height`" in api.refused("/cluster/agglomerative", data=rows, stability=True)["detail"]

@@ -1,19 +1,16 @@
 """From the trials of a range to one k, the reason for it, and a shortlist."""
 
-import math
 from collections.abc import Iterable, Mapping
 from operator import attrgetter
 from typing import NamedTuple
 
 from softedge_engine.selection.records import Candidate
-from softedge_engine.selection.trials import ELBOW, EVERY_K_UP_TO, Evidence, Trial, bends
+from softedge_engine.selection.trials import ELBOW, TIED, Evidence, Trial, bends, plateau
 
 _SHORTLIST = 3
 
 _CLEARLY_OTHER = 1.2
 """Two k within this ratio give much the same clusters, so only the better is listed."""
-_TIED = 0.93
-"""A merit above this share of the best is as good, given the noise of quick fits and sampled silhouettes."""
 _SHARP_ELBOW = 4
 _LEAST_SCORE_AT_ELBOW = 0.1
 """Below this, an elbow only marks the k at which each repeated value has a cluster."""
@@ -59,15 +56,14 @@ def recommend(trials: Mapping[int, Trial], ks: range, evidence: Evidence) -> Adv
 def _best(ranked: list[Trial], elbows: Mapping[int, float]) -> tuple[Trial, str]:
     """Chance decides which of several tied k is ahead, so an elbow settles it, or among many clusters the middle."""
     first = ranked[0]
-    tied = [first, *(trial for trial in ranked[1:] if trial.merit >= _TIED * first.merit)]
+    tied = [first, *(trial for trial in ranked[1:] if trial.merit >= TIED * first.merit)]
     sharp = [trial for trial in tied if elbows.get(trial.k, 0) >= _SHARP_ELBOW]
-    many = [trial for trial in tied if trial.k > EVERY_K_UP_TO]
     if sharp and sharp[0] is not first:
         return sharp[0], f"k = {sharp[0].k}{_figure(sharp[0])} is about as good as any other"
-    if first.k in elbows or len(many) < 3 or many[0] is not first:
+    if first.k in elbows or not (ends := plateau(ranked)):
         return first, _lead(ranked)
-    low, high = min(trial.k for trial in many), max(trial.k for trial in many)
-    best = min(many, key=lambda trial: abs(math.log(trial.k**2 / (low * high))))
+    low, high = ends
+    best = min(ranked, key=lambda trial: abs(2 * trial.k - low - high))
     return best, f"k = {best.k}{_figure(best)} is in the middle of the best k, which run from {low} to {high}"
 
 

@@ -23,7 +23,7 @@ ROWS_PER_CLUSTER = 20
 """A sample with fewer says little about each cluster."""
 _SAMPLE_ROWS = 2000
 """Among more rows, a dip too shallow to matter would count as certain."""
-_EVEN_ROWS, _EVEN_ROWS_PER_CLUSTER = 1000, 5
+_EVEN_ROWS, _EVEN_ROWS_PER_CLUSTER = 600, 5
 """Enough for the silhouette of even rows, which varies little from row to row."""
 _CENTERS_AT_ONCE = 256
 _COMPARABLE = 0.25

@@ -272,8 +272,8 @@ def _sweep(evidence: Evidence, clustering: Callable[[int], Clustering], span: _R
                 raise
             return None
 
-    first = {max(span.ks[0] - 1, 1), *(span.ks if every else grid(span.ks)), *span.beyond}
-    trials = search(attempt, sorted(first), span.ks)
+    first = {max(span.ks[0] - 1, 1), *(span.ks if every else grid(span.ks))}
+    trials = search(attempt, sorted(first), span.ks, span.beyond)
     with stage("choosing k", 0.8, 1):
         advice = recommend(trials, span.ks, evidence)
     curve, best = tuple(trial.point for k, trial in trials.items() if k in span.ks), advice.candidates[0]

@@ -1,9 +1,11 @@
 """Try some k of a range, from coarse to fine, and score each on the same rows."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ from softedge_engine.data.points import Points
 from softedge_engine.data.precomputed import Source
 from softedge_engine.metrics.grouping import LEFT_OUT, group
 from softedge_engine.progress import stage
+from softedge_engine.selection.partitions import rows_of
 from softedge_engine.selection.records import CurvePoint
 from softedge_engine.selection.separation import PairSample
 from softedge_engine.selection.strays import stray_clusters
@@ -21,15 +24,23 @@ from softedge_engine.selection.structure import Structure
 SAMPLE_ROWS = 10_000
 """A search looks at this many rows, or more for a very high k."""
 _SAMPLE_ROWS_PER_CLUSTER = 30
-PAIRED_ROWS = 2000
-"""Its silhouettes come from this many of them."""
+_PAIRED_ROWS, _PAIRED_SHARE = (1200, 2000), 0.4
+"""Its silhouettes come from this share of them, within these bounds: pairs are its largest cost."""
 _PAIRED_ROWS_PER_CLUSTER, _MOST_PAIRED_ROWS = 6, 6000
 _PARSIMONY = 0.09
 """Twice the clusters must be 2^0.09 times as well separated, or 6% better. Without that, the silhouette of text
-embeddings and of tables with categories creeps up to the end of any range."""
+embeddings creeps up to the end of any range."""
+_PARSIMONY_WITH_CATEGORIES = 0.2
+"""As much again past ten clusters, since every combination of categories is a tight cluster, and no finding."""
+TIED = 0.93
+"""A merit above this share of the best is as good, given the noise of quick fits and sampled silhouettes."""
+_WORTH_A_LOOK = 0.7
+"""Between two k that are twice apart, a peak may hide if either has this share of the best merit."""
 _HIGHEST_SCORE = 1 - 1e-9
 """Keeps the odds of a perfect silhouette finite."""
-EVERY_K_UP_TO, _GRID_RATIO = 10, 1.3
+EVERY_K_UP_TO = 10
+_NEAR = 1.5
+"""No peak hides between two k within this ratio."""
 ELBOW = 2
 """The least bend that counts as an elbow."""
 
@@ -56,6 +67,8 @@ class Trial(NamedTuple):
     """Of each other cluster, in the weight of all rows."""
     score: float
     """See `Separation`."""
+    discount: float
+    """How many times as well separated as one cluster this many are by their number alone."""
 
     @property
     def k(self) -> int:
@@ -69,7 +82,7 @@ class Trial(NamedTuple):
     def merit(self) -> float:
         """The odds of the silhouette are (b - a) / a: how much further the next cluster is than a row's own."""
         score = min(self.score, _HIGHEST_SCORE)
-        return float(score / (1 - score) / self.k**_PARSIMONY) if self.groups > 1 else -math.inf
+        return float(score / (1 - score) / self.discount) if self.groups > 1 else -math.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +101,7 @@ class Evidence:
 
     @classmethod
     def of(cls, source: Source, highest: int, seed: int) -> "Evidence":
-        paired = _paired_rows(highest)
+        paired = _paired_rows(rows_of(source), highest)
         if not isinstance(source, Points):
             pairs = PairSample.of_distances(source.rows, paired, seed)
             return cls(np.arange(source.count), None, np.ones(source.count), source.metric, pairs, paired, seed)
@@ -104,7 +117,22 @@ class Evidence:
         shares = grouping.masses[~is_stray] / grouping.masses.sum()
         point = CurvePoint(k, found.sse, silhouette, found.flagged)
         labels = grouping.codes.astype(np.min_scalar_type(-len(is_stray)))
-        return Trial(point, labels, found.sizes, is_stray, shares, separation.score if separation else 0.0)
+        return Trial(
+            point, labels, found.sizes, is_stray, shares, separation.score if separation else 0.0, self._discount(k)
+        )
+
+    def _discount(self, k: int) -> float:
+        extra = max(k / EVERY_K_UP_TO, 1) ** _PARSIMONY_WITH_CATEGORIES if self._has_categories else 1
+        return float(k**_PARSIMONY * extra)
+
+    @cached_property
+    def _has_categories(self) -> bool:
+        """Whether some feature takes just two values."""
+        if self.rows is None:
+            return False
+        rows = self.rows[self.pairs.places]
+        is_low, is_high = rows == rows.min(axis=0), rows == rows.max(axis=0)
+        return bool((is_low != is_high).all(axis=0).any())
 
     def structure(self, trial: Trial) -> Structure | None:
         """Of the clusters that are no strays. Precomputed distances have none."""
@@ -121,13 +149,14 @@ def search_memory(rows: int, features: int, highest: int) -> int:
     True
     """
     sample = min(rows, sample_size(highest))
-    paired = min(sample, _paired_rows(highest))
+    paired = min(sample, _paired_rows(rows, highest))
     # The distances, and as many again for those of repeated rows; copies of the sample; labels for each k.
     return 16 * paired**2 + sample * (48 * features + 2 * highest + 200)
 
 
-def _paired_rows(highest: int) -> int:
-    return min(max(PAIRED_ROWS, _PAIRED_ROWS_PER_CLUSTER * highest), _MOST_PAIRED_ROWS)
+def _paired_rows(rows: int, highest: int) -> int:
+    usual = int(np.clip(_PAIRED_SHARE * rows, *_PAIRED_ROWS))
+    return min(max(usual, _PAIRED_ROWS_PER_CLUSTER * highest), _MOST_PAIRED_ROWS)
 
 
 def sample_size(highest: int) -> int:
@@ -135,17 +164,18 @@ def sample_size(highest: int) -> int:
 
 
 def grid(ks: range) -> list[int]:
-    """Every small k, then ever longer steps, and the last."""
+    """Every small k, then doublings, and the last."""
     found = [ks[0]]
     while found[-1] < ks[-1]:
-        found.append(found[-1] + 1 if found[-1] < EVERY_K_UP_TO else min(round(found[-1] * _GRID_RATIO), ks[-1]))
+        found.append(found[-1] + 1 if found[-1] < EVERY_K_UP_TO else min(2 * found[-1], ks[-1]))
     return found
 
 
-def search(attempt: Callable[[int], Trial | None], first: list[int], ks: range) -> dict[int, Trial]:
-    """Try `first`, and then halve the gaps beside each promising k of `ks` until none is left.
+def search(attempt: Callable[[int], Trial | None], first: list[int], ks: range, beyond: range) -> dict[int, Trial]:
+    """Try `first`, and then halve the promising gaps among `ks` until none is left.
 
-    `attempt` gives None where the rows are too few for a k, and so for any higher one.
+    `attempt` gives None where the rows are too few for a k, and so for any higher one. The k `beyond` the range
+    are tried if its end is promising, so that an elbow can show there.
     """
     trials: dict[int, Trial] = {}
     for done, k in enumerate(first):
@@ -154,20 +184,34 @@ def search(attempt: Callable[[int], Trial | None], first: list[int], ks: range) 
                 break
             trials[k] = trial
     with stage("trying each k", 0.8, 0.8):
-        while untried := _beside_the_promising(trials, ks):
-            trials |= {k: trial for k in untried if (trial := attempt(k))}
+        while untried := _promising(trials, ks, beyond) - trials.keys():
+            trials |= {k: trial for k in sorted(untried) if (trial := attempt(k))}
             if not trials.keys() >= untried:
                 break
     return dict(sorted(trials.items()))
 
 
-def _beside_the_promising(trials: Mapping[int, Trial], ks: range) -> set[int]:
-    """The best k is promising, and so is each elbow past it."""
-    tried = sorted(k for k in trials if k in ks)
-    best = max(tried, key=lambda k: trials[k].merit)
-    promising = {best, *(k for k, sharpness in bends(trials).items() if k > best and sharpness >= ELBOW)}
-    gaps = pairwise(tried)
-    return {(low + high) // 2 for low, high in gaps if high - low > 1 and promising & {low, high}}
+def _promising(trials: Mapping[int, Trial], ks: range, beyond: range) -> set[int]:
+    """The middles of the wide gaps beside a good k. Then those of all gaps beside the best k or an elbow past it."""
+    tried = [trials[k] for k in sorted(trials) if k in ks]
+    gaps = [(low.k, high.k) for low, high in pairwise(tried)]
+    best = max(tried, key=attrgetter("merit"))
+    good = {trial.k for trial in tried if trial.merit >= _WORTH_A_LOOK * best.merit}
+    if wide := {(low + high) // 2 for low, high in gaps if high > max(_NEAR * low, low + 1) and good & {low, high}}:
+        return wide
+    exact = {k for k, sharpness in bends(trials).items() if k >= best.k and sharpness >= ELBOW}
+    if not exact and (ends := plateau(tried)):
+        return {sum(ends) // 2}
+    exact.add(best.k)
+    reaches_end = ks[-1] in exact or ks[-1] - 1 in trials
+    return {(low + high) // 2 for low, high in gaps if exact & {low, high}} | set(beyond if reaches_end else ())
+
+
+def plateau(trials: Collection[Trial]) -> tuple[int, int] | None:
+    """The lowest and the highest of the k that tie with the best, if those are large and at least twice apart."""
+    best = max(trials, key=attrgetter("merit"))
+    tied = [trial.k for trial in trials if trial.merit >= TIED * best.merit and trial.k > EVERY_K_UP_TO]
+    return (min(tied), max(tied)) if best.k in tied and max(tied) >= 2 * min(tied) else None
 
 
 def bends(trials: Mapping[int, Trial]) -> dict[int, float]:

@@ -5,21 +5,24 @@ Lloyd's steps settle the result. Each k then costs a few passes over the rows, a
 """
 
 import math
+from operator import attrgetter
 
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.data.robust import typical_distance
 from softedge_engine.init.breathing import StartSearch
-from softedge_engine.init.refine import Refiner
+from softedge_engine.init.refine import Outcome, Refiner
 from softedge_engine.trees.center_linkage import link_centers
 
 _CENTERS_PER_CLUSTER, _CENTERS_PER_ROOT = 1.5, 3
 """For the highest k, and for the root of the rows. With fewer, seeding leaves some small group without one."""
 _STEP_WORK, _LEAST_STEPS, _MOST_STEPS = 100_000_000, 1, 10
 """Merged centres start near an optimum, so where a step takes many multiplications, few are made."""
-_SWEEPS, _HARTIGAN_WORK = 3, 1_000_000
+_SWEEPS, _CHEAP_WORK = 3, 1_000_000
 """Lloyd's steps stick where clusters have few rows, and there Hartigan's moves are cheap."""
+_FEW_CLUSTERS, _SPARE_CENTERS = 10, 3
+"""Among more clusters that overlap, a merge may leave one without a centre. Settling with spare ones mends that."""
 _SETTLED = 0.02
 """A move that ends the steps, as a share of the rows' distance to the many centres."""
 _SINGLE_REACH = 1e4
@@ -44,24 +47,43 @@ class NestedKMeans:
         wanted = max(_CENTERS_PER_CLUSTER * highest, _CENTERS_PER_ROOT * math.sqrt(len(rows)))
         many = min(math.ceil(wanted), search.distinct_count)
         cost, centers, found = self._refiner.lloyd(search.seeding(many), 0.0, 2 * self._steps(many))
-        masses = np.bincount(found.labels, weights, many) / weights.sum()
-        self._centers, self._masses = centers[masses > 0].astype(np.float64), masses[masses > 0]
+        self._centers, self._masses = self._occupied(centers, found.labels)
         self._threshold = _SETTLED * math.sqrt(cost / weights.sum())
         self._groups = _ward_groups(self._centers, self._masses)
 
     def fit(self, k: int) -> tuple[Integers, Floats, float]:
         """Each row's cluster, the centres, and the sum of squared distances to them."""
-        groups = self._groups[max(len(self._groups) - k, 0)]
-        members = (groups == np.unique(groups)[:, None]) * self._masses
-        start = (members / members.sum(axis=1, keepdims=True)) @ self._centers
-        outcome = self._refiner.lloyd(start.astype(self._refiner.view.rows.dtype), self._threshold, self._steps(k))
-        cost, centers, found = (
-            self._refiner.hartigan(outcome, _SWEEPS) if self._refiner.work(k) < _HARTIGAN_WORK else outcome
-        )
+        outcome = self._settled(_merged(self._centers, self._masses, self._groups, k))
+        if self._refiner.work(k) < _CHEAP_WORK:
+            if k > _FEW_CLUSTERS:
+                outcome = min(outcome, self._by_way_of_more(k), key=attrgetter("cost"))
+            outcome = self._refiner.hartigan(outcome, _SWEEPS)
+        cost, centers, found = outcome
         return found.labels, centers * np.float64(self._unit), cost * self._unit**2
+
+    def _by_way_of_more(self, k: int) -> Outcome:
+        _, centers, found = self._settled(_merged(self._centers, self._masses, self._groups, k + _SPARE_CENTERS))
+        centers, masses = self._occupied(centers, found.labels)
+        return self._settled(_merged(centers, masses, _ward_groups(centers, masses), k))
+
+    def _occupied(self, centers: Floats, labels: Integers) -> tuple[Floats, Floats]:
+        """The centres that have rows, and their shares of the weight."""
+        masses = np.bincount(labels, self._refiner.view.weights, len(centers))
+        return centers[masses > 0].astype(np.float64), masses[masses > 0] / masses.sum()
+
+    def _settled(self, start: Floats) -> Outcome:
+        refiner = self._refiner
+        return refiner.lloyd(start.astype(refiner.view.rows.dtype), self._threshold, self._steps(len(start)))
 
     def _steps(self, k: int) -> int:
         return min(max(_STEP_WORK // self._refiner.work(k), _LEAST_STEPS), _MOST_STEPS)
+
+
+def _merged(centers: Floats, masses: Floats, levels: list[Integers], k: int) -> Floats:
+    """The means of the centres' k groups."""
+    groups = levels[max(len(levels) - k, 0)]
+    members = (groups == np.unique(groups)[:, None]) * masses
+    return np.asarray((members / members.sum(axis=1, keepdims=True)) @ centers)
 
 
 def _ward_groups(centers: Floats, masses: Floats) -> list[Integers]:

@@ -34,10 +34,12 @@ def recommend(trials: Mapping[int, Trial], ks: range, evidence: Evidence) -> Adv
     elbows = {k: bend for k, bend in bends(trials).items() if k in ks and bend >= ELBOW and trials[k].groups > 1}
     if not ranked:
         return Advice(_without_clusters(in_range, ranked), None, False)
+    # Gaps part any two categories, so among them gaps prove less.
+    least_bend = _SHARP_ELBOW if evidence.has_categories else ELBOW
     for trial in sorted(ranked, key=attrgetter("k"), reverse=True):
-        if trial.k > ranked[0].k and elbows.get(trial.k, 0) >= _SHARP_ELBOW and _is_parted(trial, evidence):
+        if trial.k > ranked[0].k and elbows.get(trial.k, 0) >= least_bend and _is_parted(trial, evidence):
             reason = (
-                f"{_lead(ranked)}, but its clusters hold smaller ones: the SSE has a sharp elbow at k = {trial.k}"
+                f"{_lead(ranked)}, but its clusters hold smaller ones: the SSE has an elbow at k = {trial.k}"
                 f"{_figure(trial)}, where a gap parts each cluster from its nearest."
             )
             return Advice(_shortlist(trial, reason, ranked), trial.k, True)

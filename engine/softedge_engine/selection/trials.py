@@ -41,6 +41,8 @@ _HIGHEST_SCORE = 1 - 1e-9
 EVERY_K_UP_TO = 10
 _NEAR = 1.5
 """No peak hides between two k within this ratio."""
+_NEARLY = 0.9
+"""A k so near the end of the range need not be tried as well as the end."""
 ELBOW = 2
 """The least bend that counts as an elbow."""
 
@@ -122,11 +124,11 @@ class Evidence:
         )
 
     def _discount(self, k: int) -> float:
-        extra = max(k / EVERY_K_UP_TO, 1) ** _PARSIMONY_WITH_CATEGORIES if self._has_categories else 1
+        extra = max(k / EVERY_K_UP_TO, 1) ** _PARSIMONY_WITH_CATEGORIES if self.has_categories else 1
         return float(k**_PARSIMONY * extra)
 
     @cached_property
-    def _has_categories(self) -> bool:
+    def has_categories(self) -> bool:
         """Whether some feature takes just two values."""
         if self.rows is None:
             return False
@@ -167,7 +169,8 @@ def grid(ks: range) -> list[int]:
     """Every small k, then doublings, and the last."""
     found = [ks[0]]
     while found[-1] < ks[-1]:
-        found.append(found[-1] + 1 if found[-1] < EVERY_K_UP_TO else min(2 * found[-1], ks[-1]))
+        k = found[-1]
+        found.append(k + 1 if k < EVERY_K_UP_TO else 2 * k if 2 * k < _NEARLY * ks[-1] else ks[-1])
     return found
 
 

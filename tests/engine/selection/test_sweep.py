@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, pdist
 from sklearn.datasets import load_iris, load_wine
 
+from benchmarks.quality.sets import blobs
 from softedge_engine import CENTER_FITS, DistanceRule, InvalidInput, kmeans, silhouette, sse, watching
-from softedge_engine.selection import choose_cut, choose_k, elbow, partitions, trials
+from softedge_engine.selection import CurvePoint, choose_cut, choose_k, elbow, partitions, trials
 from softedge_engine.trees import agglomerative, cut
 
 PAIRS = [0, 1, 10, 11, 20, 21]
@@ -226,6 +227,36 @@ def test_one_skewed_mass_gets_usable_segments(seed):
     assert (result.recommended_k, result.has_clusters, codes(result)) == (3, False, ["no_clusters"])
     assert min(result.candidates[0].sizes) > 0.02 * len(rows)
     assert result.candidates[1].k == 2
+
+
+def test_combinations_of_categories_do_not_each_get_a_cluster():
+    random = np.random.default_rng(0)
+    numbers = blobs(5 * np.eye(3), 150).standardised().rows
+    dummies = [np.eye(values)[random.integers(values, size=len(numbers))] for values in (2, 2, 3)]
+    assert choose_k(np.hstack([numbers, *dummies])).recommended_k == 3
+
+
+def test_groups_that_nearly_touch_are_found_within_families():
+    result = choose_k(blobs([[0, 0], [5, 0], [14, 0], [19, 0], [19, 5]], 300).rows)
+    assert (result.recommended_k, result.candidates[1].k) == (5, 2)
+
+
+def test_many_topics_of_uneven_breadth_get_about_their_number():
+    random = np.random.default_rng(0)
+    centers = random.normal(size=(6, 96)).repeat(10, axis=0) + random.lognormal(-0.3, 0.4, (60, 1)) * random.normal(
+        size=(60, 96)
+    )
+    rows = blobs(centers, 20, random.uniform(0.8, 1.6, 60)).rows
+    assert 60 in [pytest.approx(found.k, rel=0.25) for found in choose_k(rows, metric="cosine").candidates]
+
+
+def test_a_plateau_is_searched_and_chosen_in_its_middle():
+    def attempt(k):
+        return trials.Trial(CurvePoint(k, None, None, 0), None, None, None, np.ones(k), min(k, 40) / 200, 1)
+
+    tried = trials.search(attempt, trials.grid(range(2, 161)), range(2, 161), range(161, 163))
+    assert trials.plateau(tried.values()) == (40, 160)
+    assert sorted(k for k in tried if k >= 40) == [40, 60, 80, 100, 120, 160]
 
 
 @pytest.mark.parametrize("features", [1, 2, 3])

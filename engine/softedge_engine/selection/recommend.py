@@ -12,6 +12,8 @@ _SHORTLIST = 3
 _CLEARLY_OTHER = 1.2
 """Two k within this ratio give much the same clusters, so only the better is listed."""
 _SHARP_ELBOW = 4
+_DIP = 0.85
+"""Two peaks of merit are distinct if it sinks between them to this share of the lower."""
 _LEAST_SCORE_AT_ELBOW = 0.1
 """Below this, an elbow only marks the k at which each repeated value has a cluster."""
 _LEAST_SILHOUETTE = 0.25
@@ -42,7 +44,7 @@ def recommend(trials: Mapping[int, Trial], ks: range, evidence: Evidence) -> Adv
                 f"{_lead(ranked)}, but its clusters hold smaller ones: the SSE has an elbow at k = {trial.k}"
                 f"{_figure(trial)}, where a gap parts each cluster from its nearest."
             )
-            return Advice(_shortlist(trial, reason, ranked), trial.k, True)
+            return Advice(_shortlist(trial, reason, _peaks_first(ranked)), trial.k, True)
     best, reason = _best(ranked, elbows)
     # Many groups in an even pattern look like one mass until each has a cluster, and the discount may hide that k.
     finest = max(ranked, key=attrgetter("score"))
@@ -52,7 +54,7 @@ def recommend(trials: Mapping[int, Trial], ks: range, evidence: Evidence) -> Adv
         return Advice(_without_clusters(in_range, ranked), None, False)
     elbow = max(elbows, key=elbows.__getitem__, default=None)
     support = f" The SSE has its elbow {'there too' if elbow == best.k else f'at k = {elbow}'}." if elbow else ""
-    return Advice(_shortlist(best, f"{reason}.{support}", ranked), elbow, True)
+    return Advice(_shortlist(best, f"{reason}.{support}", _peaks_first(ranked)), elbow, True)
 
 
 def _best(ranked: list[Trial], elbows: Mapping[int, float]) -> tuple[Trial, str]:
@@ -96,6 +98,17 @@ def _without_clusters(in_range: list[Trial], ranked: list[Trial]) -> tuple[Candi
     reason = f"{verdict} Treat k = {usable[0].k}{_figure(usable[0])} as convenient segments."
     # The best division may be in two, which is too coarse to recommend but worth a look.
     return _shortlist(usable[0], reason, sorted(ranked, key=lambda trial: drawbacks(trial)[:2]))
+
+
+def _peaks_first(ranked: list[Trial]) -> list[Trial]:
+    """A peak of its own, such as the topics within themes, tells more than the shoulders of the highest one."""
+
+    def is_peak(trial: Trial) -> bool:
+        low, high = sorted((trial.k, ranked[0].k))
+        return min(other.merit for other in ranked if low <= other.k <= high) < _DIP * trial.merit
+
+    second = next(filter(is_peak, ranked), None)
+    return sorted(ranked, key=lambda trial: trial is not ranked[0] and trial is not second)
 
 
 def _spread_out(trials: Iterable[Trial]) -> list[Trial]:

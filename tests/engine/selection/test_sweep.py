@@ -241,13 +241,14 @@ def test_groups_that_nearly_touch_are_found_within_families():
     assert (result.recommended_k, result.candidates[1].k) == (5, 2)
 
 
-def test_many_topics_of_uneven_breadth_get_about_their_number():
+def test_the_shortlist_holds_the_topics_within_themes():
     random = np.random.default_rng(0)
     centers = random.normal(size=(6, 96)).repeat(10, axis=0) + random.lognormal(-0.3, 0.4, (60, 1)) * random.normal(
         size=(60, 96)
     )
     rows = blobs(centers, 20, random.uniform(0.8, 1.6, 60)).rows
-    assert 60 in [pytest.approx(found.k, rel=0.25) for found in choose_k(rows, metric="cosine").candidates]
+    themes, topics, _ = choose_k(rows, metric="cosine").candidates
+    assert (themes.k, topics.k) == (6, pytest.approx(60, rel=0.25))
 
 
 def test_a_plateau_is_searched_and_chosen_in_its_middle():

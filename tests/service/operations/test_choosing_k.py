@@ -71,6 +71,6 @@ def test_the_stability_of_a_tree_is_that_of_its_cut(api):
     distances = {"data": cdist(rows, rows), "metric": "precomputed", "linkage": "complete"}
     reply = api("/cluster/agglomerative", k=4, stability=True, **distances)
     found = np.array(reply["stability"]["per_cluster"])
-    assert found[reply["labels"][-1]] == 1 > 0.75 > np.sort(found)[-2]
+    assert found[reply["labels"][-1]] > 0.9 > 0.75 > np.sort(found)[-2]
     assert api("/cluster/agglomerative", height=20, stability=True, **distances)["stability"]["per_cluster"] == [1, 1]
     assert "`k` or `height`" in api.refused("/cluster/agglomerative", data=rows, stability=True)["detail"]

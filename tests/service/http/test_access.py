@@ -139,6 +139,8 @@ def test_computing_needs_read_and_finds_nothing_of_another_space(client, job):
             fields = example | {field: "private.csv"}
             if field == "dataset":
                 fields = {name: value for name, value in fields.items() if name not in ("data", "truth")}
+            if "labels" in known and not fields.keys() & {"labels", "model"}:
+                fields["labels"] = [0, 1]
             for name in OUTSIDERS:
                 reply = client.post(path, json=fields, headers=bearer(name))
                 assert reply.status_code == 404, (path, field, reply.text)

@@ -12,7 +12,7 @@ from softedge_engine.errors import TooLarge
 from ..encoding import MAX_LEVELS, MISSING_CATEGORY, Cells, EncodedColumn, Missing
 from ..lazy import pl
 from ..readers.cells import BLANKS, category_key
-from ..readers.columns import Values, as_texts, filled_texts, map_distinct
+from ..readers.columns import Values, as_texts, by_slices, filled_texts, map_distinct
 from ..table import Table, cell_error
 
 Mask = NDArray[np.bool_]
@@ -25,6 +25,10 @@ def missing_cells(cells: pl.Series, values: Values | None) -> Mask:
     """Where a column is missing. `values` is None for a column of text."""
     if values is not None:
         return np.isnan(values)
+    return by_slices(_blank_texts, cells)
+
+
+def _blank_texts(cells: pl.Series) -> Mask:
     texts = filled_texts(cells).str.strip_chars()
     # Only short texts can be blanks, and lower case costs time.
     missing = (texts.str.len_bytes() <= max(len(blank.encode()) for blank in BLANKS)).to_numpy(writable=True)

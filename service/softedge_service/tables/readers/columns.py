@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -237,7 +237,7 @@ def _by_custom(reading: Reading, semicolons: bool) -> Reading:
     return reading
 
 
-def _by_slices(read: Callable[[pl.Series], Values], texts: pl.Series) -> Values:
+def by_slices(read: Callable[[pl.Series], NDArray[Any]], texts: pl.Series) -> NDArray[Any]:
     """Each step of a reading copies the text, so a long column is read a slice at a time."""
     return np.concatenate([read(texts.slice(start, _SLICE_ROWS)) for start in range(0, len(texts), _SLICE_ROWS)])
 
@@ -250,7 +250,7 @@ def _numbers(texts: pl.Series, decimal_comma: bool) -> Values:
     values = numbers.to_numpy(writable=True)
     others = numbers.is_null() & (texts != "")
     if others.any():
-        values[others.to_numpy()] = _by_slices(partial(_amounts, decimal_comma=decimal_comma), texts.filter(others))
+        values[others.to_numpy()] = by_slices(partial(_amounts, decimal_comma=decimal_comma), texts.filter(others))
     return values
 
 
@@ -274,7 +274,7 @@ def _dates(texts: pl.Series, day_first: bool) -> Values:
     is_iso = texts.str.contains(_ISO_MOMENT)
     if not is_iso.any():
         return _days_and_clocks(texts, day_first)
-    values = np.where(is_iso.to_numpy(), _by_slices(_iso_moments, texts), np.nan)
+    values = np.where(is_iso.to_numpy(), by_slices(_iso_moments, texts), np.nan)
     if (others := np.isnan(values)).any():
         values[others] = _days_and_clocks(texts.filter(others), day_first)
     return values

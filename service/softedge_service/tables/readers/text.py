@@ -11,15 +11,16 @@ _DETECTED = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", 
 _NOT_FOR_FILES = ("punycode", "idna", "unicode-escape", "raw-unicode-escape")
 """Python's own codecs, of which some take quadratic time."""
 _BYTE_ORDER_MARK = "\ufeff"
+_CHUNK = 1 << 18
 
 
 def in_utf8(content: bytes, encoding: str | None) -> tuple[bytes, Notice | None]:
     """The text in UTF-8, and a warning if its encoding was a guess."""
+    if not encoding and _is_utf8(content):
+        return content.removeprefix(codecs.BOM_UTF8), None
     import chardet
 
-    name = encoding or chardet.detect(content, max_bytes=len(content) or 1, include_encodings=_DETECTED)["encoding"]
-    if name == "ascii" and not encoding:
-        return content, None
+    name = encoding or chardet.detect(content, max_bytes=len(content), include_encodings=_DETECTED)["encoding"]
     try:
         if encoding and codecs.lookup(encoding).name in _NOT_FOR_FILES:
             raise LookupError(encoding)
@@ -33,3 +34,12 @@ def in_utf8(content: bytes, encoding: str | None) -> tuple[bytes, Notice | None]
         return text, None
     message = f"The file is not UTF-8, and was read as {name}. If its letters look wrong, set `encoding`."
     return text, Notice("encoding_assumed", message)
+
+
+def _is_utf8(content: bytes) -> bool:
+    """A chunk at a time, since the whole text would take up to four times its bytes. Zeros are a sign of UTF-16."""
+    chunks = (content[start : start + _CHUNK] for start in range(0, len(content), _CHUNK))
+    try:
+        return not any("\0" in text for text in codecs.iterdecode(chunks, "utf-8"))
+    except UnicodeDecodeError:
+        return False

@@ -110,7 +110,7 @@ def test_a_workbook_keeps_every_digit(read):
 
 
 def test_times_in_a_workbook_are_seconds_as_in_csv(read):
-    assert fit_encoding(read(workbook([["at"], [time(0, 1)], [time(2)]]), "a.xlsx")).matrix.tolist() == [[60], [7200]]
+    assert fit_encoding(read(workbook([["at"], [time(0, 1)], [time(2)]]), "a.xlsx")).values.tolist() == [[60], [7200]]
 
 
 def test_the_memory_estimate_counts_every_row_of_text_that_parquet_stores_once(tmp_path):

@@ -21,9 +21,8 @@ from softedge_engine.simd.jit import kernel
 from softedge_engine.trees.dendrogram import labels_at, to_linkage_matrix
 from softedge_engine.trees.genie import link_genie
 
-_DENSITY_NEIGHBORS = 5
 # A peak is this many times as dense as the pass to a higher one. Chance does not do that among evenly spread rows.
-_PEAK_OVER_PASS = 3.3
+_PEAK_OVER_PASS = 2.3
 # The density around a few neighbours says little where the rows spread in more directions than this.
 _MOST_DIMENSIONS = 5
 _GINI_THRESHOLDS = (0.1, 0.3, 0.5, 0.7)
@@ -32,7 +31,11 @@ _DOUBT = 0.1
 # One more piece must cost this many times what it would among even rows, where cost grows at most like k^1.5.
 _JUMP, _EVEN_GROWTH = 3.0, 1.5
 # A round cluster is this many times as dense inside as at its border, unless it is a slice of a longer shape.
-_INSIDE_OVER_BORDER = 1.65
+_INSIDE_OVER_BORDER, _WHOLE_SHARE = 1.65, 0.75
+# Along a curve, chance gaps make pieces. There they count only if they are not many more than the peaks.
+_CURVE_DIMENSIONS, _PIECES_PER_PEAK = 1.4, 1.5
+# A column is stepped if one value holds this share of the rows. In a plane, such steps are the shapes' own edges.
+_STEP_SHARE, _PLANE = 0.1, 2
 
 
 class Count(NamedTuple):
@@ -43,7 +46,8 @@ class Count(NamedTuple):
 def count_clusters(nodes: Neighborhood, cuts: Cuts, round_clusters: Sweep, seed: int) -> Sweep:
     """The sweep of round clusters, with another k in front if that counts the clusters better."""
     (k, reason), round_k = count_shapes(nodes, cuts), round_clusters.recommended_k
-    if k == 1 or (round_clusters.has_clusters and (round_k == k or (round_k > k and _are_whole(nodes, round_k, seed)))):
+    finds_as_many = round_clusters.has_clusters and round_k >= k
+    if k == 1 or (finds_as_many and (round_k in (k, round_clusters.elbow) or _are_whole(nodes, round_k, seed))):
         return round_clusters
     others = [
         Candidate(other.k, other.sizes, f"A {'coarser' if other.k < k else 'finer'} view, with {other.k} clusters.")
@@ -61,13 +65,22 @@ def with_sizes(sweep: Sweep, sizes: Integers) -> Sweep:
 
 
 def count_shapes(nodes: Neighborhood, cuts: Cuts) -> Count:
-    """The first two of the three counts. Rows that are mostly repeats have gaps that only rounding made."""
-    if len(nodes.rows) < max(2 * _LEAST_PIECE_ROWS, len(nodes.nodes) / 2):
+    """The first two of the three counts. Repeats and stepped columns have gaps that only rounding made."""
+    if len(nodes.rows) < max(2 * _LEAST_PIECE_ROWS, len(nodes.nodes) / 2) or _has_steps(nodes.rows):
         return Count(1)
     peaks, pieces = _density_peaks(nodes), _cheap_pieces(nodes, cuts)
-    if peaks >= pieces:
+    is_chance = 1 < peaks < pieces / _PIECES_PER_PEAK and _dimensions(nodes) < _CURVE_DIMENSIONS
+    if peaks >= pieces or is_chance:
         return Count(peaks, f"The rows have {peaks} dense regions, with thin ground or gaps between them.")
     return Count(pieces, f"The rows part into {pieces} groups that few neighbours join, and no further.")
+
+
+def _has_steps(rows: Floats) -> bool:
+    if rows.shape[1] <= _PLANE:
+        return False
+    # Sorted values that are this many places apart are equal only within a step.
+    ordered, apart = np.sort(rows, axis=0), max(int(_STEP_SHARE * len(rows)), _LEAST_PIECE_ROWS)
+    return bool(((ordered[apart:] == ordered[:-apart]) & (ordered[0] < ordered[-1])).any())
 
 
 def _dimensions(nodes: Neighborhood) -> float:
@@ -84,7 +97,7 @@ def _density_peaks(nodes: Neighborhood) -> int:
     """The persistent peaks (Chazal and others, 2013) of HDBSCAN's tree. Each holds at least the root of the rows."""
     if (dimensions := _dimensions(nodes)) > _MOST_DIMENSIONS:
         return 1
-    tree = nodes.reachability_tree(nodes.neighbors.costs[:, _DENSITY_NEIGHBORS - 1].copy())
+    tree = nodes.reachability_tree(nodes.neighbors.costs[:, -1].copy())
     # Under the cosine metric, heights are squared distances.
     ratio = _PEAK_OVER_PASS ** ((2 if nodes.metric == "cosine" else 1) / dimensions)
     return 1 + _persistent_merges(tree, max(sqrt(len(nodes.rows)), float(_LEAST_PIECE_ROWS)), ratio)
@@ -117,7 +130,7 @@ def _cheap_pieces(nodes: Neighborhood, cuts: Cuts) -> int:
 
 
 def _are_whole(nodes: Neighborhood, k: int, seed: int) -> bool:
-    """Whether most k-means clusters thin out at their borders. A ring cut into arcs has a good silhouette too."""
+    """Whether nearly all k-means clusters thin out at their borders. A ring cut into arcs has a good silhouette too."""
     if (dimensions := _dimensions(nodes)) > _MOST_DIMENSIONS:
         return True
     labels: Integers = kmeans(already_scaled(nodes.rows, nodes.masses), k, seed=seed, restarts=1).labels
@@ -127,4 +140,4 @@ def _are_whole(nodes: Neighborhood, k: int, seed: int) -> bool:
     for cluster in range(k):
         inside, border = sparseness[labels == cluster], sparseness[(labels == cluster) & at_border]
         whole += not len(border) or np.quantile(border, 0.25) - np.quantile(inside, 0.25) > np.log(_INSIDE_OVER_BORDER)
-    return 2 * whole > k
+    return whole > _WHOLE_SHARE * k

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from softedge_engine.neighbors.knn import nearest_neighbors
 from softedge_engine.registry import Algorithm
 from softedge_engine.shapes.hdbscan import METRICS, HdbscanOptions, hdbscan
 from softedge_engine.shapes.memory import hdbscan_memory, spectral_memory
@@ -17,6 +18,7 @@ _TWO_LINES = [[x, y] for y in (0, 4) for x in range(12)]
 def _warm_up(dtype: type[np.floating[Any]]) -> None:
     rows = np.random.default_rng(0).normal(size=(40, 2)).astype(dtype)
     hdbscan(rows)
+    nearest_neighbors(np.random.default_rng(0).normal(size=(40, 500)), 1)
     spectral(rows, 2, outputs=["distances", "center_distance"])
 
 

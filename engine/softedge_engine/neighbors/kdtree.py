@@ -53,11 +53,11 @@ def build(rows: Floats) -> tuple[KdTree, Integers]:
     return tree, order
 
 
-def in_tasks(tree: KdTree, queries: int, search: Callable[[int, int], None]) -> None:
+def in_tasks(tree: KdTree, queries: int, search: Callable[[int, int], None], pack: int = LANES) -> None:
     """Call `search(start, stop)` on all threads, for runs of whole packs that cover the queries."""
     work = tree.tile.size
     size = min(max(queries // _TASKS_WANTED, _LEAST_TASK_WORK // work), _MOST_TASK_WORK // work)
-    size = (size // LANES + 1) * LANES
+    size = (size // pack + 1) * pack
 
     def task(start: int) -> None:
         search(start, min(start + size, queries))

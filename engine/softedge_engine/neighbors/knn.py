@@ -1,8 +1,8 @@
 """Each row's k nearest other rows, exactly, in memory linear in the rows.
 
 The rows of a leaf of the k-d tree search together: in their own leaf, then in the sibling of each ancestor in
-turn (Friedman, Bentley and Finkel, 1977). In few features that takes O(n log n). In many, no box is too far, and the
-same loop is a tiled scan of all pairs. Of tied neighbours, the first found stays.
+turn (Friedman, Bentley and Finkel, 1977). In few features that takes O(n log n). In many, few boxes are too far, and
+`knn_wide` makes the scan of the rest cheaper. Of tied neighbours, the first found stays.
 """
 
 from functools import partial
@@ -12,6 +12,7 @@ import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.neighbors.kdtree import STACK_DEPTH, KdTree, box_costs, build, in_tasks
+from softedge_engine.neighbors.knn_wide import insert, search_wide, suits
 from softedge_engine.simd.argmin import places_from
 from softedge_engine.simd.jit import inlined, kernel, routine
 from softedge_engine.simd.tiles import LANES, copy_lanes, measure, new_tile
@@ -34,7 +35,9 @@ def nearest_neighbors(rows: Floats, k: int, manhattan: bool = False) -> Neighbor
     """Of scaled float64 rows. With too few rows for `k`, each gets all the others."""
     shape = len(rows), min(k, len(rows) - 1)
     found = Neighbors(*build(rows), np.zeros(shape, np.int32), np.full(shape, np.inf))
-    if shape[1]:
+    if shape[1] and not manhattan and suits(rows):
+        search_wide(found.tree, rows[found.order], found.slots, found.costs)
+    elif shape[1]:
         in_tasks(found.tree, len(rows), partial(_search_leaves, found.tree, manhattan, found.slots, found.costs))
     return found
 
@@ -93,15 +96,12 @@ def _search_leaf(
 @inlined
 def _keep_nearest(slots: Integers, costs: Floats, query: int, first: int, found: Pack) -> float:
     """Merge a leaf's distances into the query's list, least first, and return the cost of the last neighbour."""
-    row, last, one = np.uint64(query), np.uint64(costs.shape[1] - 1), np.uint64(1)
+    row, last = np.uint64(query), np.uint64(costs.shape[1] - 1)
     places = places_from(first)
     found = where(places < len(slots), where(places == query, np.inf, found), np.inf)
     while bits(found < costs[row, last]):
-        cost, place = smallest(found), last
+        cost = smallest(found)
         slot = first + lowest_bit(bits(found == cost))
         found = where(places == slot, np.inf, found)
-        while place and costs[row, place - one] > cost:
-            slots[row, place], costs[row, place] = slots[row, place - one], costs[row, place - one]
-            place -= one
-        slots[row, place], costs[row, place] = slot, cost
+        insert(slots, costs, query, slot, cost)
     return float(costs[row, last])

@@ -73,11 +73,17 @@ def _noise_fields(nodes: Neighborhood, found: DensityClusters, summary: Summary)
     return {"reaches": np.maximum(reaches, LEAST_REACH), "strengths": np.minimum(strengths, 1)}
 
 
+def _blank(model: PrototypeModel, labels: Integers) -> Arrays:
+    return {name: np.zeros(len(labels)) for name in model.own_outputs} | {"labels": labels}
+
+
 def _assign(
     block: Block, frame: Frame, model: PrototypeModel, known: Integers, scores: Floats | None, wanted: Collection[str]
 ) -> tuple[Arrays, None]:
     view = view_of(block, frame)
-    arrays = model.assign(view, wanted)
+    # The model has nothing to add for nodes, but for which cluster is nearest to those that are noise.
+    is_known = known.min(initial=0) >= (0 if "nearest" in wanted else -1)
+    arrays = _blank(model, known) if is_known else model.assign(view, wanted)
     arrays.setdefault("nearest", arrays["labels"])
     arrays["nearest"] = np.where(known < 0, arrays["nearest"], known)
     arrays["labels"] = np.where(known == _NOT_A_NODE, arrays["labels"], known)

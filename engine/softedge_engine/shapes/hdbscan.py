@@ -103,6 +103,8 @@ def _clusters(
 
 def _core_costs(nodes: Neighborhood, min_samples: int) -> Floats:
     """The cost of the neighbour with which a node's neighbourhood first weighs `min_samples`."""
+    if min_samples > 1 and nodes.masses.max() == 1:
+        return nodes.neighbors.costs[:, min_samples - 2].copy()
     lacking, cores = min_samples - nodes.masses, np.zeros(len(nodes.masses))
     for slots, costs in zip(nodes.neighbors.slots.T, nodes.neighbors.costs.T, strict=True):
         np.copyto(cores, costs, where=lacking > 0)

@@ -20,7 +20,7 @@ from softedge_engine.trees.dendrogram import find_root
 from softedge_engine.trees.distances import RowDistances
 from softedge_engine.trees.records import Merges
 
-LISTED_NEIGHBORS = 4
+LISTED_NEIGHBORS = 5
 """A longer list spares more searches, but takes longer to make."""
 
 

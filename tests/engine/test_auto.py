@@ -6,9 +6,8 @@ from hypothesis.extra.numpy import arrays
 from sklearn.datasets import load_digits, make_blobs, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 
-from softedge_engine import InvalidInput, dbkifcm, kmeans, predict, prepare
+from softedge_engine import InvalidInput, auto, dbkifcm, kmeans, predict, prepare
 from softedge_engine.automatic.cuts import Cuts
-from softedge_engine.automatic.fit import auto
 from softedge_engine.shapes.neighborhood import Neighborhood, scaled_sample
 
 ON_THE_GRAPH = ("spectral", "agglomerative")
@@ -46,9 +45,7 @@ def test_it_takes_the_simplest_method_that_suits(kind, count, given_k):
 
 def test_on_digits_it_beats_k_means():
     rows, truth = load_digits(return_X_y=True)
-    assert (
-        adjusted_rand_score(auto(rows, 10).labels, truth) > 0.78 > adjusted_rand_score(kmeans(rows, 10).labels, truth)
-    )
+    assert adjusted_rand_score(auto(rows, 10).labels, truth) > 0.8 > adjusted_rand_score(kmeans(rows, 10).labels, truth)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -70,6 +67,41 @@ def test_one_mass_of_rows_is_said_to_have_no_clusters(features, draw, k):
     assert not fit.choice.has_clusters
     assert "no clear clusters" in dict(fit.warnings)["no_clusters"]
     assert "no clear clusters" in fit.choice.reason
+
+
+def test_a_chosen_k_heads_the_shortlist():
+    fit = auto(KINDS["rings"][0](900)[0])
+    first, *others = fit.k_selection.candidates
+    assert (fit.k, first.k, first.sizes, fit.k_selection.has_clusters) == (2, 2, (450, 450), True)
+    assert others
+    assert all(other.k != 2 for other in others)
+    assert auto(KINDS["rings"][0](900)[0], 2).k_selection is None
+
+
+def test_far_groups_are_clusters_only_if_k_counts_them():
+    rows, truth = make_circles(800, noise=0.02, factor=0.4, random_state=0)
+    far = np.repeat([[9, 0], [0, 9], [-9, 0]], 3, axis=0) + np.random.default_rng(0).normal(0, 0.01, (9, 2))
+    rows, truth = np.vstack([rows, far]), np.append(truth, np.repeat([2, 3, 4], 3))
+    counted = auto(rows, 5)
+    assert adjusted_rand_score(counted.labels, truth) == 1
+    np.testing.assert_array_equal(predict(counted.model, rows).labels, counted.labels)
+    for k in (None, 2, 4):
+        assert auto(rows, k).outliers[-9:].all()
+
+
+def test_the_steps_of_a_counted_column_are_no_clusters():
+    random = np.random.default_rng(0)
+    rows = np.c_[random.normal(size=(3000, 2)), random.binomial(8, 0.5, 3000)]
+    assert not auto(rows).choice.has_clusters
+
+
+@pytest.mark.parametrize("features", [2, 10])
+def test_rare_clusters_beside_a_long_one_are_found(features):
+    rows, truth = make_blobs(
+        [1900, 70, 30], features, centers=np.outer([0, 9, -9], np.eye(features)[1]), random_state=0
+    )
+    rows[truth == 0, 0] *= 6
+    assert adjusted_rand_score(auto(rows, 3, outlier_rule={"share": 0}).labels, truth) > 0.99
 
 
 def test_memberships_come_only_from_a_mixture():

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from softedge_engine.neighbors.knn import nearest_neighbors
 from softedge_engine.trees.single_linkage import spanning_tree
 
-SHAPES = [(2, 1), (7, 2), (33, 1), (700, 2), (500, 5), (300, 40)]
+SHAPES = [(2, 1), (7, 2), (33, 1), (700, 2), (500, 5), (300, 40), (21, 1000), (1100, 24)]
 
 
 def costs_between(rows, manhattan):
@@ -46,3 +46,23 @@ def test_the_tree_of_mutual_reachability_is_minimal(shape, rank, rounded, manhat
     np.testing.assert_allclose(edges.heights, costs[edges.left, edges.right])
     # SciPy takes 0 for no edge.
     np.testing.assert_allclose(edges.heights + 1, np.sort(minimum_spanning_tree(costs + 1).data))
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda rows: rows + 1e9,
+        lambda rows: rows * 1e-120,
+        lambda rows: rows * np.logspace(0, 12, rows.shape[1]),
+        lambda rows: np.vstack([rows, np.full(rows.shape[1], 1e100)]),
+        lambda rows: 1e-5 * rows + 1e3 * (np.arange(len(rows)) % 3)[:, None],
+        lambda rows: rows[np.arange(len(rows)) % 40],
+        np.zeros_like,
+    ],
+)
+def test_float32_products_lose_no_neighbor_of_wide_rows(spoil):
+    rows = spoil(some_rows(700, 30, False))
+    found = nearest_neighbors(rows, 6)
+    costs = costs_between(rows[found.order], False)
+    np.fill_diagonal(costs, np.inf)
+    np.testing.assert_allclose(found.costs, np.sort(costs)[:, :6], rtol=1e-12)

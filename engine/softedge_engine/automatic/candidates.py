@@ -8,7 +8,8 @@ from softedge_engine.arrays import Integers
 from softedge_engine.automatic.cuts import Cuts
 from softedge_engine.data.points import already_scaled
 from softedge_engine.mixtures.em import Estimator, Run
-from softedge_engine.mixtures.gaussians import Form, Gaussians
+from softedge_engine.mixtures.gaussians import Form, Gaussians, free_parameters
+from softedge_engine.mixtures.search import trial
 from softedge_engine.progress import stage
 from softedge_engine.shapes.neighborhood import Neighborhood
 from softedge_engine.shapes.spectral import cut_graph, usual_neighbors
@@ -17,16 +18,15 @@ from softedge_engine.trees.genie import link_genie
 
 MOST_MIXTURE_FEATURES = 100
 """In more, as in embeddings, covariances have so many numbers that a mixture only repeats its start."""
-_DOUBT = 0.5
+MOST_SPECTRAL_K = 64
+"""Its time grows with the square of k, and so many clusters are seldom of odd shapes."""
+_DOUBT, _NO_EDGE = 0.5, 0.025
 """In units of one row's edges."""
-_UNCUT = 1.05
-"""A cut within this ratio of none at all leaves no other method anything to gain."""
 _GINI_THRESHOLDS = (0.3, 0.1, 0.5)
 """The paper's default, which also starts the mixtures, and one to each side of it."""
 _FORMS: tuple[Form, ...] = ("tied", "full")
-_MIXTURE_ITERATIONS = 30
-MIXTURE_TOLERANCE = 1e-3
-"""Also for the winner's fit of all rows, which with a lower one may creep away from the clusters that won."""
+_MOST_PARAMETERS = 500_000
+"""A larger mixture is not tried."""
 
 
 class Candidate(NamedTuple):
@@ -36,6 +36,9 @@ class Candidate(NamedTuple):
     labels: Integers
     """By node."""
     cut: float
+    """The mean conductance of its clusters."""
+    doubted_cut: float
+    """The same with a charge on each cluster, since a small one may be apart by chance."""
     misfit: float | None = None
     """For k-means and mixtures: half the BIC for each value, which is about the logarithm of the clusters' width."""
     gaussians: Gaussians | None = None
@@ -46,17 +49,23 @@ class Candidate(NamedTuple):
 
 
 def scored(cuts: Cuts, k: int, algorithm: str, labels: Integers, **options: Any) -> Candidate:
-    return Candidate(algorithm, options, labels, float(cuts.conductances(labels, k, _DOUBT).mean()))
+    leaving, volumes = cuts.weights_of(labels, k)
+    # Chance seldom leaves a gap that no edge at all crosses.
+    is_sure = not leaving.any() and bool(volumes.all())
+    doubt = _NO_EDGE if is_sure else _DOUBT
+    cut = np.divide(leaving, volumes, out=np.ones(k), where=volumes > 0).mean()
+    return Candidate(algorithm, options, labels, float(cut), float(np.mean((leaving + doubt) / (volumes + doubt))))
 
 
 def candidates(nodes: Neighborhood, cuts: Cuts, round_labels: Integers, k: int, seed: int) -> list[Candidate]:
     """The first is k-means, which gives the nodes `round_labels`."""
     found = [scored(cuts, k, "kmeans", round_labels)]
-    if found[0].cut <= _UNCUT * cuts.uncut_score(round_labels, k, _DOUBT) or k > len(nodes.rows):
+    if cuts.weights_of(round_labels, k)[0].mean() < _NO_EDGE or k > len(nodes.rows):
         return found
-    with stage("trying spectral clustering", 0, 0.4):
-        neighbors = usual_neighbors(len(nodes.rows), k)
-        found.append(scored(cuts, k, "spectral", cut_graph(nodes, k, neighbors, seed).labels, neighbors=neighbors))
+    if k <= MOST_SPECTRAL_K:
+        with stage("trying spectral clustering", 0, 0.4):
+            neighbors = usual_neighbors(len(nodes.rows), k)
+            found.append(scored(cuts, k, "spectral", cut_graph(nodes, k, neighbors, seed).labels, neighbors=neighbors))
     with stage("trying Genie linkage", 0.4, 0.5):
         for threshold in _GINI_THRESHOLDS:
             labels = labels_at(to_linkage_matrix(*link_genie(nodes.spanning_tree, threshold)), k, None)
@@ -66,17 +75,14 @@ def candidates(nodes: Neighborhood, cuts: Cuts, round_labels: Integers, k: int, 
     with stage("trying mixtures", 0.5, 1):
         estimator = Estimator(already_scaled(nodes.rows, nodes.masses))
         # A mixture of balls stands for k-means, which has no likelihood.
-        found[0] = found[0]._replace(misfit=_misfit(estimator, _trial(estimator, round_labels, k, "spherical")))
-        for run in [_trial(estimator, start.labels, k, form) for form in _FORMS for start in found[:3]]:
+        found[0] = found[0]._replace(misfit=_misfit(estimator, trial(estimator, round_labels, k, "spherical")))
+        forms = [form for form in _FORMS if free_parameters(form, k, nodes.rows.shape[1]) <= _MOST_PARAMETERS]
+        for run in [trial(estimator, start.labels, k, form) for form in forms for start in found[:3]]:
             mixture = scored(cuts, k, "gmm", estimator.labels(run.gaussians), covariance=run.gaussians.form)
             # A component that is nowhere the likeliest would be an empty cluster.
             if np.bincount(mixture.labels, minlength=k).all():
                 found.append(mixture._replace(misfit=_misfit(estimator, run), gaussians=run.gaussians))
     return found
-
-
-def _trial(estimator: Estimator, labels: Integers, k: int, form: Form) -> Run:
-    return estimator.run(estimator.from_labels(labels, k, form), _MIXTURE_ITERATIONS, MIXTURE_TOLERANCE)
 
 
 def _misfit(estimator: Estimator, run: Run) -> float:

@@ -79,4 +79,4 @@ def _advantage(best: Candidate, simplest: Candidate) -> str:
 
 
 def _percent(share: float) -> str:
-    return f"{100 * share:.{1 if share >= 0.01 else 2}f}%"
+    return f"{100 * share:.{1 if share >= 0.01 else 2}f}%" if share >= 0.0001 else "next to none"

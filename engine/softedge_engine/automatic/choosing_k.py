@@ -65,14 +65,23 @@ def with_sizes(sweep: Sweep, sizes: Integers) -> Sweep:
 
 
 def count_shapes(nodes: Neighborhood, cuts: Cuts) -> Count:
-    """The first two of the three counts. Repeats and stepped columns have gaps that only rounding made."""
-    if len(nodes.rows) < max(2 * _LEAST_PIECE_ROWS, len(nodes.nodes) / 2) or _has_steps(nodes.rows):
+    """The first two of the three counts."""
+    if not _gaps_count(nodes):
         return Count(1)
     peaks, pieces = _density_peaks(nodes), _cheap_pieces(nodes, cuts)
     is_chance = 1 < peaks < pieces / _PIECES_PER_PEAK and _dimensions(nodes) < _CURVE_DIMENSIONS
     if peaks >= pieces or is_chance:
         return Count(peaks, f"The rows have {peaks} dense regions, with thin ground or gaps between them.")
     return Count(pieces, f"The rows part into {pieces} groups that few neighbours join, and no further.")
+
+
+def has_peaks(nodes: Neighborhood) -> bool:
+    return _gaps_count(nodes) and _density_peaks(nodes) > 1
+
+
+def _gaps_count(nodes: Neighborhood) -> bool:
+    """Repeats and stepped columns have gaps that only rounding made."""
+    return len(nodes.rows) >= max(2 * _LEAST_PIECE_ROWS, len(nodes.nodes) / 2) and not _has_steps(nodes.rows)
 
 
 def _has_steps(rows: Floats) -> bool:

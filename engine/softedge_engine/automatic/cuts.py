@@ -25,14 +25,15 @@ class Cuts:
         volumes = weights.sum(axis=1) + np.bincount(graph.ends.ravel(), weights.ravel(), len(weights))
         return cls(graph.ends.astype(np.int64), weights, volumes)
 
-    def conductances(self, labels: Integers, k: int, doubt: float) -> Floats:
-        """Each cluster is charged an extra `doubt`, or a few rows that chance sets apart would be perfect."""
+    def weights_of(self, labels: Integers, k: int) -> tuple[Floats, Floats]:
+        """For each cluster, that of the edges that leave it, and that of all its edges."""
         beyond = labels[self.ends]
         starts, places = np.nonzero(beyond != labels[:, None])
         weights = self.weights[starts, places]
-        cut = np.bincount(labels[starts], weights, k) + np.bincount(beyond[starts, places], weights, k)
-        return np.asarray((cut + doubt) / (np.bincount(labels, self.volumes, k) + doubt))
+        leaving = np.bincount(labels[starts], weights, k) + np.bincount(beyond[starts, places], weights, k)
+        return leaving.astype(np.float64), np.bincount(labels, self.volumes, k).astype(np.float64)
 
-    def uncut_score(self, labels: Integers, k: int, doubt: float) -> float:
-        """The mean conductance that these clusters would have with no edge between them."""
-        return float(np.mean(doubt / (np.bincount(labels, self.volumes, k) + doubt)))
+    def conductances(self, labels: Integers, k: int, doubt: float) -> Floats:
+        """Each cluster is charged an extra `doubt`, or a few rows that chance sets apart would be perfect."""
+        leaving, volumes = self.weights_of(labels, k)
+        return (leaving + doubt) / (volumes + doubt)

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from softedge_engine.automatic.candidates import MIXTURE_TOLERANCE, Candidate, candidates, scored
+from softedge_engine.automatic.candidates import Candidate, candidates, scored
 from softedge_engine.automatic.choice import AutoResults, Choice, contenders, reason_for
-from softedge_engine.automatic.choosing_k import count_clusters, count_shapes, with_sizes
+from softedge_engine.automatic.choosing_k import count_clusters, count_shapes, has_peaks, with_sizes
 from softedge_engine.automatic.cuts import Cuts
 from softedge_engine.automatic.far_groups import may_have_far_groups, pieces_with_far_groups
 from softedge_engine.automatic.vote import Ranked, ranked
@@ -19,6 +19,7 @@ from softedge_engine.cluster.kmeans import kmeans
 from softedge_engine.data.points import Points, Rows, already_scaled
 from softedge_engine.errors import Notice
 from softedge_engine.mixtures.fit import MixtureOptions, fit_from
+from softedge_engine.mixtures.search import TRIAL_TOLERANCE
 from softedge_engine.models.fit import Fit, Task, task_of
 from softedge_engine.outliers.screening import Screening, screen
 from softedge_engine.progress import stage
@@ -33,6 +34,8 @@ from softedge_engine.specs.outputs import OF_A_FILTER, OF_EVERY_MODEL
 
 # Enough rows that thin shapes stay in one piece. Up to twice as many are taken whole.
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER = 5000, 50
+_RESTARTS = 2
+"""Of k-means on many rows, where its own race of rival starts would take longer than all the other candidates."""
 _ROUGH_K = 10
 """For the outlier rule, while k is not yet known."""
 _NO_CLUSTERS = "The data shows no clear clusters, so treat these as convenient segments."
@@ -64,6 +67,10 @@ class _Outcome(NamedTuple):
 def sample_size(rows: int, k: int) -> int:
     size = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER * k)
     return rows if rows <= 2 * size else size
+
+
+def _is_whole(points: Points, k: int) -> bool:
+    return sample_size(points.weighted_count, k) == points.weighted_count
 
 
 def auto(rows: Rows, k: int | None = None, **keywords: Any) -> Fit:
@@ -132,7 +139,7 @@ def _by_vote(task: Task[AutoOptions], k: int, screening: Screening) -> _Outcome:
 def _with_far_groups(task: Task[AutoOptions], k: int, screening: Screening) -> _Outcome | None:
     """The fit in which the flagged rows are clusters, if the k that was given counts them."""
     points, seed, flags = task.points, task.options.seed, screening.scores > 1
-    is_whole = sample_size(points.weighted_count, k) == points.weighted_count
+    is_whole = _is_whole(points, k)
     if task.options.outlier_rule != DistanceRule() or not (is_whole and may_have_far_groups(flags, points.features, k)):
         return None
     _, nodes, cuts = evidence = _Evidence.of(points, k, seed)
@@ -159,7 +166,8 @@ def _has_clusters(evidence: _Evidence, k: int, seed: int) -> bool:
     _, nodes, cuts = evidence
     points = already_scaled(nodes.rows, nodes.masses)
     return (
-        choose_k(points, [k, k], seed=seed).has_clusters
+        has_peaks(nodes)
+        or choose_k(points, [k, k], seed=seed).has_clusters
         or count_shapes(nodes, cuts).k > 1
         or choose_k(points, seed=seed).has_clusters
     )
@@ -173,7 +181,9 @@ def _crisp(outputs: Outputs) -> Outputs:
 
 def _kmeans_fit(task: Task[AutoOptions], k: int, screening: Screening) -> Fit:
     wanted: set[Any] = wanted_outputs(_crisp(task.outputs), (*OF_EVERY_MODEL, *OF_A_FILTER), 0)[0]
-    fit = kmeans(task.points, k, seed=task.options.seed, outputs=wanted.difference(OF_A_FILTER), match=task.match)
+    restarts = None if _is_whole(task.points, k) else _RESTARTS
+    own = wanted.difference(OF_A_FILTER)
+    fit = kmeans(task.points, k, seed=task.options.seed, restarts=restarts, outputs=own, match=task.match)
     flags = screening.scores > 1
     return replace(
         fit,
@@ -190,6 +200,7 @@ def _winners_fit(task: Task[AutoOptions], winner: Candidate, nodes: Neighborhood
         return finish(
             replace(task, outputs=_crisp(task.outputs)), winner.algorithm, nodes, winner.labels, {}, (), screening
         )
-    options = MixtureOptions(seed=task.options.seed, covariance=winner.gaussians.form, tolerance=MIXTURE_TOLERANCE)
+    # With a lower tolerance, the mixture may creep away from the clusters that won.
+    options = MixtureOptions(seed=task.options.seed, covariance=winner.gaussians.form, tolerance=TRIAL_TOLERANCE)
     start = replace(winner.gaussians, means=winner.gaussians.means.astype(task.points.dtype))
     return fit_from(Task(task.points, options, task.outputs, task.match), start, screening.filter, screening.scores)

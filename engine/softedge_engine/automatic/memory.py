@@ -1,5 +1,6 @@
 """An upper estimate of the bytes that the automatic fit takes."""
 
+from softedge_engine.automatic.candidates import MOST_SPECTRAL_K
 from softedge_engine.automatic.fit import sample_size
 from softedge_engine.registry import Workload
 from softedge_engine.shapes.graph import NEIGHBORS
@@ -12,5 +13,6 @@ _BYTES_PER_ROW = 64
 def choice_bytes(work: Workload) -> int:
     """Beyond the winner's own fit and the outlier rule."""
     rows = max(sample_size(work.rows, work.k), min(work.rows, 10_000))
-    sample = neighborhood_bytes(rows, work.features, NEIGHBORS) + graph_bytes(rows, work.k, NEIGHBORS)
+    vectors = min(work.k, MOST_SPECTRAL_K)
+    sample = neighborhood_bytes(rows, work.features, NEIGHBORS) + graph_bytes(rows, vectors, NEIGHBORS)
     return sample + saved_bytes(work._replace(rows=rows)) + _BYTES_PER_ROW * work.rows

@@ -71,15 +71,15 @@ def _cost(candidate: Candidate, nodes: Neighborhood, allowed: _Allowances) -> fl
     shares = np.bincount(candidate.labels, nodes.masses) / nodes.masses.sum()
     evenness = np.prod(shares**-shares) / len(shares)
     handicap = allowed.on_graph if candidate.is_on_graph else 1
-    return float((candidate.cut + allowed.floor) * (1 + allowed.unevenness * (1 - evenness)) * handicap)
+    return float((candidate.doubted_cut + allowed.floor) * (1 + allowed.unevenness * (1 - evenness)) * handicap)
 
 
 def _simplest_like(found: list[Candidate], winner: int, agreement: Floats, allowed: _Allowances) -> int:
-    cut = found[winner].cut
+    cut = found[winner].doubted_cut
     alike = {
         place: (one.misfit or 0) - _SIMPLICITY * (one.algorithm == "kmeans")
         for place, one in enumerate(found)
         if not one.is_on_graph
-        and any(agreement[place] >= least and one.cut <= ratio * cut for least, ratio in allowed.stand_ins)
+        and any(agreement[place] >= least and one.doubted_cut <= ratio * cut for least, ratio in allowed.stand_ins)
     }
     return min(alike, key=alike.__getitem__, default=winner)

@@ -23,7 +23,7 @@ _MOST_FULL, _MOST_TIED = 64, 128
 """The most features at which "auto" tries these forms. Beyond, they cost much and have too many parameters."""
 _MOST_WHITENED = 16
 """In more features, whitening mostly magnifies noise and rare values."""
-_TRIAL_TOLERANCE = 1e-3
+TRIAL_TOLERANCE = 1e-3
 _TRIAL_WORK, _LEAST_ITERATIONS, _MOST_ITERATIONS = 10**9, 3, 50
 """A trial gets about so many multiplications, within these numbers of iterations."""
 _ROW_WORK = 30
@@ -74,17 +74,22 @@ def _canonical(labels: Integers) -> bytes:
     return firsts[places].tobytes()
 
 
+def trial(estimator: Estimator, labels: Integers, k: int, form: Form) -> Run:
+    """A short run from a labelling, which shows where the mixture is heading."""
+    work = estimator.points.count * (free_parameters(form, k, estimator.points.features) + k * _ROW_WORK)
+    iterations = min(max(_TRIAL_WORK // work, _LEAST_ITERATIONS), _MOST_ITERATIONS)
+    return estimator.run(estimator.from_labels(labels, k, form), iterations, TRIAL_TOLERANCE)
+
+
 def best_run(estimator: Estimator, k: int, forms: Sequence[Form], labelings: Sequence[Integers]) -> Run:
     """Of a short run from each labelling in each form, the one with the best BIC, but for `_MARGIN`."""
-    count, features = estimator.points.count, estimator.points.features
+    features = estimator.points.features
     trials = list(product(forms, labelings))
 
     def runs() -> Iterator[Run]:
         for number, (form, labels) in enumerate(trials):
-            work = count * (free_parameters(form, k, features) + k * _ROW_WORK)
-            iterations = min(max(_TRIAL_WORK // work, _LEAST_ITERATIONS), _MOST_ITERATIONS)
             with stage("choosing a start", number / len(trials), (number + 1) / len(trials)):
-                run = estimator.run(estimator.from_labels(labels, k, form), iterations, _TRIAL_TOLERANCE)
+                run = trial(estimator, labels, k, form)
             yield run
 
     handicap = 2 * estimator.rows * _MARGIN * max(features - 2, 0)

@@ -10,9 +10,9 @@ from softedge_engine.shapes.spectral import SpectralOptions
 _COPIES_OF_ROWS = 6
 _BYTES_PER_ROW = 480
 _BYTES_PER_LISTED_NEIGHBOR = 12
-_BYTES_PER_EDGE = 160
+_BYTES_PER_EDGE = 80
 # LOBPCG holds a dozen blocks of vectors, and the preconditioner and k-means some more.
-_COPIES_OF_VECTORS = 24
+_COPIES_OF_VECTORS = 18
 _BYTES_PER_SAVED_NUMBER = 64
 
 

@@ -18,10 +18,12 @@ from softedge_engine.simd.tiles import (
     measure,
     new_tile,
 )
-from softedge_engine.simd.vector import Pack, bits, lanes, load, minimum, read, splat, store, total, where
+from softedge_engine.simd.vector import PACK_BYTES, Pack, bits, lanes, load, minimum, read, splat, store, total, where
 
 _CACHED_PACKS = 128
 """A tile and its pulls should stay in the fastest cache."""
+_LEAST_STRIPS = 1024 // PACK_BYTES
+"""With fewer rows in a tile, summing across the lanes takes as long as the products do."""
 
 
 class Fuzziness(NamedTuple):
@@ -49,7 +51,7 @@ def fuzzy_pass(view: View, centers: Floats, parts: Fuzziness, moving: bool, memb
     """
     count, features = view.rows.shape
     k = len(centers)
-    strips = min(max(_CACHED_PACKS // (features + k), 4), 16, -(-count // lanes(centers)))
+    strips = min(max(_CACHED_PACKS // (features + k), _LEAST_STRIPS), 16, -(-count // lanes(centers)))
     tile, pulls = new_tile(centers, strips, features), new_tile(centers, strips, k)
     scratch = new_tile(centers, 1, k), new_tile(centers, 1, k)
     sums, masses = np.zeros((k + PATCH, features + PATCH if moving else 3)), np.zeros(k)

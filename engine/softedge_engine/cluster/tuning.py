@@ -6,7 +6,7 @@ in text embeddings, and next to nothing in wide noise, where the textbook m = 2 
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -29,7 +29,7 @@ _SOFTNESS = 1.25
 _LEAST_EXCESS, _BACKING_OFF = 0.001, 0.8
 """The least m - 1, and the part of it that is kept after a fuzzifier fails."""
 _ROWS_FOR_SHARE = 1024
-_PROBE_STEPS, _PROBE_TOLERANCE = 50, 1e-3
+_LAP_STEPS, _PROBE_TOLERANCE = (3, 15, 32), 1e-3
 _KEPT_GAP, _MOST_ERROR_GROWTH = 0.5, 2
 """A cluster is lost if its centre halves the gap to another, or if its rows' squared distances to a centre double."""
 _NEGLIGIBLE = 0.001
@@ -68,19 +68,30 @@ def automatic_fuzzifier(task: CenterTask[CenterOptions], parts: Fuzziness) -> tu
     while True:
         # Two digits, so that row order and rounding seldom show.
         parts = parts._replace(fuzzifier=round(1 + float(f"{max(excess, _LEAST_EXCESS):.2g}"), 4))
-        centers = settled_start(task, parts)
-        if excess <= _LEAST_EXCESS or keeps_clusters(centers):
+        for centers in _laps(task, parts):
+            if excess > _LEAST_EXCESS and not keeps_clusters(centers):
+                break
+        else:
             return parts, centers
         excess *= _BACKING_OFF
 
 
 def settled_start(task: CenterTask[CenterOptions], parts: Fuzziness) -> Floats:
     """The automatic start after fuzzy iterations on its sample, which spare most of those on all rows."""
-    sample, start = _sample_and_start(task)
+    return [*_laps(task, parts)][-1]
+
+
+def _laps(task: CenterTask[CenterOptions], parts: Fuzziness) -> Iterator[Floats]:
+    """The centres on their way to the `settled_start`. Most fuzzifiers that lose a cluster do so in the first lap."""
+    sample, centers = _sample_and_start(task)
     threshold = _PROBE_TOLERANCE * task.spread
-    with stage("choosing a start", 0.3, 0.3):
-        step = rough_step(sample, parts, start, threshold) or fuzzy_step(sample, parts)
-        return iterate(sample, step, start, _PROBE_STEPS, threshold, extrapolate=True).centers
+    step = rough_step(sample, parts, centers, threshold) or fuzzy_step(sample, parts)
+    for steps in _LAP_STEPS:
+        with stage("choosing a start", 0.3, 0.3):
+            centers, _, converged = iterate(sample, step, centers, steps, threshold, extrapolate=True)
+        yield centers
+        if converged:
+            return
 
 
 def _sample_and_start(task: CenterTask[CenterOptions]) -> tuple[Points, Floats]:

@@ -8,6 +8,8 @@ from softedge_engine.simd.jit import inlined, kernel
 _REMEMBERED = 6
 _LONGEST_LEAP = 30
 """In lengths of the last step."""
+_MOMENTUM = 0.9
+"""Where no leap is in sight, this share of the last move is made again (after Nesterov, 1983)."""
 
 
 class AndersonAcceleration:
@@ -29,9 +31,10 @@ def _leap(start: Floats, end: Floats, ends: Floats, steps: Floats, known: int) -
     for place in range(size):
         ends[latest, place], steps[latest, place] = end[place], np.float64(end[place]) - start[place]
     length = _dot(steps[latest], steps[latest])
-    previous = steps[(known - 1) % len(ends)]
+    previous, last_end = steps[(known - 1) % len(ends)], ends[(known - 1) % len(ends)]
     if known and length >= _dot(previous, previous):
         # Growing steps lead away from a saddle, to which a guess would lead back.
+        _coast(end, last_end, steps[latest])
         for place in range(size):
             ends[0, place], steps[0, place] = ends[latest, place], steps[latest, place]
         return 1
@@ -54,7 +57,20 @@ def _leap(start: Floats, end: Floats, ends: Floats, steps: Floats, known: int) -
             used += 1
     if _dot(leap, steps[latest]) > 0:
         _add(end, min(_LONGEST_LEAP * np.sqrt(length / _dot(leap, leap)), 1), leap)
+    elif known:
+        _coast(end, last_end, steps[latest])
     return known + 1
+
+
+@inlined
+def _coast(end: Floats, last_end: Floats, step: Floats) -> None:
+    """Go on as before, unless the latest step has turned back."""
+    along = 0.0
+    for place in range(len(end)):
+        along += (end[place] - last_end[place]) * step[place]
+    if along > 0:
+        for place in range(len(end)):
+            end[place] += _MOMENTUM * (end[place] - last_end[place])
 
 
 @inlined

@@ -93,6 +93,7 @@ def traffic(workspace):
         ("/cluster/divisive", {"dataset": "table.csv", "k": 4, "method": "bisecting"}),
         ("/models/{name}/predict", {"dataset": "rows.npy"}),
         ("/models/{name}/predict", {"dataset": "table.csv"}),
+        ("/models/{name}/drift", {"dataset": "table.csv"}),
         ("/evaluate/sse", {"dataset": "table.csv", "model": "table.csv"}),
         ("/evaluate/silhouette", {"dataset": "rows.npy", "labels": TRUTH, "metric": "cosine"}),
         ("/evaluate/elbow", {"dataset": "rows.npy", "k_range": [3, 4]}),

@@ -121,7 +121,7 @@ def number_label(name: str, column: Values, sample: list[str]) -> Label | None:
         kind: Literal["id", "code"] = "id" if distinct > min(_ENOUGH_ROWS, count / 3) else "code"
         return Label(kind, "its name and its whole numbers suggest an id")
     if _SERIAL.fullmatch(words) and distinct > _ENOUGH_ROWS:
-        return Label("code", "its name says that it is a serial number")
+        return Label("id", "its name says that it is a serial number")
     if _INITIALS_ID.fullmatch(name) and distinct == len(column) >= _ENOUGH_ROWS:
         return Label("id", "its name and its whole numbers suggest an id")
     digits = Counter[str]()

@@ -159,3 +159,9 @@ def test_coordinates_have_an_inverse(spend, angle, lat, lon):
 def test_inconsistent_steps_are_refused(change):
     with pytest.raises(ValidationError):
         Encoding.model_validate(SHAPED.model_dump() | change)
+
+
+def test_a_sample_number_that_starts_again_is_no_feature_unless_it_is_chosen():
+    columns = {"Sample Number": np.arange(300) % 100 + 1, "x": NORMAL}
+    assert fitted(**columns).encoding.features == ["x"]
+    assert fitted({"columns": list(columns)}, **columns).encoding.features == list(columns)

@@ -104,3 +104,6 @@ def cases() -> Iterator[Case]:
             numbers = pl.DataFrame(np.random.default_rng(0).normal(size=(count, 10)).round(6))
             yield from _file_cases(numbers, "numbers", Path(folder))
     yield from _result_cases(customers(1_000_000))
+    for width in (1000, 4000):
+        baskets = Table(pl.DataFrame((np.random.default_rng(0).random((2000, width)) < 0.2).astype(np.int64)))
+        yield Case(f"prepare 2,000 x {width:,} of 0 and 1", partial(fit_encoding, baskets))

@@ -165,6 +165,12 @@ def test_a_number_with_two_values_is_told_by_its_shares():
     assert "channel" not in first.totals
 
 
+def test_a_few_cells_do_not_speak_for_a_segment():
+    rows = records(wind=np.arange(100) * 1.5, grade=[1, 1.5] + [None] * 48 + [3, 4, 5, 4, 3] * 10)
+    calm = explained(rows, np.arange(100) // 50).profiles[0]
+    assert (calm.name, len(calm.distinctive), calm.medians["grade"]) == ("Low wind", 1, 1.25)
+
+
 def test_times_and_places_are_read_across_midnight_and_the_date_line():
     clock = ["23:30", "23:50", "00:20", "11:00", "12:00", "13:00"] * 4
     night, noon = explained(records(login=clock), np.arange(24) // 3 % 2).profiles

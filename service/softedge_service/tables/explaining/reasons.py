@@ -101,7 +101,7 @@ def outlier_reasons(
 def _measured(encoding: Encoding, cells: Cells, values: Values) -> Values:
     """As distances see them."""
     logarithm = encoding.logarithm_of.get(cells.column.name)
-    return np.asarray(logarithm.apply(values.reshape(-1, 1))).reshape(values.shape) if logarithm else values
+    return np.asarray(logarithm.apply(values.reshape(-1, 1)).reshape(values.shape) if logarithm else values, np.float64)
 
 
 @np.errstate(all="ignore")

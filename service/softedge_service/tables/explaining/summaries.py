@@ -53,6 +53,12 @@ class Groups(NamedTuple):
     def k(self) -> int:
         return len(self.bounds) - 2
 
+    @property
+    def masses(self) -> Values:
+        """How many rows each group has, by their weights."""
+        own = np.diff(self.bounds).astype(np.float64) if self.weights is None else _sums(self.weights, self.bounds)
+        return np.append(own, own.sum())
+
     def members(self, group: int) -> Rows:
         return self.rows[self.bounds[group] : self.bounds[group + 1]]
 

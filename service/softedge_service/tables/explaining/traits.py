@@ -53,9 +53,9 @@ class Finder:
     """Finds the traits of each group."""
 
     def __init__(self, summaries: Sequence[Summary], groups: Groups) -> None:
-        self._summaries = summaries
+        self._summaries, masses = summaries, groups.masses
         with np.errstate(all="ignore"):
-            self._scores = np.nan_to_num([_scores(summary) for summary in summaries]).T
+            self._scores = np.nan_to_num([_scores(summary, masses) for summary in summaries]).T
         step = len(groups.rows) // _SAMPLE_ROWS + 1
         self._rows = groups.rows[::step]
         self._groups = np.searchsorted(groups.bounds, np.arange(0, len(groups.rows), step), "right") - 1
@@ -95,14 +95,15 @@ class Finder:
         return self._patterns[key]
 
 
-def _scores(summary: Summary) -> Values:
+def _scores(summary: Summary, masses: Values) -> Values:
     """How well the column sets each group apart, or 0 if that is not worth a phrase."""
     if isinstance(summary, Mix):
         scores = _excess(summary, summary.shares).max(axis=1)
     else:
         scores = np.maximum(np.abs(summary.strengths), _MIDDLE_WORTH * summary.narrowness)
-    others = 1 - summary.masses / summary.masses[ALL]
-    return np.where((scores >= _NOTABLE * others) & (scores >= _VISIBLE) & (summary.masses > 0), scores, 0)
+    # A column that few of a group's rows have says little about the group.
+    scores, others = scores * summary.masses / masses, 1 - masses / masses[ALL]
+    return np.where((scores >= _NOTABLE * others) & (scores >= _VISIBLE), scores, 0)
 
 
 def _excess(mix: Mix, shares: Values) -> Values:

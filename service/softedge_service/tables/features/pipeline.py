@@ -72,7 +72,7 @@ def _completed(encoding: Encoding, numbers: Matrix, missing: Missing, owned: boo
         return Encoded(numbers, count, encoding)
     gaps = np.isnan(numbers)
     if missing == "drop":
-        complete = ~gaps.any(axis=1)
+        complete = ~np.asarray(gaps.any(axis=1))
         notice = Notice("rows_dropped", f"Rows left out for a missing cell: {np.count_nonzero(~complete):,}.")
         return Encoded(numbers[complete], count, encoding, complete, warnings=(notice,))
     return Encoded(filled_in(encoding, numbers, missing, in_place=owned), count, encoding, filled=gaps)

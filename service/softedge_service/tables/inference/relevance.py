@@ -105,7 +105,7 @@ def _support(parts: list[Matrix], scaled: Mask, judged: Mask, facts: Positions, 
         chance = (freedom + 3 * np.sqrt(2 * freedom)) / len(others)
         dependence = np.maximum(contingency - chance, 0) / np.maximum(np.minimum.outer(own, theirs) - 1, 1)
         support.append((dependence * (facts[batch, None] != facts[partners])).sum(axis=1))
-    return np.concatenate(support) * (len(parts) / len(partners))
+    return np.asarray(np.concatenate(support) * (len(parts) / len(partners)))
 
 
 def _levels(features: Matrix, scaled: bool) -> Values:

@@ -1,11 +1,12 @@
 """Clusters of any shape: the automatic fit and each of its methods, beside scikit-learn, genieclust and fast_hdbscan.
 
-The folder holds `shapes/`, `labelled/` and `embeddings/`. Scores are adjusted Rand indices over the rows that are no
-noise; rows that a method calls noise count as one more cluster. Every third set by name was held out of all tuning.
+The folder holds `shapes/`, `labelled/` and `embeddings/`, on which the automatic fit was tuned. Sets on which it was
+not are drawn at random, or lie in folders of the same names under `held-out/`, which may be missing. Scores are
+adjusted Rand indices over the rows that are no noise; rows that a method calls noise count as one more cluster.
 """
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
@@ -16,13 +17,14 @@ from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import scale
 
 import softedge_engine as engine
-from benchmarks.quality import sets
+from benchmarks.quality import scenes, sets
 from benchmarks.quality.routes import post
 from benchmarks.quality.sets import Labelled, Table
 
 Method = Callable[[np.ndarray, int], np.ndarray]
 _PEER_CLUSTER_SIZE = 15
 """Better on these sets than the peers' default of 5."""
+_HELD_OUT_SEEDS = range(100, 140)
 
 
 def _ours(name: str, given_k: bool = True, **fields: object) -> Method:
@@ -59,13 +61,19 @@ def _score(method: Method, data: Labelled) -> float:
         return adjusted_rand_score(data.truth[kept], method(data.rows, len(np.unique(data.truth[kept])))[kept])
 
 
-def _means(methods: dict[str, Method], folder: Path) -> Table:
-    chosen = list(sets.from_archives(folder).values())
-    held = np.arange(len(chosen)) % 3 == 2
-    yield "Method", f"All {len(chosen)}", f"{np.count_nonzero(~held)} tuned on", f"{np.count_nonzero(held)} held out"
+def _means(methods: dict[str, Method], groups: dict[str, Iterable[Labelled]]) -> Table:
+    lists = {title: found for title, group in groups.items() if (found := list(group))}
+    yield "Method", *(f"{len(chosen)} {title}" for title, chosen in lists.items())
     for name, method in methods.items():
-        scores = np.array([_score(method, data) for data in chosen])
-        yield name, *(f"{part.mean():.3f}" for part in (scores, scores[~held], scores[held]))
+        yield name, *(f"{np.mean([_score(method, data) for data in chosen]):.3f}" for chosen in lists.values())
+
+
+def _shapes(folder: Path) -> dict[str, Iterable[Labelled]]:
+    return {
+        "public sets": sets.from_archives(folder / "shapes").values(),
+        "scenes, held out": map(scenes.scene, _HELD_OUT_SEEDS),
+        "clouds, held out": map(scenes.clouds, _HELD_OUT_SEEDS),
+    }
 
 
 def _each(methods: dict[str, Method], chosen: dict[str, Labelled]) -> Table:
@@ -76,7 +84,7 @@ def _each(methods: dict[str, Method], chosen: dict[str, Labelled]) -> Table:
 
 def with_k(folder: Path, _seeds: int) -> Table:
     """Shapes, with the true k"""
-    return _means(_methods() | _peers(), folder / "shapes")
+    return _means(_methods() | _peers(), _shapes(folder))
 
 
 def without_k(folder: Path, _seeds: int) -> Table:
@@ -87,12 +95,14 @@ def without_k(folder: Path, _seeds: int) -> Table:
     methods = {title: _ours(name, given_k=False) for title, name in ours.items()}
     for name, make in {"scikit-learn HDBSCAN": cluster.HDBSCAN, "fast_hdbscan": fast_hdbscan.HDBSCAN}.items():
         methods[name] = lambda rows, _, make=make: make(min_cluster_size=_PEER_CLUSTER_SIZE).fit_predict(rows)
-    return _means(methods, folder / "shapes")
+    return _means(methods, _shapes(folder))
 
 
 def tables(folder: Path, _seeds: int) -> Table:
     """Real tables, with the true k. Softedge scales them as it does any table, and the peers get standardised rows"""
-    return _means(_methods(scale="auto") | _peers(scale), folder / "labelled")
+    places = {"tables": folder, "tables, held out": folder / "held-out"}
+    groups = {title: sets.from_archives(place / "labelled").values() for title, place in places.items()}
+    return _means(_methods(scale="auto") | _peers(scale), groups)
 
 
 def round_and_wide(folder: Path, _seeds: int) -> Table:
@@ -101,7 +111,8 @@ def round_and_wide(folder: Path, _seeds: int) -> Table:
     more |= {"digits": sets.digits(), "20 groups x 384": sets.unit_groups(20, 100)}
     yield from _each({name: _ours(name) for name in ("auto", "kmeans")}, sets.from_folder(folder) | more)
     by_direction = {name: _ours(name, metric="cosine") for name in ("auto", "kmeans")}
-    yield from list(_each(by_direction, sets.from_archives(folder / "embeddings")))[1:]
+    held = {f"{name}, held out": data for name, data in sets.from_archives(folder / "held-out/embeddings").items()}
+    yield from list(_each(by_direction, sets.from_archives(folder / "embeddings") | held))[1:]
 
 
 def equality(folder: Path, _seeds: int) -> Table:

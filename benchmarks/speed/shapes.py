@@ -49,7 +49,8 @@ def cases() -> Iterator[Case]:
     for shape in ((200_000, 2, 0.6), (50_000, 4, 1.5), (30_000, 8, 2), (20_000, 32, 2), (10_000, 64, 6)):
         yield from _tree_cases(_groups(*shape))
     moons = make_moons(20_000, noise=0.1, random_state=0)[0]
-    graphs = {"moons": (moons, 2), "groups": (_groups(20_000, 8, 3), _K), "more groups": (_groups(100_000, 3, 1), _K)}
+    graphs = {"moons": (moons, 2), "groups": (_groups(20_000, 8, 3), _K), "more groups": (_groups(50_000, 3, 1), _K)}
+    graphs["wide groups"] = _groups(20_000, 32, 9), _K
     for name, (rows, k) in graphs.items():
         peer = SpectralClustering(k, affinity="nearest_neighbors", eigen_solver="lobpcg", random_state=0, n_jobs=-1)
         title = "Spectral, {}, {:,} x {}".format(name, *rows.shape)
@@ -58,4 +59,4 @@ def cases() -> Iterator[Case]:
         rows = _groups(count, features, spread)
         peers = {"scikit-learn k-means": _labels_of(KMeans(_K, n_init=10, random_state=0), rows)}
         title = f"Auto, {count:,} x {features}, spread {spread}"
-        yield Case(title, partial(engine.fit, "auto", rows, _K), peers, 2)
+        yield Case(title, partial(engine.auto, rows, _K), peers, 2)

@@ -7,7 +7,7 @@ from typing import Any, Literal, cast
 
 from softedge_engine.data.points import Rows, prepare
 from softedge_engine.display import pandas_index
-from softedge_engine.models.fit import Fit, taken_space_options
+from softedge_engine.models.fit import Fit, taken_space_options, task_of
 from softedge_engine.progress import stage
 from softedge_engine.registry import algorithm_named, registered
 from softedge_engine.selection.stability import stability_of
@@ -54,12 +54,16 @@ def fit(
     end, sweep = _SHARE_BEFORE_REFITS if stability else 1, None
     if sweeps:
         with stage("choosing k", 0, _CHOOSING_SHARE * end):
-            sweep = choose_k(points, k_range, algorithm=algorithm, **own)
+            if record.choose_k:
+                sweep = record.choose_k(points, k_range, task_of(points, own, record.options, record.metrics).options)
+            else:
+                sweep = choose_k(points, k_range, algorithm=algorithm, **own)
         given = sweep.recommended_k
     with stage("fitting", _CHOOSING_SHARE * end * sweeps, end):
         found = record.fit(points, given, **options)
     if sweep:
-        found = replace(found, k_selection=sweep, warnings=(*sweep.warnings, *found.warnings))
+        news = (notice for notice in found.warnings if notice.code not in dict(sweep.warnings))
+        found = replace(found, k_selection=sweep, warnings=(*sweep.warnings, *news))
     if stability:
         with stage("measuring stability", end, 1):
             found = replace(found, stability=stability_of(found, points, record, given, own))

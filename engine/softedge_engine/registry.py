@@ -4,7 +4,7 @@ Each module of `softedge_engine.algorithms` lists its own in `ALGORITHMS`, and i
 """
 
 import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from softedge_engine.data import checks
-from softedge_engine.data.points import Metric
+from softedge_engine.data.points import Metric, Points
 from softedge_engine.models.document import ModelDocument
 from softedge_engine.models.fit import Fit, Results
 from softedge_engine.specs import Options, PerRow
@@ -51,6 +51,8 @@ class Algorithm:
     """The first is the default."""
     finds_k: bool = False
     """Whether k may be None. Otherwise "auto" means a sweep over k."""
+    choose_k: Callable[[Points, Sequence[int] | None, Any], Any] | None = None
+    """From the points, the range of k and the options, a `Sweep` in place of that over round clusters."""
     compared: bool = False
     """Whether a comparison that names no algorithms runs it."""
     documents: tuple[type[ModelDocument], ...]

@@ -104,6 +104,13 @@ def test_rare_clusters_beside_a_long_one_are_found(features):
     assert adjusted_rand_score(auto(rows, 3, outlier_rule={"share": 0}).labels, truth) > 0.99
 
 
+@pytest.mark.parametrize("k", [1, 30, 60])
+def test_a_k_that_leaves_no_choice_gets_k_means_and_an_honest_verdict(k):
+    fit = auto(np.random.default_rng(0).normal(size=(60, 3)), k)
+    assert (fit.algorithm, fit.choice.has_clusters) == ("kmeans", False)
+    assert "no other had room" in fit.choice.reason
+
+
 def test_memberships_come_only_from_a_mixture():
     assert auto(stretched(900)[0], 3, outputs=["memberships"]).memberships.shape == (900, 3)
     crisp = auto(KINDS["moons"][0](900)[0], 2, outputs=["memberships", "nearest"])

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from softedge_engine.automatic.choice import AutoResults
+from softedge_engine.automatic.choosing_k import choose_k_of_any_shape
 from softedge_engine.automatic.fit import AutoOptions, auto
 from softedge_engine.automatic.memory import choice_bytes
 from softedge_engine.cluster.document import CenterDocument
@@ -32,7 +33,7 @@ ALGORITHMS = (
         class_name="Auto",
         title="Choose the algorithm, and k if it is left out",
         description="Flags outliers as DBKIFCM does, tries k-means, Gaussian mixtures, Genie linkage and spectral "
-        "clustering on a sample, and labels all rows with the simplest that no other clearly beats. `algorithm` "
+        "clustering on a sample, and labels all rows with the one that the others support most. `algorithm` "
         "names the winner, and `choice` says why.",
         examples={
             "Iris flowers": {"dataset": "iris", "k": 3},
@@ -43,6 +44,7 @@ ALGORITHMS = (
         results=AutoResults,
         outputs=(*OF_EVERY_MODEL, "memberships", *OF_A_FILTER),
         finds_k=True,
+        choose_k=choose_k_of_any_shape,
         documents=(CenterDocument, MixtureDocument, PrototypeDocument),
         memory=_memory,
         warm_up=_warm_up,

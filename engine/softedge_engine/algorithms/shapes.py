@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from softedge_engine.automatic.choosing_k import choose_k_of_any_shape
 from softedge_engine.neighbors.knn import nearest_neighbors
 from softedge_engine.registry import Algorithm
 from softedge_engine.shapes.hdbscan import METRICS, HdbscanOptions, hdbscan
@@ -38,6 +39,7 @@ ALGORITHMS = (
         outputs=(*OF_EVERY_MODEL, *OF_A_FILTER, "strengths"),
         metrics=METRICS,
         finds_k=True,
+        choose_k=choose_k_of_any_shape,
         documents=(PrototypeDocument,),
         memory=hdbscan_memory,
         warm_up=_warm_up,
@@ -51,6 +53,7 @@ ALGORITHMS = (
         examples={"Two lines": {"data": _TWO_LINES, "k": 2, "neighbors": 3}, "Wines": {"dataset": "wine", "k": 3}},
         fit=spectral,
         options=SpectralOptions,
+        choose_k=choose_k_of_any_shape,
         metrics=METRICS,
         documents=(PrototypeDocument,),
         memory=spectral_memory,

@@ -20,6 +20,8 @@ MOST_MIXTURE_FEATURES = 100
 """In more, as in embeddings, covariances have so many numbers that a mixture only repeats its start."""
 MOST_SPECTRAL_K = 64
 """Its time grows with the square of k, and so many clusters are seldom of odd shapes."""
+_LEAST_MEAN_SIZE = 3
+"""Smaller clusters have no shape."""
 _DOUBT, _NO_EDGE = 0.5, 0.025
 """In units of one row's edges."""
 _GINI_THRESHOLDS = (0.3, 0.1, 0.5)
@@ -60,7 +62,7 @@ def scored(cuts: Cuts, k: int, algorithm: str, labels: Integers, **options: Any)
 def candidates(nodes: Neighborhood, cuts: Cuts, round_labels: Integers, k: int, seed: int) -> list[Candidate]:
     """The first is k-means, which gives the nodes `round_labels`."""
     found = [scored(cuts, k, "kmeans", round_labels)]
-    if cuts.weights_of(round_labels, k)[0].mean() < _NO_EDGE or k > len(nodes.rows):
+    if cuts.weights_of(round_labels, k)[0].mean() < _NO_EDGE or len(nodes.rows) < _LEAST_MEAN_SIZE * k:
         return found
     if k <= MOST_SPECTRAL_K:
         with stage("trying spectral clustering", 0, 0.4):

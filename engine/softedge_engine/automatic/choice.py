@@ -7,6 +7,7 @@ from softedge_engine.automatic.vote import Ranked
 from softedge_engine.models.fit import Results
 from softedge_engine.specs import Reply
 
+_NEXT_TO_NONE = 0.01
 _NAMES = {
     "kmeans": "k-means",
     "gmm": "a Gaussian mixture",
@@ -55,13 +56,20 @@ def contenders(ranking: list[Ranked], k: int) -> list[Contender]:
     ]
 
 
+def is_uncut(ranking: list[Ranked], k: int) -> bool:
+    """Whether the first clusters that were tried lie so far apart that no others were."""
+    return k > 1 and len(ranking) == 1 and ranking[0].candidate.cut < _NEXT_TO_NONE
+
+
 def reason_for(ranking: list[Ranked], k: int) -> str:
     best = ranking[0].candidate
     if best.options.get("linkage") == "single":
         return f"Chose single linkage, since clear gaps part the rows into exactly {k} groups, some small and far out."
     chose = f"Chose {_NAMES[best.algorithm]} for {k} cluster{'s' * (k != 1)}"
-    if len(ranking) == 1:
+    if is_uncut(ranking, k):
         return f"{chose}: it is the simplest method, and it parts next to no rows from their nearest neighbours."
+    if len(ranking) == 1:
+        return f"{chose}: it is the simplest method, and no other had room to differ."
     if best.algorithm == "kmeans":
         return f"{chose}: it is the simplest method, and no other did clearly better."
     simplest = next(one for one, _ in ranking if one.algorithm == "kmeans")

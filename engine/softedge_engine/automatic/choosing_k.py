@@ -4,6 +4,7 @@ Three counts are taken, and each misses clusters sooner than it invents them, so
 the peaks of density, the pieces that the graph parts into cheaply, and the round clusters of `choose_k`.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from math import sqrt
 from typing import NamedTuple
@@ -12,15 +13,21 @@ import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.automatic.cuts import Cuts
+from softedge_engine.automatic.evidence import Evidence
 from softedge_engine.cluster.kmeans import kmeans
-from softedge_engine.data.points import already_scaled
-from softedge_engine.progress import report
+from softedge_engine.data.points import Points, already_scaled
+from softedge_engine.outliers.screening import screen
+from softedge_engine.progress import report, stage
 from softedge_engine.selection.records import Candidate, Sweep
+from softedge_engine.selection.sweep import choose_k
 from softedge_engine.shapes.neighborhood import Neighborhood
 from softedge_engine.simd.jit import kernel
+from softedge_engine.specs import DistanceRule, Options
 from softedge_engine.trees.dendrogram import labels_at, to_linkage_matrix
 from softedge_engine.trees.genie import link_genie
 
+_ROUGH_K = 10
+"""For the outlier rule, while k is not yet known."""
 # A peak is this many times as dense as the pass to a higher one. Chance does not do that among evenly spread rows.
 _PEAK_OVER_PASS = 2.3
 # The density around a few neighbours says little where the rows spread in more directions than this.
@@ -43,9 +50,18 @@ class Count(NamedTuple):
     reason: str = ""
 
 
-def count_clusters(nodes: Neighborhood, cuts: Cuts, round_clusters: Sweep, seed: int) -> Sweep:
+def choose_k_of_any_shape(points: Points, k_range: Sequence[int] | None, options: Options) -> Sweep:
     """The sweep of round clusters, with another k in front if that counts the clusters better."""
-    (k, reason), round_k = count_shapes(nodes, cuts), round_clusters.recommended_k
+    seed, rule = options.seed, getattr(options, "outlier_rule", DistanceRule())
+    with stage("finding outliers", 0, 0.2):
+        points = screen(points, min(_ROUGH_K, points.weighted_count), rule, seed).inliers
+    with stage("counting round clusters", 0.2, 0.7):
+        round_clusters = choose_k(points, k_range, seed=seed)
+    with stage("counting other shapes", 0.7, 1):
+        _, nodes, cuts = Evidence.of(points, 1, seed)
+        (k, reason), round_k = _count_shapes(nodes, cuts), round_clusters.recommended_k
+    if k_range is not None and not k_range[0] <= k <= k_range[1]:
+        return round_clusters
     finds_as_many = round_clusters.has_clusters and round_k >= k
     if k == 1 or (finds_as_many and (round_k in (k, round_clusters.elbow) or _are_whole(nodes, round_k, seed))):
         return round_clusters
@@ -58,13 +74,25 @@ def count_clusters(nodes: Neighborhood, cuts: Cuts, round_clusters: Sweep, seed:
     return replace(round_clusters, recommended_k=k, reason=reason, candidates=shortlist, has_clusters=True, warnings=())
 
 
+def shows_clusters(evidence: Evidence, k: int, seed: int) -> bool:
+    """Whether the rows have clusters, k or any other number. The cheapest tests come first."""
+    _, nodes, cuts = evidence
+    points = already_scaled(nodes.rows, nodes.masses)
+    return (
+        (_gaps_count(nodes) and _density_peaks(nodes) > 1)
+        or (k <= len(nodes.rows) and choose_k(points, [k, k], seed=seed).has_clusters)
+        or _count_shapes(nodes, cuts).k > 1
+        or choose_k(points, seed=seed).has_clusters
+    )
+
+
 def with_sizes(sweep: Sweep, sizes: Integers) -> Sweep:
     """The chosen k is listed with the sizes of the final fit."""
     chosen = sweep.candidates[0]._replace(sizes=tuple(sorted(sizes.tolist(), reverse=True)))
     return replace(sweep, candidates=(chosen, *sweep.candidates[1:]))
 
 
-def count_shapes(nodes: Neighborhood, cuts: Cuts) -> Count:
+def _count_shapes(nodes: Neighborhood, cuts: Cuts) -> Count:
     """The first two of the three counts."""
     if not _gaps_count(nodes):
         return Count(1)
@@ -73,10 +101,6 @@ def count_shapes(nodes: Neighborhood, cuts: Cuts) -> Count:
     if peaks >= pieces or is_chance:
         return Count(peaks, f"The rows have {peaks} dense regions, with thin ground or gaps between them.")
     return Count(pieces, f"The rows part into {pieces} groups that few neighbours join, and no further.")
-
-
-def has_peaks(nodes: Neighborhood) -> bool:
-    return _gaps_count(nodes) and _density_peaks(nodes) > 1
 
 
 def _gaps_count(nodes: Neighborhood) -> bool:

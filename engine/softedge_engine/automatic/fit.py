@@ -9,35 +9,27 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from softedge_engine.automatic.candidates import Candidate, candidates, scored
-from softedge_engine.automatic.choice import AutoResults, Choice, contenders, reason_for
-from softedge_engine.automatic.choosing_k import count_clusters, count_shapes, has_peaks, with_sizes
-from softedge_engine.automatic.cuts import Cuts
+from softedge_engine.automatic.choice import AutoResults, Choice, contenders, is_uncut, reason_for
+from softedge_engine.automatic.choosing_k import choose_k_of_any_shape, shows_clusters, with_sizes
+from softedge_engine.automatic.evidence import Evidence, is_whole
 from softedge_engine.automatic.far_groups import may_have_far_groups, pieces_with_far_groups
 from softedge_engine.automatic.vote import Ranked, ranked
 from softedge_engine.cluster.cmeans import screen_for_k
 from softedge_engine.cluster.kmeans import kmeans
-from softedge_engine.data.points import Points, Rows, already_scaled
+from softedge_engine.data.points import Rows
 from softedge_engine.errors import Notice
 from softedge_engine.mixtures.fit import MixtureOptions, fit_from
 from softedge_engine.mixtures.search import TRIAL_TOLERANCE
 from softedge_engine.models.fit import Fit, Task, task_of
 from softedge_engine.outliers.screening import Screening, screen
 from softedge_engine.progress import stage
-from softedge_engine.selection.records import Sweep
-from softedge_engine.selection.sweep import choose_k
 from softedge_engine.shapes.fit import finish
-from softedge_engine.shapes.graph import NEIGHBORS
-from softedge_engine.shapes.neighborhood import Neighborhood, scaled_sample
-from softedge_engine.shapes.spectral import usual_neighbors
+from softedge_engine.shapes.neighborhood import Neighborhood
 from softedge_engine.specs import DistanceRule, Options, Outputs, UsualOutputs, wanted_outputs
 from softedge_engine.specs.outputs import OF_A_FILTER, OF_EVERY_MODEL
 
-# Enough rows that thin shapes stay in one piece. Up to twice as many are taken whole.
-_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER = 5000, 50
 _RESTARTS = 2
 """Of k-means on many rows, where its own race of rival starts would take longer than all the other candidates."""
-_ROUGH_K = 10
-"""For the outlier rule, while k is not yet known."""
 _NO_CLUSTERS = "The data shows no clear clusters, so treat these as convenient segments."
 
 
@@ -46,31 +38,10 @@ class AutoOptions(Options):
     """Which rows are outliers, as for DBKIFCM. All automatic by default."""
 
 
-class _Evidence(NamedTuple):
-    points: Points
-    nodes: Neighborhood
-    cuts: Cuts
-
-    @classmethod
-    def of(cls, points: Points, k: int, seed: int) -> "_Evidence":
-        sample = scaled_sample(points, sample_size(points.weighted_count, k), seed)
-        nodes = Neighborhood.of(sample, points.metric, NEIGHBORS, merge_repeats=True)
-        return cls(points, nodes, Cuts.on(nodes.graph(usual_neighbors(len(nodes.rows), 1))))
-
-
 class _Outcome(NamedTuple):
     fit: Fit
     ranking: list[Ranked]
-    evidence: _Evidence
-
-
-def sample_size(rows: int, k: int) -> int:
-    size = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER * k)
-    return rows if rows <= 2 * size else size
-
-
-def _is_whole(points: Points, k: int) -> bool:
-    return sample_size(points.weighted_count, k) == points.weighted_count
+    evidence: Evidence
 
 
 def auto(rows: Rows, k: int | None = None, **keywords: Any) -> Fit:
@@ -93,7 +64,7 @@ def auto(rows: Rows, k: int | None = None, **keywords: Any) -> Fit:
     seed, sweep, low = task.options.seed, None, 0.0
     if k is None:
         with stage("choosing k", 0, low := 0.5):
-            sweep = _sweep(task)
+            sweep = choose_k_of_any_shape(task.points, None, task.options)
         k = sweep.recommended_k
     k = task.checked_k(k)
     with stage("choosing the algorithm", low, 1):
@@ -101,7 +72,7 @@ def auto(rows: Rows, k: int | None = None, **keywords: Any) -> Fit:
             screening = screen_for_k(task.points, k, task.options.outlier_rule, seed)
         far = None if sweep else _with_far_groups(task, k, screening)
         fit, ranking, evidence = far or _by_vote(replace(task, points=screening.inliers), k, screening)
-    has_clusters = sweep.has_clusters if sweep else len(ranking) == 1 or _has_clusters(evidence, k, seed)
+    has_clusters = sweep.has_clusters if sweep else is_uncut(ranking, k) or shows_clusters(evidence, k, seed)
     sampled = len(evidence.nodes.positions)
     choice = Choice(
         reason=reason_for(ranking, k) + ("" if has_clusters else f" {_NO_CLUSTERS}"),
@@ -126,7 +97,7 @@ def _by_vote(task: Task[AutoOptions], k: int, screening: Screening) -> _Outcome:
     with stage("trying k-means", 0.15, 0.35):
         fit = _kmeans_fit(task, k, screening)
     with stage("trying other algorithms", 0.35, 0.8):
-        _, nodes, cuts = evidence = _Evidence.of(task.points, k, task.options.seed)
+        _, nodes, cuts = evidence = Evidence.of(task.points, k, task.options.seed)
         round_labels = np.empty(len(nodes.rows), np.int64)
         round_labels[nodes.nodes] = fit.labels[nodes.positions]
         ranking = ranked(candidates(nodes, cuts, round_labels, k, task.options.seed), nodes)
@@ -139,38 +110,18 @@ def _by_vote(task: Task[AutoOptions], k: int, screening: Screening) -> _Outcome:
 def _with_far_groups(task: Task[AutoOptions], k: int, screening: Screening) -> _Outcome | None:
     """The fit in which the flagged rows are clusters, if the k that was given counts them."""
     points, seed, flags = task.points, task.options.seed, screening.scores > 1
-    is_whole = _is_whole(points, k)
-    if task.options.outlier_rule != DistanceRule() or not (is_whole and may_have_far_groups(flags, points.features, k)):
+    if (
+        task.options.outlier_rule != DistanceRule()
+        or not is_whole(points, k)
+        or not may_have_far_groups(flags, points.features, k)
+    ):
         return None
-    _, nodes, cuts = evidence = _Evidence.of(points, k, seed)
+    _, nodes, cuts = evidence = Evidence.of(points, k, seed)
     if (pieces := pieces_with_far_groups(nodes, flags, k)) is None:
         return None
     winner = scored(cuts, k, "agglomerative", pieces, linkage="single")
     fit = _winners_fit(task, winner, nodes, screen(points, k, DistanceRule(share=0), seed))
     return _Outcome(fit, [Ranked(winner, 1.0)], evidence)
-
-
-def _sweep(task: Task[AutoOptions]) -> Sweep:
-    seed, rough_k = task.options.seed, min(_ROUGH_K, task.points.weighted_count)
-    with stage("finding outliers", 0, 0.2):
-        points = screen(task.points, rough_k, task.options.outlier_rule, seed).inliers
-    with stage("counting round clusters", 0.2, 0.7):
-        round_clusters = choose_k(points, seed=seed)
-    with stage("counting other shapes", 0.7, 1):
-        _, nodes, cuts = _Evidence.of(points, 1, seed)
-        return count_clusters(nodes, cuts, round_clusters, seed)
-
-
-def _has_clusters(evidence: _Evidence, k: int, seed: int) -> bool:
-    """By the cheapest evidence that there are some, whether k or not."""
-    _, nodes, cuts = evidence
-    points = already_scaled(nodes.rows, nodes.masses)
-    return (
-        has_peaks(nodes)
-        or choose_k(points, [k, k], seed=seed).has_clusters
-        or count_shapes(nodes, cuts).k > 1
-        or choose_k(points, seed=seed).has_clusters
-    )
 
 
 def _crisp(outputs: Outputs) -> Outputs:
@@ -181,7 +132,7 @@ def _crisp(outputs: Outputs) -> Outputs:
 
 def _kmeans_fit(task: Task[AutoOptions], k: int, screening: Screening) -> Fit:
     wanted: set[Any] = wanted_outputs(_crisp(task.outputs), (*OF_EVERY_MODEL, *OF_A_FILTER), 0)[0]
-    restarts = None if _is_whole(task.points, k) else _RESTARTS
+    restarts = None if is_whole(task.points, k) else _RESTARTS
     own = wanted.difference(OF_A_FILTER)
     fit = kmeans(task.points, k, seed=task.options.seed, restarts=restarts, outputs=own, match=task.match)
     flags = screening.scores > 1

@@ -1,7 +1,7 @@
 """An upper estimate of the bytes that the automatic fit takes."""
 
 from softedge_engine.automatic.candidates import MOST_SPECTRAL_K
-from softedge_engine.automatic.fit import sample_size
+from softedge_engine.automatic.evidence import sample_size
 from softedge_engine.registry import Workload
 from softedge_engine.shapes.graph import NEIGHBORS
 from softedge_engine.shapes.memory import graph_bytes, neighborhood_bytes, saved_bytes

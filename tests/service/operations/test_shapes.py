@@ -34,6 +34,36 @@ def test_the_parameters_of_a_reply_repeat_it(api, name):
     assert api(f"/cluster/{name}", data=MOONS, **fit["parameters"])["labels"] == fit["labels"]
 
 
+@pytest.mark.parametrize("fields", [{}, {"k_range": [2, 6]}])
+def test_a_chosen_k_need_not_count_round_clusters(api, name, fields):
+    fit = api(f"/cluster/{name}", data=MOONS, k="auto", **fields)
+    assert (fit["k"], fit["warnings"]) == (2, [])
+    assert api(f"/cluster/{name}", data=MOONS, k="auto", k_range=[3, 4])["k"] in (3, 4)
+
+
+@pytest.mark.parametrize(
+    ("rows", "sizes"),
+    [
+        ([[1, 2]], [1]),
+        ([[1, 2]] * 50, [50]),
+        (np.repeat(np.eye(3), 40, axis=0), [40, 40, 40]),
+        (np.r_[0:30, 100:130], [30, 30]),
+        (np.c_[MOONS * 1e-90, np.zeros(400)], [200, 200]),
+    ],
+    ids=["one row", "one kind", "three kinds", "one feature", "tiny with a constant column"],
+)
+def test_degenerate_rows_get_their_clusters(api, name, rows, sizes):
+    assert api(f"/cluster/{name}", data=rows, k=len(sizes))["sizes"] == sizes
+    assert api.refused(f"/cluster/{name}", data=rows, k=len(rows) + 1)["field"] == "k"
+
+
+def test_a_row_of_weight_0_is_labelled_but_bridges_nothing(api, name):
+    bridge = np.linspace(MOONS[TRUTH == 0].mean(axis=0), MOONS[TRUTH == 1].mean(axis=0), 100)
+    fit = api(f"/cluster/{name}", data=np.vstack([MOONS, bridge]), k=2, weights=[2] * 400 + [0] * 100)
+    assert len(fit["labels"]) == 500
+    assert adjusted_rand_score(fit["labels"][:400], TRUTH) > 0.98
+
+
 def test_a_fit_runs_as_a_job(api, name):
     body = {"data": MOONS.tolist(), "k": 2}
     job = api.client.post(f"/cluster/{name}", json=body, headers={"Prefer": "respond-async"}).headers["location"]

@@ -19,6 +19,7 @@ const USES = {
   number: ["Number", withOptions({ role: "number" })],
   log: ["Number, by its logarithm", withOptions({ role: "number", transform: "log" })],
   plain: ["Number, never by its logarithm", withOptions({ role: "number", transform: "none" })],
+  real: ["Number, with no code for missing", withOptions({ role: "number", missing_values: [] })],
   category: ["Category", withOptions({ role: "category" })],
   date: ["Date", withOptions({ role: "date" })],
   boolean: ["Yes or no", withOptions({ role: "boolean" })],

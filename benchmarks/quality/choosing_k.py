@@ -1,25 +1,29 @@
 """Choosing k with only the rows given, beside a loop of scikit-learn's k-means and silhouette, and EVoC."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
+import polars as pl
+import polars.selectors as cs
 from scipy.spatial.distance import pdist
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 from sklearn.neighbors import KNeighborsClassifier
-from threadpoolctl import threadpool_limits
+from sklearn.preprocessing import scale
 
 import softedge_engine as engine
 from benchmarks.quality import sets
+from benchmarks.quality.routes import post
 from benchmarks.quality.sets import Labelled, Table
 
 _CLEAN = ("kmeans", "agglomerative", "dbkifcm")
 _WITH_OUTLIERS = ("dbkifcm", "dofcm")
 _SUBSETS, _SUBSET_SEED = (5, 20, 40), 7
+_LOOP_ROWS = 3000
+"""Of a table's numbers, the loop gets this many rows, as its silhouettes take every pair."""
 
 
 def separated(k: int, features: int, seed: int) -> Labelled:
@@ -45,30 +49,13 @@ def ari(data: Labelled, labels: np.ndarray) -> float:
     return adjusted_rand_score(data.truth[data.truth >= 0], labels[data.truth >= 0])
 
 
-def cpu_seconds(work: Callable[[], object]) -> float:
-    """On one thread, the least of three runs after one that compiles."""
-    engine.set_threads(1)
-    times = []
-    with threadpool_limits(1):
-        for _ in range(4):
-            began = time.process_time()
-            work()
-            times.append(time.process_time() - began)
-    return min(times[1:])
-
-
 def silhouette_loop(rows: np.ndarray) -> np.ndarray:
     """The usual recipe: the labels of the best silhouette, for k from 2 to 10."""
     fits = [KMeans(k, random_state=0).fit_predict(rows) for k in range(2, 11)]
     return max(fits, key=partial(silhouette_score, rows))
 
 
-def _automatic(algorithm: str, rows: np.ndarray, seed: int = 0, **options) -> engine.Fit:
-    k = engine.choose_k(rows, algorithm=algorithm, seed=seed, **options).recommended_k
-    return getattr(engine, algorithm)(rows, k, seed=seed, outputs=["labels", "nearest"], **options)
-
-
-def _evoc(rows: np.ndarray) -> np.ndarray:
+def evoc_labels(rows: np.ndarray) -> np.ndarray:
     from evoc import EVoC
 
     return EVoC(random_state=0).fit_predict(rows)
@@ -112,38 +99,50 @@ def generated(_folder: Path, seeds: int) -> Table:
 
 
 def embeddings(folder: Path, seeds: int) -> Table:
-    """Text embeddings under the cosine metric: the k chosen over the seeds, the mean ARI, and CPU seconds"""
-    yield (
-        *("Set", "Classes", "k chosen", "DBKIFCM's ARI", "at the true k", "k-means' ARI", "EVoC's k", "EVoC's ARI"),
-        *("Seconds to choose k", "and to fit k-means", "EVoC's seconds"),
-    )
+    """Text embeddings under the cosine metric: the k chosen over the seeds, and the mean ARI"""
+    yield "Set", "Classes", "k chosen", "DBKIFCM's ARI", "at the true k", "k-means' ARI", "EVoC's k", "EVoC's ARI"
     for name, data in text_embeddings(folder):
         rows, draws = data.rows, range(max(seeds // 20, 1))
-        fuzzy = [_automatic("dbkifcm", rows, seed, metric="cosine") for seed in draws]
-        crisp = [_automatic("kmeans", rows, seed, metric="cosine") for seed in draws]
-        given = [engine.dbkifcm(rows, data.k, metric="cosine", seed=seed, outputs=["nearest"]) for seed in draws]
+        fuzzy, given, crisp = (
+            [fit(rows, k, metric="cosine", seed=seed, outputs=["nearest"]) for seed in draws]
+            for fit, k in ((engine.dbkifcm, "auto"), (engine.dbkifcm, data.k), (engine.kmeans, "auto"))
+        )
         scores = [np.mean([ari(data, fit.nearest) for fit in fits]) for fits in (fuzzy, given, crisp)]
-        peer, ks = _evoc(rows), sorted(fit.k for fit in fuzzy)
-        works = partial(engine.choose_k, metric="cosine"), partial(_automatic, "kmeans", metric="cosine"), _evoc
+        peer, ks = evoc_labels(rows), sorted(fit.k for fit in fuzzy)
         yield (
             *(name, str(data.k), f"{ks[0]} to {ks[-1]}", *(f"{score:.3f}" for score in scores)),
             *(str(peer.max() + 1), f"{ari(data, _with_noise_assigned(rows, peer)):.3f}"),
-            *(f"{cpu_seconds(partial(work, rows)):.2f}" for work in works),
         )
 
 
 def labelled_tables(folder: Path, _seeds: int) -> Table:
-    """Real tables, standardised: the ARI of k-means with no k given, and CPU time"""
-    yield "Set", "Rows", "Classes", "k chosen", "ARI", "at the true k", "The loop's ARI", "Its time over ours"
+    """Real tables, standardised: the ARI of k-means with no k given"""
+    yield "Set", "Rows", "Classes", "k chosen", "ARI", "at the true k", "The loop's ARI"
     found = []
     for name, raw in sets.from_archives(folder / "labelled").items():
         data = raw.standardised()
-        ours, loop = partial(_automatic, "kmeans", data.rows), partial(silhouette_loop, data.rows)
-        scores = [ari(data, labels) for labels in (ours().labels, engine.kmeans(data.rows, data.k).labels, loop())]
-        found.append([*scores, cpu_seconds(loop) / cpu_seconds(ours)])
-        shown = _shown(engine.choose_k(data.rows))
-        yield name, f"{len(data.rows):,}", str(data.k), shown, *(f"{value:.2f}" for value in found[-1])
-    yield "**Mean**", "", "", "", *(f"{value:.2f}" for value in np.mean(found, axis=0))
+        ours, given = engine.kmeans(data.rows, "auto"), engine.kmeans(data.rows, data.k)
+        found.append([ari(data, labels) for labels in (ours.labels, given.labels, silhouette_loop(data.rows))])
+        yield name, f"{len(data.rows):,}", str(data.k), _shown(ours.k_selection), *(f"{one:.2f}" for one in found[-1])
+    if found:
+        yield "**Mean**", "", "", "", *(f"{value:.2f}" for value in np.mean(found, axis=0))
 
 
-PARTS = (round_sets, generated, embeddings, labelled_tables)
+def exports(folder: Path, seeds: int) -> Table:
+    """Tables through DBKIFCM's route with k "auto": the k over the seeds, and the first seed's segments"""
+    yield "Table", "Rows", "k chosen", "Has clusters", "Shortlist", "Smallest cluster", "Stability", "The loop's k"
+    for path in sorted((folder / "exports").glob("*.csv")):
+        table = pl.read_csv(path, infer_schema_length=None, null_values=["NA", " "])
+        fit = partial(post, "/cluster/dbkifcm", data=table.to_dicts(), k="auto", outputs=[])
+        replies = [fit(seed=seed, stability=not seed) for seed in range(max(seeds // 20, 1))]
+        first, found = replies[0], sum(reply.k_selection.has_clusters for reply in replies)
+        numbers = table.select(cs.numeric()).drop_nulls().to_numpy()[:_LOOP_ROWS]
+        yield (
+            *(path.stem, f"{len(table):,}", ", ".join(str(reply.k) for reply in replies), f"{found} of {len(replies)}"),
+            ", ".join(str(candidate.k) for candidate in first.k_selection.candidates),
+            *(f"{min(first.sizes) / len(table):.1%}", f"{first.stability.overall:.2f}"),
+            str(silhouette_loop(scale(numbers)).max() + 1),
+        )
+
+
+PARTS = (round_sets, generated, embeddings, labelled_tables, exports)

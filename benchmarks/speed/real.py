@@ -3,7 +3,6 @@
 The photos come with scikit-learn. The rest is read from the folder of `--data`, which docs/quality.md describes.
 """
 
-import importlib.util
 import os
 import warnings
 from collections.abc import Iterator
@@ -13,7 +12,6 @@ from pathlib import Path
 import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.datasets import load_sample_image
-from sklearn.metrics import silhouette_score
 from sklearn.preprocessing import scale
 
 import softedge_engine as engine
@@ -23,32 +21,26 @@ from softedge_service import tables
 _LEAST_TABLE_ROWS = 1000
 
 
-def _shape(rows: np.ndarray) -> str:
+def shape_of(rows: np.ndarray) -> str:
     return f"{len(rows):,} x {rows.shape[1]}"
 
 
 def _whole_fit(name: str, rows: np.ndarray, k: int, target: float, **options: str) -> Case:
     peers = {"scikit-learn, ten restarts": lambda: KMeans(k, n_init=10, random_state=0).fit(rows)}
     ours = partial(engine.dbkifcm, rows, k, outputs=["outliers", "outlier_scores"], **options)
-    return Case(f"DBKIFCM, converged, {name}, {_shape(rows)}, k = {k}", ours, peers, target, lambda a, _: a.converged)
-
-
-def _silhouette_loop(rows: np.ndarray) -> int:
-    return max(range(2, 11), key=lambda k: silhouette_score(rows, KMeans(k, random_state=0).fit_predict(rows)))
-
-
-def _evoc(rows: np.ndarray) -> np.ndarray:
-    from evoc import EVoC
-
-    return EVoC(random_state=0).fit_predict(rows)
+    return Case(f"DBKIFCM, converged, {name}, {shape_of(rows)}, k = {k}", ours, peers, target, lambda a, _: a.converged)
 
 
 def _tables(folder: Path) -> Iterator[tuple[str, np.ndarray]]:
-    """Both sides get the same scaled features."""
     for path in sorted(folder.glob("exports/*.csv")):
         yield path.stem, tables.fit_encoding(tables.read_file(path, "csv", max_bytes=2**30)).matrix
     for path in sorted(folder.glob("labelled/*.npz")):
         yield path.stem, np.load(path)["rows"].astype(np.float64)
+
+
+def large_tables(folder: Path) -> Iterator[tuple[str, np.ndarray]]:
+    """Both sides get the same scaled features."""
+    return ((name, scale(features)) for name, features in _tables(folder) if len(features) >= _LEAST_TABLE_ROWS)
 
 
 def cases() -> Iterator[Case]:
@@ -58,17 +50,9 @@ def cases() -> Iterator[Case]:
     if DATA_VARIABLE not in os.environ:
         return
     folder = Path(os.environ[DATA_VARIABLE])
-    for name, features in _tables(folder):
-        if len(rows := scale(features)) >= _LEAST_TABLE_ROWS:
-            yield _whole_fit(name, rows, 6, 10)
-            peers = {"scikit-learn, k = 2 to 10": partial(_silhouette_loop, rows)}
-            yield Case(f"DBKIFCM, k auto, {name}, {_shape(rows)}", partial(engine.dbkifcm, rows, "auto"), peers, 5)
+    for name, rows in large_tables(folder):
+        yield _whole_fit(name, rows, 6, 10)
     for path in sorted(folder.glob("embeddings/*.npz")):
         rows = np.load(path)["rows"].astype(np.float32)
         for k in (20, 77, 150):
             yield _whole_fit(path.stem, rows, k, 5, metric="cosine")
-        peers = {"EVoC": partial(_evoc, rows)} if importlib.util.find_spec("evoc") else {}
-        ours = partial(engine.dbkifcm, rows, "auto", metric="cosine")
-        for compile_it in peers.values():
-            compile_it()
-        yield Case(f"DBKIFCM, k auto, {path.stem}, {_shape(rows)}", ours, peers, 1)

@@ -89,7 +89,9 @@ def _plain_filter(
 ) -> tuple[SummaryFilter, list[Floats]]:
     """The filter of one radius, and what was `_measured` to find it."""
     isolation, _, weights = measured = _measured(points, summaries, mass)
-    radius = automatic_radius(pilot, k, len(summaries.means), isolation, weights)
+    # Beside numbers, the columns of categories are faint.
+    numbers = np.count_nonzero(np.broadcast_to(points.scaling.columns if points.scaling else True, points.features))
+    radius = automatic_radius(pilot, k, len(summaries.means), int(numbers) or points.features, isolation, weights)
     return SummaryFilter(points.space, summaries, mass, radius, summaries.means[:0], np.empty(0)), measured
 
 

@@ -23,6 +23,8 @@ _LATTICE_STEPS, _LATTICE_HEAPS = 2.1, 256
 """A rounded row may be two steps from company. So many of the commonest rows show the step."""
 _SMOOTHING, _STEP = 0.4, 0.01
 """Of the tail's histogram, in the natural logarithm of the excess over the median."""
+_WIDE, _WIDE_SMOOTHING = 64, 0.25
+"""From so many features on, distances crowd together, and more smoothing would bridge the gap to the outliers."""
 _THIN_SHARE = 0.002
 """A tail has ended where one unit of that logarithm holds less of the weight."""
 _LEAST_LIKENESS, _CLEAR_LIKENESS = 0.39, 0.55
@@ -38,8 +40,8 @@ def fence_factor(features: int) -> float:
     return 1 + 3 / math.sqrt(features)
 
 
-def automatic_radius(pilot: Sample, k: int, cells: int, isolation: Floats, weights: Floats) -> float:
-    """From the isolation and weight of every row, and a pilot sample of them that was cut into so many cells."""
+def automatic_radius(pilot: Sample, k: int, cells: int, features: int, isolation: Floats, weights: Floats) -> float:
+    """From each row's isolation and weight, and the sample that was cut into `cells`. So many `features` count."""
     typical = isolation[pilot.positions]
     first, kind = distinct(pilot.rows)
     # A heap of one value, such as 0, says nothing about the spacing of the other rows.
@@ -48,9 +50,9 @@ def automatic_radius(pilot: Sample, k: int, cells: int, isolation: Floats, weigh
     # A training row is part of its own cell, and a new row like it is not.
     own_part = cells / len(pilot.rows)
     step = _lattice_step(pilot.rows, first, np.bincount(kind), k)
-    fence = max(bulk * fence_factor(pilot.rows.shape[1]) * (1 + own_part), _LATTICE_STEPS * step)
+    fence = max(bulk * fence_factor(features) * (1 + own_part), _LATTICE_STEPS * step)
     # If the bulk is nothing but heaps, any row that is visibly off them is an outlier.
-    radius = _end_of_tail(isolation, weights, middle, fence or typical_distance(pilot.rows) / 16)
+    radius = _end_of_tail(isolation, weights, middle, fence or typical_distance(pilot.rows) / 16, features)
     return min(radius, _ceiling(pilot.rows, typical <= radius, middle, own_part))
 
 
@@ -61,13 +63,14 @@ def _lattice_step(rows: Floats, first: Integers, repeats: Integers, k: int) -> f
     return float(np.median(gaps(rows[first[heaps]]))) if len(heaps) > k else 0.0
 
 
-def _end_of_tail(isolation: Floats, weights: Floats, middle: float, fence: float) -> float:
+def _end_of_tail(isolation: Floats, weights: Floats, middle: float, fence: float, features: int) -> float:
     """The first value from `fence` up at which the smoothed histogram is thin, or rises again."""
-    reach = round(4 * _SMOOTHING / _STEP)
+    smoothing = _SMOOTHING if features < _WIDE else _WIDE_SMOOTHING
+    reach = round(4 * smoothing / _STEP)
     tail = np.flatnonzero(isolation > middle + (fence - middle) * np.exp(-reach * _STEP))
     steps = (np.log(isolation[tail] - middle) - np.log(fence - middle)) / _STEP + reach
     shares = np.bincount(steps.round().clip(0).astype(np.int64), weights[tail], 2 * reach + 1) / weights.sum()
-    bell = np.exp(-0.5 * (np.arange(-reach, reach + 1) * _STEP / _SMOOTHING) ** 2)
+    bell = np.exp(-0.5 * (np.arange(-reach, reach + 1) * _STEP / smoothing) ** 2)
     density = np.convolve(shares, bell / bell.sum() / _STEP)[2 * reach :]
     ended = (density <= _THIN_SHARE) | (np.diff(density, append=np.inf) > 0)
     return float(middle + (fence - middle) * np.exp(ended.argmax() * _STEP))

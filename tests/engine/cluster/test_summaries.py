@@ -109,3 +109,10 @@ def test_a_few_equal_far_rows_get_no_centre_that_is_merely_spare():
     rows = blobs(CORNERS, 1000).rows
     rows[:6] = -999
     assert np.flatnonzero(engine.dbkifcm(rows, 5).outliers).tolist() == list(range(6))
+
+
+def test_a_few_strays_beyond_a_gap_in_wide_rows_are_no_tail():
+    random = np.random.default_rng(0)
+    rows = blobs(random.normal(size=(100, 96)), 60, 0.6).rows
+    rows[::250] = random.normal(size=(24, 96))
+    assert np.flatnonzero(engine.dbkifcm(rows, 100, metric="cosine").outliers).tolist() == list(range(0, 6000, 250))

@@ -72,6 +72,6 @@ def _cells_of_block(block: Block, frame: Frame, grain: float) -> tuple[Floats, F
 
 def _cells(rows: Floats, weights: Floats, grain: float) -> tuple[Floats, Floats]:
     kind = distinct(np.rint(rows / np.float64(grain))).kind
-    masses = np.bincount(kind, weights)
+    masses = np.bincount(kind, weights).astype(np.float64)
     sums = np.column_stack([np.bincount(kind, weights * column) for column in rows.T])
     return (sums[masses > 0] / masses[masses > 0, None]).astype(rows.dtype), masses[masses > 0]

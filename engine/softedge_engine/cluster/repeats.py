@@ -44,4 +44,5 @@ def _merged(block: Block) -> Merged | None:
     if len(distinct(probe).first) > (1 - _LEAST_REPEATED) * len(probe):
         return None
     first, kind = distinct(block.rows)
-    return Merged(Block(frozen(block.rows.take(first, axis=0)), np.bincount(kind, block.weights), 0, {}), kind)
+    weights = np.bincount(kind, block.weights).astype(np.float64)
+    return Merged(Block(frozen(block.rows.take(first, axis=0)), weights, 0, {}), kind)

@@ -70,7 +70,7 @@ def sparse_clusters(strays: Sample, ordinary: Floats, found: SummaryFilter, k: i
 
 def _outside(rows: Floats, groups: list[Group]) -> Flags:
     distances = distances_between(rows, np.array([group.center for group in groups]))
-    return np.logical_and.reduce(distances > [group.core for group in groups], axis=1)
+    return np.asarray(np.all(distances > [group.core for group in groups], axis=1))
 
 
 def _isolated_groups(strays: Sample, found: SummaryFilter, row_share: float) -> list[Group]:
@@ -92,11 +92,11 @@ def _isolated_groups(strays: Sample, found: SummaryFilter, row_share: float) -> 
         members = np.flatnonzero(core | (clearing & (stray_shares > 0)))
         center = np.average(places[members], axis=0, weights=shares[members], keepdims=True).astype(places.dtype)
         to_center = distances_between(places, center)[:, 0]
-        spread = np.quantile(to_center[members], BULK)
+        spread = float(np.quantile(to_center[members], BULK))
         # Background noise has the ordinary rows in its midst.
         if shares @ (to_center <= spread) > min(stray_shares[members].sum() / _LEAST_STRAY_SHARE, 0.5):
             continue
-        group = Group(center[0], ball[0], float(spread * fence_factor(features)), float(shares[members].sum()))
+        group = Group(center[0], ball[0], spread * fence_factor(features), float(shares[members].sum()))
         apart = (math.dist(group.center, other.center) > max(other.radius, spread) for other in groups)
         if len(members) >= LEAST_ROWS and all(apart):
             groups.append(group)

@@ -46,7 +46,7 @@ def summarize(sample: Sample, cells: int) -> Summaries:
 
     Nothing is drawn at random, and the order of the rows does not matter.
     """
-    rows, weights = sample.rows, sample.weights / np.median(sample.weights)
+    rows, weights = sample.rows, sample.weights / float(np.median(sample.weights))
     # The first cut of each cell is along a direction on which no lattice of values has ties.
     slant = np.random.default_rng(0).normal(size=rows.shape[1]).astype(rows.dtype)
     sizes, means, masses, variances = _cut_into_cells(rows, weights, cells, slant)
@@ -58,7 +58,7 @@ def summarize(sample: Sample, cells: int) -> Summaries:
             part[0] for part in _cut_into_cells(rows[nearest], weights[nearest], 1, slant)
         )
         kept[cell] = True
-    shares = masses[kept] / masses[kept].sum()
+    shares: Floats = masses[kept] / masses[kept].sum()
     return Summaries(means[kept], shares.astype(rows.dtype), variances[kept].astype(rows.dtype))
 
 
@@ -134,7 +134,7 @@ def _halve(rows: Floats, weights: Floats, members: Integers, mean: Floats, slant
                 pull[feature] += weight * (rows[row, feature] - mean[feature])
             # Swapping every row spares a branch that cannot be predicted.
             members[place], members[np.uint64(first)] = members[np.uint64(first)], member
-            first, mass, first_mass = first + beyond, mass + weights[row], first_mass + weights[row] * beyond
+            first, mass, first_mass = first + int(beyond), mass + weights[row], first_mass + weights[row] * beyond
         largest, length = 0.0, 0.0
         for feature in range(len(mean)):
             largest = max(largest, abs(pull[feature]))

@@ -75,7 +75,7 @@ async def put_model(
     responses={200: {"description": "The model.", "content": _DOCUMENT}, **NOT_MODIFIED},
 )
 def get_model(name: ModelReference, condition: Conditional, context: Context) -> Response:
-    """All that predict needs, as versioned JSON. The model of an outlier filter holds some of its training rows."""
+    """All that predict needs, as versioned JSON. An outlier rule with a given radius holds the training rows."""
     blobs = context.workspace.models.blobs
 
     def export(entry: Entry) -> Response:

@@ -77,10 +77,8 @@ def fit(algorithm: "engine.Algorithm", request: FitRequest, workspace: "Workspac
 
 def _parameters(request: FitRequest, found: "engine.Fit") -> dict[str, Any]:
     """The engine's parameters as fields of a request, so that a caller can send them back."""
-    used = dict(found.parameters)
-    if rule := used.get("outlier_rule"):
-        used["outlier_rule"] = {name: value for name, value in rule.items() if name != "reference_rows"}
-    return used | {name: value for name, value in request if name in ("init", "stability", "save_as", "match_model")}
+    given = {name: value for name, value in request if name in ("init", "stability", "save_as", "match_model")}
+    return dict(found.parameters) | given
 
 
 OPERATIONS = tuple(

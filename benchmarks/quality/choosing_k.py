@@ -12,7 +12,6 @@ from scipy.spatial.distance import pdist
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.preprocessing import scale
 
 import softedge_engine as engine
 from benchmarks.quality import sets
@@ -141,7 +140,7 @@ def exports(folder: Path, seeds: int) -> Table:
             *(path.stem, f"{len(table):,}", ", ".join(str(reply.k) for reply in replies), f"{found} of {len(replies)}"),
             ", ".join(str(candidate.k) for candidate in first.k_selection.candidates),
             *(f"{min(first.sizes) / len(table):.1%}", f"{first.stability.overall:.2f}"),
-            str(silhouette_loop(scale(numbers)).max() + 1),
+            str(silhouette_loop(Labelled(numbers, np.empty(0)).standardised().rows).max() + 1),
         )
 
 

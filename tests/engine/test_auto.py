@@ -43,6 +43,13 @@ def test_it_takes_the_simplest_method_that_suits(kind, count, given_k):
     assert (fit.choice.sample_size is None) == (count == 1200)
 
 
+@pytest.mark.parametrize("features", [6, 40, 200])
+def test_shapes_are_found_among_many_features(features):
+    random, (rows, truth) = np.random.default_rng(0), make_moons(1500, noise=0.05, random_state=0)
+    turned = rows @ np.linalg.qr(random.normal(size=(features, 2)))[0].T
+    assert adjusted_rand_score(auto(turned + random.normal(0, 0.01, turned.shape), 2).labels, truth) > 0.98
+
+
 def test_on_digits_it_beats_k_means():
     rows, truth = load_digits(return_X_y=True)
     assert adjusted_rand_score(auto(rows, 10).labels, truth) > 0.8 > adjusted_rand_score(kmeans(rows, 10).labels, truth)

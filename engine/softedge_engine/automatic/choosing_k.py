@@ -13,7 +13,7 @@ import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.automatic.cuts import Cuts
-from softedge_engine.automatic.evidence import Evidence
+from softedge_engine.automatic.evidence import Evidence, has_steps
 from softedge_engine.cluster.kmeans import kmeans
 from softedge_engine.data.points import Points, already_scaled
 from softedge_engine.outliers.screening import screen
@@ -41,8 +41,6 @@ _JUMP, _EVEN_GROWTH = 3.0, 1.5
 _INSIDE_OVER_BORDER, _WHOLE_SHARE = 1.65, 0.75
 # Along a curve, chance gaps make pieces. There they count only if they are not many more than the peaks.
 _CURVE_DIMENSIONS, _PIECES_PER_PEAK = 1.4, 1.5
-# A column is stepped if one value holds this share of the rows. In a plane, such steps are the shapes' own edges.
-_STEP_SHARE, _PLANE = 0.1, 2
 
 
 class Count(NamedTuple):
@@ -65,13 +63,16 @@ def choose_k_of_any_shape(points: Points, k_range: Sequence[int] | None, options
     finds_as_many = round_clusters.has_clusters and round_k >= k
     if k == 1 or (finds_as_many and (round_k in (k, round_clusters.elbow) or _are_whole(nodes, round_k, seed))):
         return round_clusters
-    others = [
-        Candidate(other.k, other.sizes, f"A {'coarser' if other.k < k else 'finer'} view, with {other.k} clusters.")
-        for other in round_clusters.candidates
-        if other.k != k
-    ]
-    shortlist = (Candidate(k, (), reason), *others[: len(round_clusters.candidates) - 1])
+    others = [other for other in round_clusters.candidates if other.k != k]
+    shortlist = (Candidate(k, (), reason), *_as_views(others[: len(round_clusters.candidates) - 1], k))
     return replace(round_clusters, recommended_k=k, reason=reason, candidates=shortlist, has_clusters=True, warnings=())
+
+
+def _as_views(others: Sequence[Candidate], k: int) -> list[Candidate]:
+    return [
+        other._replace(reason=f"A {'coarser' if other.k < k else 'finer'} view, with {other.k} clusters.")
+        for other in others
+    ]
 
 
 def shows_clusters(evidence: Evidence, k: int, seed: int) -> bool:
@@ -87,9 +88,9 @@ def shows_clusters(evidence: Evidence, k: int, seed: int) -> bool:
 
 
 def with_sizes(sweep: Sweep, sizes: Integers) -> Sweep:
-    """The chosen k is listed with the sizes of the final fit."""
+    """The chosen k is listed with the sizes of the final fit, and the others without advice on outliers."""
     chosen = sweep.candidates[0]._replace(sizes=tuple(sorted(sizes.tolist(), reverse=True)))
-    return replace(sweep, candidates=(chosen, *sweep.candidates[1:]))
+    return replace(sweep, candidates=(chosen, *_as_views(sweep.candidates[1:], chosen.k)))
 
 
 def _count_shapes(nodes: Neighborhood, cuts: Cuts) -> Count:
@@ -105,15 +106,7 @@ def _count_shapes(nodes: Neighborhood, cuts: Cuts) -> Count:
 
 def _gaps_count(nodes: Neighborhood) -> bool:
     """Repeats and stepped columns have gaps that only rounding made."""
-    return len(nodes.rows) >= max(2 * _LEAST_PIECE_ROWS, len(nodes.nodes) / 2) and not _has_steps(nodes.rows)
-
-
-def _has_steps(rows: Floats) -> bool:
-    if rows.shape[1] <= _PLANE:
-        return False
-    # Sorted values that are this many places apart are equal only within a step.
-    ordered, apart = np.sort(rows, axis=0), max(int(_STEP_SHARE * len(rows)), _LEAST_PIECE_ROWS)
-    return bool(((ordered[apart:] == ordered[:-apart]) & (ordered[0] < ordered[-1])).any())
+    return len(nodes.rows) >= max(2 * _LEAST_PIECE_ROWS, len(nodes.nodes) / 2) and not has_steps(nodes.rows)
 
 
 def _dimensions(nodes: Neighborhood) -> float:

@@ -13,6 +13,7 @@ import numpy as np
 
 from softedge_engine.arrays import Floats
 from softedge_engine.automatic.candidates import MOST_MIXTURE_FEATURES, Candidate
+from softedge_engine.automatic.evidence import has_steps
 from softedge_engine.metrics.agreement import adjusted_rand
 from softedge_engine.shapes.neighborhood import Neighborhood
 
@@ -32,9 +33,11 @@ class _Allowances(NamedTuple):
 
 _SEEN_FEATURES = 3
 _IN_SPACE = _Allowances(floor=0, unevenness=0.5, on_graph=1.5, stand_ins=((0.7, 1.3), (0.85, 2.0)))
-# In more features than can be seen, a stepped column or a rare value makes a clean gap that is no border of a group.
-_IN_A_TABLE = _Allowances(floor=0.02, unevenness=3, on_graph=1.5)
-# In embeddings, so does each tight family of near-copies.
+# In more features than can be seen, the rows with some rare value are cheap to cut off, and are no useful cluster.
+_IN_A_TABLE = _Allowances(floor=0, unevenness=3, on_graph=1.5)
+# A stepped column makes clean gaps that are no borders of groups.
+_WITH_STEPS = _IN_A_TABLE._replace(floor=0.02)
+# In embeddings, tight families of near-copies make cheap cuts that are no borders between topics.
 _IN_AN_EMBEDDING = _IN_A_TABLE._replace(on_graph=3)
 _SIMPLICITY = 0.02
 """k-means stands unless a mixture's clusters are narrower by this share."""
@@ -48,7 +51,7 @@ class Ranked(NamedTuple):
 
 def ranked(found: list[Candidate], nodes: Neighborhood) -> list[Ranked]:
     """The chosen one, and then the best of each other kind by falling support."""
-    agreement, allowed = np.eye(len(found)), _allowances(nodes.rows.shape[1])
+    agreement, allowed = np.eye(len(found)), _allowances(nodes.rows)
     for first, second in combinations(range(len(found)), 2):
         agreement[first, second] = agreement[second, first] = adjusted_rand(found[first].labels, found[second].labels)
     votes = np.array([_cost(candidate, nodes, allowed) for candidate in found]) ** -2
@@ -61,10 +64,12 @@ def ranked(found: list[Candidate], nodes: Neighborhood) -> list[Ranked]:
     return list(kinds.values())
 
 
-def _allowances(features: int) -> _Allowances:
-    if features > MOST_MIXTURE_FEATURES:
+def _allowances(rows: Floats) -> _Allowances:
+    if (features := rows.shape[1]) > MOST_MIXTURE_FEATURES:
         return _IN_AN_EMBEDDING
-    return _IN_A_TABLE if features > _SEEN_FEATURES else _IN_SPACE
+    if features <= _SEEN_FEATURES:
+        return _IN_SPACE
+    return _WITH_STEPS if has_steps(rows) else _IN_A_TABLE
 
 
 def _cost(candidate: Candidate, nodes: Neighborhood, allowed: _Allowances) -> float:

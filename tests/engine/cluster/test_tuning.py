@@ -26,7 +26,7 @@ def test_one_close_pair_does_not_make_all_memberships_crisp():
 
 
 def test_a_small_cluster_keeps_its_centre_beside_a_large_one():
-    data = blobs([[0, 0], [11, 0]], [5000, 40])
+    data = blobs([[0, 0], [9, 0]], [5000, 60])
     start = engine.kmeans(data.rows, 2).centers
     assert centroid_index(start, data.centers) == 0
     assert np.abs(engine.fcm(data.rows, 2).centers - data.centers).max() < 1.5

@@ -92,7 +92,7 @@ class Displayed:
 
     def _columns(self) -> dict[str, Any]:
         """Arrays, or lists where they hold text or the nulls of dropped rows."""
-        arrays = {name: array for name in PER_ROW if (array := self._field(name)) is not None}
+        arrays: dict[str, Any] = {name: array for name in PER_ROW if (array := self._field(name)) is not None}
         if not arrays:
             raise InvalidInput("There are no per-row results. Name some in `outputs`; for a tree, give `k`.", "outputs")
         split = result_columns(arrays).items()

@@ -1,6 +1,7 @@
 """The record of the Gaussian mixture."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from softedge_engine.mixtures.model import MixtureDocument
 from softedge_engine.mixtures.search import forms_for
 from softedge_engine.parallel.blocks import block_edges
 from softedge_engine.registry import Algorithm, Workload
+from softedge_engine.selection.likelihood import choose_by_likelihood
 from softedge_engine.specs.outputs import OF_EVERY_MODEL
 
 _WORKING_COPIES = 16
@@ -59,6 +61,7 @@ ALGORITHMS = (
         options=MixtureOptions,
         results=MixtureResults,
         outputs=(*OF_EVERY_MODEL, "memberships"),
+        choose_k=partial(choose_by_likelihood, gmm),
         documents=(MixtureDocument,),
         memory=_memory,
         warm_up=_warm_up,

@@ -78,7 +78,8 @@ def _inner(rows: Floats, weights: Floats, exponent: float, manhattan: bool) -> _
     if len(rows) == 1:
         return _Inner(rows, np.zeros(1), 0.0)
     tile = as_tile(rows := frozen(rows), np.arange(len(rows)))
-    cores = _core_costs(tile, rows, np.bincount(kinds.ravel(), weights / weights.max()), exponent, manhattan)
+    masses = np.asarray(np.bincount(kinds.ravel(), weights / weights.max()), np.float64)
+    cores = _core_costs(tile, rows, masses, exponent, manhattan)
     parents, costs = _spanning_tree(tile, rows, cores, manhattan)
     is_inner = np.bincount(parents[1:], minlength=len(rows)) + (np.arange(len(rows)) > 0) > 1
     inner_edges = costs[1:][is_inner[1:] & is_inner[parents[1:]]]
@@ -133,7 +134,7 @@ def _spanning_tree(tile: Floats, rows: Floats, cores: Floats, manhattan: bool) -
     reaches, lengths, sources = np.full(size, np.inf), np.full(size, np.inf), np.zeros(size)
     # Infinite for the rows that are in the tree, so that no edge to them is ever better.
     floors = np.full(size, np.inf)
-    parents, costs, newest = np.zeros(len(rows), np.int64), np.zeros(len(rows)), np.int64(0)
+    parents, costs, newest = np.zeros(len(rows), np.int64), np.zeros(len(rows)), 0
     for row in range(1, len(rows)):
         floors[row] = cores[row]
     for _ in range(1, len(rows)):
@@ -152,7 +153,7 @@ def _spanning_tree(tile: Floats, rows: Floats, cores: Floats, manhattan: bool) -
             least, shortest = where(better, reach, least), where(better, length, shortest)
             place = where(better, places_from(first), place)
         shortest = where(least == smallest(least), shortest, np.inf)
-        newest = np.int64(smallest(where(shortest == smallest(shortest), place, np.inf)))
+        newest = int(smallest(where(shortest == smallest(shortest), place, np.inf)))
         parents[newest], costs[newest] = sources[newest], reaches[newest]
         floors[newest] = reaches[newest] = np.inf
     return parents, costs

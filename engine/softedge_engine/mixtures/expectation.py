@@ -1,6 +1,6 @@
 """The E step on a strip: each row's density under each component, and from those its memberships."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from softedge_engine.simd.jit import inlined, kernel, routine
 from softedge_engine.simd.math import exp2, is_single, log2
 from softedge_engine.simd.tiles import EUCLIDEAN, View, copy_lanes, load_strip, measure, new_tile
 from softedge_engine.simd.vector import Pack, lanes, load, maximum, minimum, read, splat, store, total, where, write
+
+Place = Any
+"""A whole number. A 0 is passed as `np.int64(0)`, or Numba would compile the routine again for that literal."""
 
 ROWS_AT_ONCE = 4
 """A whitening matrix is padded with zeros to a multiple of this many rows, which are applied together."""
@@ -43,7 +46,7 @@ def assign_rows(view: View, densities: Densities, labels: Integers, memberships:
 
 
 @routine
-def expect(tile: Floats, strip: int, densities: Densities, scratch: Floats, shares: Floats) -> Pack:
+def expect(tile: Floats, strip: Place, densities: Densities, scratch: Floats, shares: Floats) -> Pack:
     """Write a strip's memberships to the same strip of `shares`. Returns log2 of the mixture's density."""
     k = len(densities.means)
     if densities.tied:
@@ -74,7 +77,9 @@ def expect(tile: Floats, strip: int, densities: Densities, scratch: Floats, shar
 
 
 @inlined
-def _whitened(tile: Floats, strip: int, whitening: Floats, matrix: int, first: int) -> tuple[Pack, Pack, Pack, Pack]:
+def _whitened(
+    tile: Floats, strip: Place, whitening: Floats, matrix: Place, first: int
+) -> tuple[Pack, Pack, Pack, Pack]:
     """Four coordinates of W x, from `first` on."""
     a = b = c = d = splat(tile, 0)
     for feature in range(min(first + ROWS_AT_ONCE, tile.shape[1])):

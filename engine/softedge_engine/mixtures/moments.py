@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
-from softedge_engine.mixtures.expectation import Densities, expect
+from softedge_engine.mixtures.expectation import Densities, Place, expect
 from softedge_engine.simd.jit import inlined, kernel, routine
 from softedge_engine.simd.math import is_single
 from softedge_engine.simd.matmul import add_own_products
@@ -118,7 +118,7 @@ def _add(
     tile: Floats,
     shares: Floats,
     strips: int,
-    column: int,
+    column: Place,
     means: Floats,
     component: int,
     batch: Floats,

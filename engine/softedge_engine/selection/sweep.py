@@ -77,11 +77,11 @@ def choose_k(
         return _sweep_partitions(points, partitioner(points, algorithm, seed, **options), _range(k_range, points), seed)
     size = sample_size(_wanted(k_range, points.weighted_count)[-1])
     rule = outlier_rule(algorithm, options)
-    screened = points if counts_neighbors(rule) else _sampled(points, size, seed)
+    screened = points if counts_neighbors(rule) else sampled(points, size, seed)
     inliers = _inliers(screened, k_range, rule, seed)
     flagged = 1 - inliers.weighted_count / screened.weighted_count
     kept = round(points.weighted_count * (1 - flagged))
-    sample = _sampled(inliers, size, seed)
+    sample = sampled(inliers, size, seed)
     sweep = replace(_sweep_nested(sample, _range(k_range, sample), kept, flagged, seed), excluded=points.count - kept)
     if points.weighted_count <= size:
         return sweep
@@ -156,7 +156,7 @@ def _points(rows: Rows, algorithm: str, seed: int, options: dict[str, Any]) -> P
     return points
 
 
-def _sampled(points: Points, size: int, seed: int) -> Points:
+def sampled(points: Points, size: int, seed: int) -> Points:
     if points.weighted_count <= size:
         return points
     sample = draw(points.blocks, size, seed)
@@ -217,7 +217,7 @@ def _sweep_nested(points: Points, span: _Range, count: int, flagged: float, seed
         labels, centers, error = nested.fit(k)
         if points.space.cosine:
             error += _cost_of_unit_length(centers, labels, evidence.weights)
-        return Clustering(labels, _scaled_to(count, np.bincount(labels)), error, flagged)
+        return Clustering(labels, scaled_to(count, np.bincount(labels)), error, flagged)
 
     is_short = span.given is not None and len(span.ks) <= _SHORT_RANGE
     return _sweep(evidence, clustering, span, is_short)
@@ -228,7 +228,7 @@ def _cost_of_unit_length(means: Floats, labels: Integers, weights: Floats) -> fl
     return float(weights @ (1 - np.linalg.norm(means, axis=1))[labels] ** 2)
 
 
-def _scaled_to(total: int, sizes: Integers) -> Integers:
+def scaled_to(total: int, sizes: Integers) -> Integers:
     return np.asarray(np.diff(np.cumsum(sizes) * total // sizes.sum(), prepend=0))
 
 

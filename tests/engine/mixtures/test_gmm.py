@@ -79,6 +79,16 @@ def test_finds_tilted_clusters_whatever_the_seed():
         assert adjusted_rand_score(truth, gmm(rows, 3, seed=seed).labels) > 0.99
 
 
+def test_an_automatic_k_finds_many_round_clusters_few_rows_and_none():
+    random = np.random.default_rng(0)
+    grid = np.indices((4, 5)).reshape(2, -1).T * 12.0
+    assert gmm(grid.repeat(40, axis=0) + random.normal(size=(800, 2)), "auto").k == 20
+    assert gmm([0, 1, 2, 10, 11, 12], "auto").k == 2
+    assert gmm([5, 5, 5], "auto").k == 1
+    for rows in (random.random((600, 2)), random.normal(size=(600, 3)), random.exponential(size=(600, 2))):
+        assert not gmm(rows, "auto").k_selection.has_clusters
+
+
 def degenerate():
     random = np.random.default_rng(0)
     pair = np.repeat([0.0, 9.0], 30) + random.normal(size=60)

@@ -26,6 +26,14 @@ def test_the_parameters_of_a_reply_repeat_it(api):
     assert api("/cluster/gmm", data=STRIPES, **fit["parameters"])["memberships"] == fit["memberships"]
 
 
+def test_k_is_chosen_for_clusters_that_are_not_round(api):
+    fit = api("/cluster/gmm", data=STRIPES, k="auto")
+    assert (fit["k"], fit["k_selection"]["candidates"][0]["sizes"], fit["warnings"]) == (3, [100] * 3, [])
+    assert api("/cluster/gmm", data=STRIPES, **fit["parameters"])["labels"] == fit["labels"]
+    assert api.send("/cluster/gmm", data=TABLE, k="auto", accept="text/html").status_code == 200
+    assert api("/cluster/gmm", data=STRIPES, k="auto", k_range=[4, 6])["k"] in (4, 5, 6)
+
+
 def test_a_comparison_takes_it(api):
     compared = api("/evaluate/compare", data=STRIPES, truth=TRUTH, k=3, algorithms=["gmm", "kmeans"], seeds=[0])
     ours, round_ = (standing["scores"]["ari"]["mean"] for standing in compared["results"])

@@ -66,7 +66,7 @@ def fit(algorithm: "engine.Algorithm", request: FitRequest, workspace: "Workspac
         **wanted.fields(rows, found, found.centers, explainer),
     )
     if request.save_as is not None:
-        usual = explainer.usual if (table or wanted.reasons) and "outliers" in found.model.outputs else None
+        usual = explainer.usual_to_store if (table or wanted.reasons) and "outliers" in found.model.outputs else None
         baseline = engine.baseline(found, points, partial(tables.watched_values, rows.encoded))
         document = ModelDocument.of(found, rows.encoded.encoding, rows.parameters["scale"], usual, baseline)
         # The last chance to stop: a cancelled fit must store nothing.

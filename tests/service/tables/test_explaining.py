@@ -255,3 +255,24 @@ def test_the_highest_scores_are_explained_and_dropped_rows_keep_their_numbers():
     found = reasons(matrix, [0] * 150 + [-1] * 150, missing="drop")
     assert [one.row for one in found] == list(range(300, 200, -1))
     assert found[0].reasons[0].value == 299
+
+
+def test_one_wild_cell_does_not_get_the_row_s_other_cells_blamed():
+    labels = np.append(np.arange(60) % 2, -1)
+    noise = np.random.default_rng(0).normal(size=(2, 60))
+    rows = records(
+        age=np.append(25 + 30 * labels[:60] + noise[0], 400), km=np.append(5 + 40 * labels[:60] + noise[1], 5)
+    )
+    (found,) = reasons(rows, labels, nearest=np.abs(labels))
+    assert (found.nearest, [reason.column for reason in found.reasons]) == (0, ["age"])
+
+
+def test_what_a_model_keeps_as_usual_gives_no_row_away():
+    labels = np.repeat([0, 1, 2], [200, 10, 3])
+    towns = [f"town {row % 20}" for row in range(200)] + ["Secretville"] + ["town 1"] * 12
+    encoded = fit_encoding(records(pay=np.arange(213.0) * 7, town=towns), columns=["pay", "town"])
+    explainer = Explainer(encoded, labels, 3)
+    pay, town = explainer.usual_to_store
+    assert [own is None for own in pay.ranges] == [False, False, True]
+    assert town.categories[1:] == [["town 1"], []]
+    assert explainer.usual[0].ranges[2] == (1470, 1484)

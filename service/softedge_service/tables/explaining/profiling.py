@@ -95,6 +95,11 @@ class Explainer:
         """For each feature column, what `outlier_reasons` compares a row with."""
         return reasons.usual_of(self.encoded, self._summaries[: self._columns], self._groups)
 
+    @property
+    def usual_to_store(self) -> list[Usual]:
+        """The same for a model, which must give no training row away."""
+        return reasons.usual_of(self.encoded, self._summaries[: self._columns], self._groups, reasons.LEAST_STORED_ROWS)
+
     @cached_property
     def _groups(self) -> Groups:
         return Groups.of(self.labels, self.k, self.weights)

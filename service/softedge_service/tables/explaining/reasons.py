@@ -1,11 +1,11 @@
-"""Why a row is flagged: its cells that lie furthest outside what is usual in the nearest cluster."""
+"""Why a row is flagged: its cells that lie furthest outside what is usual in the cluster it is most like."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial, reduce
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..encoding import Cells, Encoded, Encoding
 from ..readers.columns import Values
@@ -20,8 +20,13 @@ MOST_EXPLAINED = 100
 _MOST_REASONS = 3
 # A further cell is a reason if it is this unusual beside the first, or a whole spread outside its range.
 _LEAST_OF_FIRST = 0.25
-# A model holds no training row, only summaries of this many or more.
+# Fewer rows have nothing that is usual.
 _LEAST_ROWS = 3
+LEAST_STORED_ROWS = 5
+"""With the centre, the lowest and highest cells of fewer rows would give those rows away."""
+# One wild cell decides which centre is nearest. So a row is compared with another cluster if that leaves this much
+# less unusual, where each cell counts up to 1.
+_BETTER_FIT = 0.5
 # A rare category counts as much as a number that is this many spreads outside its range.
 _RARE_CATEGORY = 0.5
 # The middle 90% of a normal distribution, in standard deviations.
@@ -31,17 +36,16 @@ _INSIDE = 1e-9
 _LISTED_CATEGORIES = 3
 
 
-def usual_of(encoded: Encoded, summaries: Sequence[Summary], groups: Groups) -> list[Usual]:
-    """From the summaries of the feature columns."""
-    sizes, found = np.diff(groups.bounds)[: groups.k], []
+def usual_of(encoded: Encoded, summaries: Sequence[Summary], groups: Groups, least: int = _LEAST_ROWS) -> list[Usual]:
+    """From the summaries of the feature columns, for the clusters with `least` cells or more."""
+    found = []
     for summary in summaries:
-        known = (sizes >= _LEAST_ROWS) & (summary.masses[: groups.k] > 0)
+        counts = summary.counts[: groups.k]
+        known = counts >= least
         if isinstance(summary, Mix):
-            found.append(Usual(categories=_common(summary, known)))
+            found.append(Usual(categories=_common(summary, counts * known)))
             continue
         cells, lows, highs = summary.cells, summary.lows, summary.highs
-        if groups.weights is None:
-            known &= summary.masses[: groups.k] >= _LEAST_ROWS
         ranges = [
             rounded_outward(cells.column, float(lows[cluster]), float(highs[cluster])) if enough else None
             for cluster, enough in enumerate(known)
@@ -61,11 +65,14 @@ def usual_fits(usual: Sequence[Usual], encoding: Encoding, k: int) -> bool:
     return [(len(own.ranges), len(own.categories)) for own in usual] == needed
 
 
-def _common(mix: Mix, known: NDArray[np.bool_]) -> list[list[str]]:
-    levels = mix.cells.levels
+def _common(mix: Mix, counts: Rows) -> list[list[str]]:
+    """A value with no indicator is nowhere else in a model, so a few rows' own cells must not bring it there."""
+    levels, shares = mix.cells.levels, mix.shares[: len(counts)]
+    listed = np.arange(len(levels)) < len(levels) - len(mix.cells.others)
+    common = (shares >= RARE) & (counts[:, None] > 0) & (listed | (np.round(shares * counts[:, None]) >= _LEAST_ROWS))
     return [
-        [levels[level] for level in np.argsort(-shares, kind="stable")[: np.count_nonzero(shares >= RARE) * enough]]
-        for shares, enough in zip(mix.shares, known.tolist(), strict=False)
+        [levels[level] for level in np.argsort(-own, kind="stable")[: np.count_nonzero(own)]]
+        for own in np.where(common, shares, 0)
     ]
 
 
@@ -77,11 +84,12 @@ def outlier_reasons(
     rows = flagged[np.argsort(-scores[flagged], kind="stable")[:MOST_EXPLAINED]]
     if not len(rows):
         return []
-    columns, clusters = encoded.cells, nearest[rows].astype(np.intp)
+    columns, each, clusters = encoded.cells, np.arange(len(rows)), nearest[rows].astype(np.intp)
     values = [cells.at(rows) for cells in columns]
-    oddness = np.column_stack(
-        [_oddness(encoded.encoding, *column, clusters) for column in zip(columns, usual, values, strict=True)]
-    )
+    judged = [partial(_oddness, encoded.encoding, *column) for column in zip(columns, usual, values, strict=True)]
+    misfit = reduce(np.add, (np.fmin(judge(), 1) for judge in judged))
+    clusters = np.where(misfit[each, clusters] - misfit.min(axis=1) > _BETTER_FIT, misfit.argmin(axis=1), clusters)
+    oddness = np.nan_to_num(np.column_stack([judge()[each, clusters] for judge in judged]))
     places = rows if encoded.kept is None else np.flatnonzero(encoded.kept)[rows]
     found = []
     for at, (row, cluster) in enumerate(zip(places.tolist(), clusters.tolist(), strict=True)):
@@ -105,21 +113,21 @@ def _measured(encoding: Encoding, cells: Cells, values: Values) -> Values:
 
 
 @np.errstate(all="ignore")
-def _oddness(encoding: Encoding, cells: Cells, usual: Usual, values: Values, clusters: Rows) -> Values:
-    """How far each cell is outside what is usual, in spreads. 0 where that is unknown."""
+def _oddness(encoding: Encoding, cells: Cells, usual: Usual, values: Values) -> Values:
+    """Shaped (cells, clusters): how far each is outside what is usual, in spreads. NaN where nothing is usual."""
     if levels := cells.levels:
-        rare = [
-            bool(common := usual.categories[cluster]) and level >= 0 and levels[int(level)] not in common
-            for level, cluster in zip(values.tolist(), clusters.tolist(), strict=True)
-        ]
-        return np.where(rare, _RARE_CATEGORY * cells.column.weight, 0.0)
-    ranges = np.array([usual.ranges[cluster] or (np.nan, np.nan) for cluster in clusters.tolist()])
-    lows, highs, values = _measured(encoding, cells, np.vstack([ranges.T, values]))
+        known = values >= 0
+        places, inverse = np.unique(np.where(known, values, 0).astype(np.intp), return_inverse=True)
+        rare = [[levels[place] not in common if common else np.nan for common in usual.categories] for place in places]
+        return np.asarray(np.array(rare)[inverse] * known[:, None] * _RARE_CATEGORY * cells.column.weight)
+    lows, highs = _measured(encoding, cells, np.array([own or (np.nan, np.nan) for own in usual.ranges]).T)
+    values = _measured(encoding, cells, values)[:, None]
     reach = (highs - lows) % (cells.period or np.inf) / 2
     apart = values - lows - reach
     apart = np.abs((apart + cells.period / 2) % cells.period - cells.period / 2 if cells.period else apart)
     outside = (apart - reach) / usual.spread * cells.column.weight
-    return np.asarray(np.nan_to_num(np.where(outside > _INSIDE, outside, _INSIDE * np.minimum(apart / reach, 1))))
+    oddness = np.nan_to_num(np.where(outside > _INSIDE, outside, _INSIDE * np.minimum(apart / reach, 1)))
+    return np.where(np.isnan(lows), np.nan, oddness)
 
 
 def _reason(cells: Cells, usual: Usual, cluster: int, value: float, inside: bool) -> Reason:

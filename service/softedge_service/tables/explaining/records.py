@@ -58,7 +58,7 @@ class Reason(Record):
     value: float | str
     """The row's cell."""
     usual: list[float | str]
-    """In the nearest cluster: a low and a high value with 90% or more of the rows between, or the common categories."""
+    """In that cluster: a low and a high value with 90% or more of the rows between, or the common categories."""
     phrase: str
     """The same in words."""
 
@@ -73,7 +73,7 @@ class OutlierReasons(Record):
     score: float
     """Its `outlier_scores` entry."""
     nearest: int
-    """The cluster that it is compared with."""
+    """The cluster that it is compared with: the nearest, unless clearly more of its cells are usual in another."""
     reasons: list[Reason]
     """Up to three cells, the most unusual first. A missing cell is never one."""
 
@@ -82,7 +82,7 @@ class Usual(Record):
     """What is usual for one feature column in each cluster."""
 
     ranges: list[tuple[float, float] | None] = Field(default=[])
-    """Of a quantity: the 5th and 95th percentiles, rounded outward. Null where a cluster has under three cells."""
+    """Of a quantity: the 5th and 95th percentiles, rounded outward. Null where a cluster has under five cells."""
     categories: list[list[str]] = Field(default=[])
     """Of any other column: the values that 5% or more of the cluster's rows have, the commonest first."""
     spread: Annotated[float, Field(gt=0)] = 1.0

@@ -68,8 +68,9 @@ class Quantity:
     """A number or a date. Each array has an entry for each group, which is NaN if the group has no cell."""
 
     cells: Cells
+    counts: Rows
     masses: Values
-    """How many cells, by their weights."""
+    """With `counts`: how many cells, by their weights and by their number."""
     means: Values
     medians: Values
     lows: Values
@@ -92,6 +93,7 @@ class Mix:
     """A category or a boolean."""
 
     cells: Cells
+    counts: Rows
     masses: Values
     shares: Values
     """Shaped (groups, levels)."""
@@ -142,7 +144,8 @@ def _mix(cells: Cells, groups: Groups) -> Mix:
     counts = np.bincount(places, weights, (groups.k + 1) * width).reshape(-1, width).astype(np.float64)
     counts = np.vstack([counts, counts.sum(axis=0)])
     masses, clustered = counts.sum(axis=1), counts[:OUTLIERS].sum(axis=0)
-    return Mix(cells, masses, counts[:, 1:] / masses[:, None], clustered[1:] / clustered.sum())
+    sizes = np.append(np.diff(bounds), len(codes))
+    return Mix(cells, sizes, masses, counts[:, 1:] / masses[:, None], clustered[1:] / clustered.sum())
 
 
 def _quantity(cells: Cells, groups: Groups) -> Quantity:
@@ -152,7 +155,8 @@ def _quantity(cells: Cells, groups: Groups) -> Quantity:
     # All rows are one more group.
     values, bounds = np.tile(values, 2), np.append(bounds, 2 * len(values))
     weights = None if weights is None else np.tile(weights, 2)
-    masses = np.diff(bounds).astype(np.float64) if weights is None else _sums(weights, bounds)
+    counts = np.diff(bounds)
+    masses = counts.astype(np.float64) if weights is None else _sums(weights, bounds)
     circular = False
     if cells.period:
         given, values = values, _unwrapped(values, bounds, cells.period)
@@ -176,7 +180,7 @@ def _quantity(cells: Cells, groups: Groups) -> Quantity:
     is_pair = len(ends) == 2 and not cells.period and ((values == ends[0]) | (values == ends[1])).all()
     pair = (float(ends[0]), float(ends[1])) if is_pair else None
     return Quantity(
-        cells, masses, means, medians, lows, highs, strengths, narrowness, deviations, totals, circular, pair
+        cells, counts, masses, means, medians, lows, highs, strengths, narrowness, deviations, totals, circular, pair
     )
 
 

@@ -40,9 +40,10 @@ class _Gappy(NamedTuple):
         values = np.where(present, rows, 0.0)
         return cls(values, values * values, present.astype(np.float64))
 
-    def means(self, members: Matrix) -> Matrix:
-        """`members` has a row of zeros and ones for each group. NaN where a group has no cell."""
-        return np.asarray((members @ self.values) / (members @ self.present))
+    def means(self, members: Matrix, least: int = 1) -> Matrix:
+        """`members` has a row of zeros and ones for each group. NaN where a group has under `least` cells."""
+        cells = members @ self.present
+        return np.where(cells >= least, (members @ self.values) / cells, np.nan)
 
     @np.errstate(over="ignore", invalid="ignore")
     def mean_squares(self, centers: "_Gappy") -> Matrix:
@@ -126,8 +127,17 @@ def donors_of(encoding: Encoding, sample: Matrix, scaled: bool) -> Donors | None
         centers = points.means(members)
     sizes = members.sum(axis=1)
     groups = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= _LEAST_ROWS)]
-    means = _Gappy.of(coordinates).means(members[groups])
-    means = columnwise.restore(np.where(np.isnan(means), usual, means))
+    cells = _Gappy.of(coordinates)
+    means = cells.means(members[groups], _LEAST_ROWS)
+    # A group with too few cells in a column takes the mean of the nearest rows that have one.
+    apart = points.mean_squares(_Gappy.of(centers[groups]))
+    for group in np.flatnonzero(np.isnan(means).any(axis=1)):
+        order, lacking = np.argsort(apart[:, group], kind="stable"), np.isnan(means[group])
+        values, present = (part[:, lacking][order] for part in (cells.values, cells.present))
+        first = present * (present.cumsum(axis=0) <= _LEAST_ROWS)
+        enough = first.sum(axis=0) == _LEAST_ROWS
+        means[group, lacking] = np.where(enough, (values * first).sum(axis=0) / _LEAST_ROWS, usual[lacking])
+    means = columnwise.restore(means)
     return Donors(means=means.tolist(), factors=factors.tolist()) if np.isfinite(means).all() else None
 
 

@@ -177,9 +177,11 @@ def _with_weights(encoding: Encoding, numbers: Matrix, kept: assembly.Mask | Non
     weights = {column.name: 1.0 for column in columns}
     if recipe.scale != "none":
         sample = _sample(numbers, kept, relevance.sample_size(encoding.width))
-        sample = filling.filled_in(encoding, sample, "median")
-        weigh = relevance.relevance_weights if recipe.scale == "auto" else relevance.indicator_weights
-        weights = dict(zip(weights, weigh(sample, encoding), strict=True))
+        if recipe.scale == "auto":
+            found = relevance.relevance_weights(sample, encoding)
+        else:
+            found = relevance.indicator_weights(filling.filled_in(encoding, sample, "median"), encoding)
+        weights = dict(zip(weights, found, strict=True))
     given = {name: weight for name in weights if (weight := recipe.choices.options(name).weight)}
     if given and recipe.metric in ("correlation", "haversine"):
         raise InvalidInput(f"Under `{recipe.metric}` the columns take no `weight`. Remove it.", "column_options")

@@ -3,7 +3,8 @@
 An indicator splits rows perfectly whether or not it means anything, and an evenly spread number nearly as well. So a
 column's weight grows with its dependence on the others: Cramér's V squared, less what chance would give, summed over
 those columns, with numbers cut at their quartiles. Columns that state one fact, such as the dummies of a category, do
-not vouch for each other. A number that falls into groups by itself needs no other column.
+not vouch for each other, and nor do columns that are merely blank in the same rows. A number that falls into groups by
+itself needs no other column.
 """
 
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from softedge_engine.progress import report
 
-from ..encoding import EncodedColumn, Encoding
+from ..encoding import MISSING_CATEGORY, EncodedColumn, Encoding
 from ..readers.columns import Values
 from ..table import Matrix
 
@@ -47,13 +48,14 @@ def indicator_weights(sample: Matrix, encoding: Encoding) -> list[float]:
     scaled = np.array([column.scaled for column in columns])
     weights = np.ones(len(columns))
     if scaled.any() and not scaled.all() and len(sample) >= _FEWEST_ROWS:
-        support = _support(_parts(sample, columns), scaled, ~scaled, np.arange(len(columns)), len(columns))
+        levels = list(map(_levels, _parts(sample, columns), scaled))
+        support = _support(levels, levels, ~scaled, np.arange(len(columns)), len(columns))
         weights[~scaled] = _weight(support, *_INDICATOR)
     return list(map(float, weights))
 
 
 def relevance_weights(sample: Matrix, encoding: Encoding) -> list[float]:
-    """For `scale: "auto"`: a weight for each column of a table, from a sample of its filled features."""
+    """For `scale: "auto"`: a weight for each column of a table, from a sample of its features with NaN for blanks."""
     columns = encoding.columns
     if len(columns) == 1 or len(sample) < _FEWEST_ROWS:
         return [1.0] * len(columns)
@@ -61,7 +63,9 @@ def relevance_weights(sample: Matrix, encoding: Encoding) -> list[float]:
     judged = ~scaled | (len(sample) >= _FEWEST_ROWS_FOR_NUMBERS and len(columns) <= _MOST_COLUMNS_FOR_NUMBERS)
     facts = _facts(parts, encoding)
     support = np.full(len(columns), np.inf)
-    support[judged] = _support(parts, scaled, judged, facts, _MOST_PARTNERS)
+    if judged.any():
+        levels = list(map(_levels, parts, scaled))
+        support[judged] = _support(levels, list(map(_answers, levels, parts, columns)), judged, facts, _MOST_PARTNERS)
     weights = np.where(scaled, _weight(support, *_NUMBER), _weight(support, *_INDICATOR))
     any_related = bool((weights == 1).any())
     # Logarithms show groups that a long tail hides.
@@ -86,15 +90,13 @@ def _weight(support: Values, least: float, full: float) -> Values:
     return np.array([round(weight, 1) for weight in np.sqrt(support / full).clip(least, 1).tolist()])
 
 
-def _support(parts: list[Matrix], scaled: Mask, judged: Mask, facts: Positions, most_partners: int) -> Values:
-    """Of each judged column: its dependence, from 0 to 1, summed over the columns that state another fact."""
+def _support(levels: list[Values], answers: list[Values], judged: Mask, facts: Positions, most_partners: int) -> Values:
+    """Of each judged column: its dependence, from 0 to 1, summed over the `answers` that state another fact."""
     positions, support = np.flatnonzero(judged), []
-    if not len(positions):
-        return np.zeros(0)
-    levels = [_levels(part, own) for part, own in zip(parts, scaled, strict=True)]
     sizes = np.array([level.shape[1] for level in levels])
-    partners = np.sort(np.random.default_rng(0).permutation(len(parts))[:most_partners])
-    others, theirs = np.hstack([levels[partner] for partner in partners]), sizes[partners]
+    partners = np.sort(np.random.default_rng(0).permutation(len(levels))[:most_partners])
+    others = np.hstack([answers[partner] for partner in partners])
+    theirs = np.array([answers[partner].shape[1] for partner in partners])
     for batch in np.array_split(positions, -(-len(positions) // _BATCH_COLUMNS)):
         report()
         own = sizes[batch]
@@ -105,11 +107,15 @@ def _support(parts: list[Matrix], scaled: Mask, judged: Mask, facts: Positions, 
         chance = (freedom + 3 * np.sqrt(2 * freedom)) / len(others)
         dependence = np.maximum(contingency - chance, 0) / np.maximum(np.minimum.outer(own, theirs) - 1, 1)
         support.append((dependence * (facts[batch, None] != facts[partners])).sum(axis=1))
-    return np.asarray(np.concatenate(support) * (len(parts) / len(partners)))
+    return np.asarray(np.concatenate(support) * (len(levels) / len(partners)))
 
 
 def _levels(features: Matrix, scaled: bool) -> Values:
-    """A unit-length indicator for each level that a column takes."""
+    """A unit-length indicator for each level that a column takes. A blank is shared among them, and so says nothing."""
+    filled = ~np.isnan(features[:, 0])
+    if not filled.any():
+        return np.full((len(filled), 1), len(filled) ** -0.5)
+    features = features if filled.all() else features[filled]
     if scaled:
         quartiles = np.sort(features[:, 0])[np.arange(1, 4) * len(features) // 4]
         # At the lowest value a cut has nothing below it, so it moves above the ties.
@@ -119,7 +125,20 @@ def _levels(features: Matrix, scaled: bool) -> Values:
         codes = np.dot(features > 0, np.arange(1, features.shape[1] + 1))
     counts = np.bincount(codes)
     present = np.flatnonzero(counts)
-    return np.asarray((codes[:, None] == present) / np.sqrt(counts[present]))
+    indicators, counts = codes[:, None] == present, counts[present]
+    if filled.all():
+        return np.asarray(indicators / np.sqrt(counts))
+    shares = counts / len(codes)
+    levels = np.tile(shares, (len(filled), 1))
+    levels[filled] = indicators
+    return np.asarray(levels / np.sqrt(shares * len(filled)))
+
+
+def _answers(levels: Values, features: Matrix, column: EncodedColumn) -> Values:
+    """The levels with which a column vouches for others: not its blank, unless that is all it has beside a tick."""
+    if len(column.categories) < 3 or MISSING_CATEGORY not in column.categories:
+        return levels
+    return _levels(np.where(features[:, [column.categories.index(MISSING_CATEGORY)]] > 0, np.nan, features), False)
 
 
 def _facts(parts: list[Matrix], encoding: Encoding) -> Positions:
@@ -128,9 +147,12 @@ def _facts(parts: list[Matrix], encoding: Encoding) -> Positions:
     owners = facts.repeat([part.shape[1] for part in parts])
     for globe in encoding.globes:
         facts[owners[globe.longitude]] = owners[globe.latitude]
-    dates = [position for position, column in enumerate(columns) if column.type == "date" and np.ptp(parts[position])]
+    dates = [position for position, column in enumerate(columns) if column.type == "date"]
     if 1 < len(dates) <= _MOST_COLUMNS_FOR_NUMBERS:
-        alike = np.corrcoef(np.hstack([parts[position] for position in dates]).T) > _SAME_MOMENT
+        days = np.hstack([parts[position] for position in dates])
+        days = np.where(np.isnan(days), [columns[position].fill for position in dates], days)
+        with np.errstate(all="ignore"):  # A sample may hold one day only.
+            alike = (np.corrcoef(days.T) > _SAME_MOMENT) | np.eye(len(dates), dtype=bool)
         facts[dates] = np.take(dates, alike.argmax(axis=1))
     start = 0
     while start < len(columns):
@@ -148,13 +170,14 @@ def _end_of_dummies(parts: list[Matrix], columns: Sequence[EncodedColumn], start
         taken += parts[position][:, 0] == 1
         if taken.max() > 1:
             break
-        if taken.min() == 1 or columns[start].name[:3] == columns[position].name[:3]:
+        if (taken + np.isnan(parts[start][:, 0])).min() >= 1 or columns[start].name[:3] == columns[position].name[:3]:
             end = position + 1
     return end
 
 
 def _has_groups(values: Matrix) -> bool:
     """Whether the histogram has a valley that is under half as high as the peaks on both sides, beyond chance."""
+    values = values[~np.isnan(values)]
     cut = len(values) // 100
     bulk = np.sort(values)[cut : len(values) - cut]
     gaps = np.diff(bulk)

@@ -127,8 +127,11 @@ def _categories(counted: pl.DataFrame) -> tuple[Counter[str], dict[str, str]]:
 
 
 def _recognised(cells: pl.Series, chosen: bool, codes: Codes) -> Column:
-    if not chosen and cells.dtype != pl.Boolean and (label := identifiers.id_label(cells.name)):
-        return _as_label(cells, label, "id")
+    if cells.dtype != pl.Boolean and (label := identifiers.id_label(cells.name)):
+        column = _as_label(cells, label, "id")
+        # A reply's `columns`, sent back, must leave a category a category.
+        if not chosen or column.role == "category":
+            return column
     value_type = guess_type(cells)
     if value_type is None:
         column = _as_text(cells, chosen)

@@ -68,3 +68,25 @@ def test_nothing_is_weighed_without_scaled_numbers():
     assert weights(fit_encoding(table, scale="standard")) == [1, 0.1, 0.1]
     assert weights(fit_encoding(table, scale="none")) == [1, 1, 1]
     assert weights(fit_encoding(table, columns=["a", "b"])) == [1, 1]
+
+
+def skipped_together(random, group):
+    skipped = random.random(len(group)) < 0.5
+    columns = {"a": 4 * group + random.normal(size=len(group)), "b": 4 * (group == 1) + random.normal(size=len(group))}
+    for name in "pq":
+        columns[f"{name} amount"] = np.where(skipped, None, random.normal(size=len(group)))
+        columns[f"{name} answer"] = np.where(skipped, None, random.choice(list("uvw"), len(group)))
+    return columns
+
+
+def test_columns_that_are_only_blank_together_do_not_vouch_for_each_other():
+    group = np.arange(600) % 3
+    table = encoded(**skipped_together(np.random.default_rng(0), group))
+    assert weights(table) == [1, 1, 0.3, 0.1, 0.3, 0.1]
+    assert adjusted_rand_score(group, labels(table, 3)) > 0.95
+
+
+def test_boxes_that_are_ticked_together_count_in_full():
+    random, group = np.random.default_rng(0), np.arange(300) % 2
+    boxes = {name: np.where(random.random(300) < 0.05 + 0.9 * group, "x", None) for name in ("tea", "milk", "jam")}
+    assert weights(encoded(age=random.normal(40, 9, 300), **boxes)) == [0.3, 1, 1, 1]

@@ -129,6 +129,21 @@ def test_a_model_s_fills_are_summaries_of_three_or_more_rows():
     assert not np.isin(donors.means, far).any()
 
 
+def test_a_model_s_fills_give_away_no_cell_of_a_mostly_blank_column():
+    bonus = np.where(np.arange(300) % 15 == 0, NORMAL * 100, np.nan)
+    encoded = fitted(a=NORMAL, b=NORMAL[::-1], bonus=bonus)
+    fills = np.array(encoded.encoding.donors.means)[:, 2]
+    assert not np.isclose(fills[:, None], bonus, rtol=1e-9).any()
+    assert np.corrcoef(encoded.values[:, 2], NORMAL)[0, 1] > 0.8
+
+
+def test_the_columns_of_a_reply_give_the_same_encoding_when_sent_back():
+    columns = {"a": NORMAL, "StoreID": np.arange(300) % 5, "zip": 10115 + np.arange(300) % 3}
+    first = fitted(**columns).encoding
+    assert [column.type for column in first.columns] == ["number", "category", "category"]
+    assert fitted({"columns": list(columns)}, **columns).encoding == first
+
+
 SHAPED = fitted(
     {"column_options": {"angle": ColumnOptions(period=360)}, "for_new_rows": True},
     spend=np.append(np.exp(NORMAL[1:] / 4), 0),

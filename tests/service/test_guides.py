@@ -104,4 +104,5 @@ def test_the_client_page(blocks, capsys):
     assert recommended == "3"
     assert error.endswith("data 1 1")
     assert b"in 4 clusters" in run_shell("".join(blocks("client.md", "sh")))
+    assert Path("labelled.csv").read_text().count("\n") == Path("customers.csv").read_text().count("\n")
     assert b"<svg" in Path("tree.svg").read_bytes()

@@ -16,6 +16,8 @@ from softedge_engine.specs import validate
 
 DocumentT = TypeVar("DocumentT", bound=ModelDocument)
 
+_SERVICE_NOTES = ("baseline", "usual")
+"""What the service keeps for drift and for explanations. Neither changes a label."""
 _PLAIN_ENCODING = {"kind", "width", "missing", "columns", "id_column", "fills", "donors", "logarithms"}
 _PLAIN_COLUMN = {"name", "type", "scaled", "fill", "european", "weight"}
 """What the service may do to rows that the engine does too, or that matters only to rows that the engine refuses."""
@@ -51,7 +53,7 @@ def import_model(exported: bytes | str) -> Model:
         fields = None
     if not isinstance(fields, dict):
         raise InvalidInput("This is not the JSON of a model. Pass what `export_model` returns.", "version")
-    fields.pop("baseline", None)
+    fields = {name: value for name, value in fields.items() if name not in _SERVICE_NOTES}
     if encoding := fields.pop("encoding", None):
         try:
             fields["space"] |= _space_fields(encoding)

@@ -75,7 +75,7 @@ def choose_by_likelihood(
 
 
 def _trials(attempt: Callable[[int], _Trial], usual: int, ks: range) -> dict[int, _Trial]:
-    trials = {}
+    trials: dict[int, _Trial] = {}
     # Too few distinct rows for one k are too few for the next.
     with suppress(InvalidInput):
         for done, k in enumerate((usual, *ks)):

@@ -34,6 +34,8 @@ _LEAST_STRAY_SHARE = 0.25
 """A ball with fewer strays is an ordinary cluster and its outliers."""
 _LARGE_SHARE = 0.1
 """A group with this share of the data may have a tail as heavy as itself, and smaller ones in proportion."""
+_FRINGE = 0.25
+"""Of the way from a group's bulk to its radius. If half of the data lies within that, the group is its background."""
 _ODDS = 1e4
 """Against a clearing that chance leaves in even noise."""
 
@@ -93,8 +95,9 @@ def _isolated_groups(strays: Sample, found: SummaryFilter, row_share: float) -> 
         center = np.average(places[members], axis=0, weights=shares[members], keepdims=True).astype(places.dtype)
         to_center = distances_between(places, center)[:, 0]
         spread = float(np.quantile(to_center[members], BULK))
-        # Background noise has the ordinary rows in its midst.
-        if shares @ (to_center <= spread) > min(stray_shares[members].sum() / _LEAST_STRAY_SHARE, 0.5):
+        # Background noise has ordinary rows in its midst.
+        crowded = shares @ (to_center <= spread) > stray_shares[members].sum() / _LEAST_STRAY_SHARE
+        if crowded or shares @ (to_center <= spread * (1 + _FRINGE * (fence_factor(features) - 1))) > 0.5:
             continue
         group = Group(center[0], ball[0], spread * fence_factor(features), float(shares[members].sum()))
         apart = (math.dist(group.center, other.center) > max(other.radius, spread) for other in groups)

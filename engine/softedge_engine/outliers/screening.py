@@ -18,6 +18,8 @@ from softedge_engine.specs.options import DensityRule, DistanceRule
 Rule = DistanceRule | DensityRule
 
 _MOST_RESCALINGS = 4
+_MANY_FAR = 0.03
+"""A share of far rows that calls for a second opinion."""
 _INDICATOR_FADING = 100
 """Enough that a category decides nothing, while rows that differ in it alone stay distinct."""
 
@@ -65,8 +67,15 @@ def _of_sample(points: Points, raw: Sample) -> Points:
 
 def _first_look(points: Points, k: int) -> tuple[Sample, Summaries, Flags]:
     """A few points under robust scaling, their summaries, and their far outliers."""
-    if points.scaling and _is_rescaled(points):
-        points = replace(points, space=replace(points.scaling, method="robust").fit(points.blocks, points.space.cosine))
+    if not (points.scaling and _is_rescaled(points)):
+        return _look(points, k)
+    robust = replace(points.scaling, method="robust").fit(points.blocks, points.space.cosine)
+    pilot, summaries, far = _look(replace(points, space=robust), k)
+    # Robust scaling blows up a column in which most rows are alike. The points' own scaling does not.
+    return pilot, summaries, _look(points, k)[2] if far.mean() > _MANY_FAR else far
+
+
+def _look(points: Points, k: int) -> tuple[Sample, Summaries, Flags]:
     points = _with_faint_indicators(points)
     pilot = points.sample(points.count)
     summaries = summarize(pilot, cell_count(k))

@@ -116,3 +116,18 @@ def test_a_few_strays_beyond_a_gap_in_wide_rows_are_no_tail():
     rows = blobs(random.normal(size=(100, 96)), 60, 0.6).rows
     rows[::250] = random.normal(size=(24, 96))
     assert np.flatnonzero(engine.dbkifcm(rows, 100, metric="cosine").outliers).tolist() == list(range(0, 6000, 250))
+
+
+@pytest.mark.parametrize(("k", "seed"), [(3, 0), (5, 5)])
+def test_noise_between_clusters_is_no_sparse_cluster(k, seed):
+    random = np.random.default_rng(seed)
+    clusters = blobs(random.uniform(0, 100, (k, 2)), 500).rows
+    rows = np.vstack([clusters, random.uniform(0, 100, (70 * k, 2))])
+    assert f1_score(np.arange(len(rows)) >= len(clusters), engine.dbkifcm(rows, k).outliers) > 0.95
+
+
+def test_a_column_in_which_most_rows_are_alike_makes_no_outliers_of_the_rest():
+    random = np.random.default_rng(0)
+    mostly_alike = np.where(random.random(2000) < 0.85, random.normal(0, 0.01, 2000), random.normal(0, 1, 2000))
+    rows = np.column_stack([random.normal(size=(2000, 5)), mostly_alike])
+    assert engine.dbkifcm(rows, 2, scale="standard").outliers.mean() < 0.01

@@ -93,8 +93,10 @@ def without_k(folder: Path, _seeds: int) -> Table:
 
     ours = {"**auto**": "auto", "HDBSCAN": "hdbscan", "k-means": "kmeans"}
     methods = {title: _ours(name, given_k=False) for title, name in ours.items()}
-    for name, make in {"scikit-learn HDBSCAN": cluster.HDBSCAN, "fast_hdbscan": fast_hdbscan.HDBSCAN}.items():
-        methods[name] = lambda rows, _, make=make: make(min_cluster_size=_PEER_CLUSTER_SIZE).fit_predict(rows)
+    methods["scikit-learn HDBSCAN"] = lambda rows, _: cluster.HDBSCAN(_PEER_CLUSTER_SIZE).fit_predict(rows)
+    fast = fast_hdbscan.HDBSCAN(min_cluster_size=_PEER_CLUSTER_SIZE)
+    # Without weights it is approximate in many features, and needs another package.
+    methods["fast_hdbscan"] = lambda rows, _: fast.fit_predict(rows, sample_weight=np.ones(len(rows)))
     return _means(methods, _shapes(folder))
 
 

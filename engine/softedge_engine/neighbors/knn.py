@@ -12,7 +12,7 @@ import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.neighbors.kdtree import STACK_DEPTH, KdTree, box_costs, build, in_tasks
-from softedge_engine.neighbors.knn_wide import insert, search_wide, suits
+from softedge_engine.neighbors.knn_wide import Sketch, WideSearch, insert, search_wide, sketch_of, suits
 from softedge_engine.simd.argmin import places_from
 from softedge_engine.simd.jit import inlined, kernel, routine
 from softedge_engine.simd.tiles import LANES, copy_lanes, measure, new_tile
@@ -29,6 +29,8 @@ class Neighbors(NamedTuple):
     """(rows, k): the neighbours, nearest first. A row is not its own neighbour, but its repeats are."""
     costs: Floats
     """Their squared Euclidean distances, or their Manhattan distances."""
+    sketch: Sketch | None = None
+    """If the rows are wide."""
 
 
 def nearest_neighbors(rows: Floats, k: int, manhattan: bool = False) -> Neighbors:
@@ -36,8 +38,12 @@ def nearest_neighbors(rows: Floats, k: int, manhattan: bool = False) -> Neighbor
     shape = len(rows), min(k, len(rows) - 1)
     found = Neighbors(*build(rows), np.zeros(shape, np.int32), np.full(shape, np.inf))
     if shape[1] and not manhattan and suits(rows):
-        search_wide(found.tree, rows[found.order], found.slots, found.costs)
-    elif shape[1]:
+        sketch, tags = sketch_of(rows[found.order]), np.arange(len(rows), dtype=np.float64)
+        node_tags, floors = np.full(len(found.tree.low), -1.0), np.zeros(len(rows))
+        search = WideSearch(found.tree, sketch, tags, node_tags, floors, found.slots, found.costs)
+        search_wide(search, np.arange(len(rows)))
+        return found._replace(sketch=sketch)
+    if shape[1]:
         in_tasks(found.tree, len(rows), partial(_search_leaves, found.tree, manhattan, found.slots, found.costs))
     return found
 

@@ -2,10 +2,10 @@
 
 A float32 dot product takes a quarter of the time of a float64 distance. Less a margin for its rounding, it gives a
 lower bound on the distance. Only a pair whose bound beats the query's last neighbour is then measured, so the result
-is that of measuring them all.
+is that of measuring them all. The same search lists each row's neighbours, and finds the nearest row of another
+component for a spanning tree.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -26,93 +26,127 @@ _TINY = 1e-30
 """More than underflow can take from a sum of float32 products."""
 
 
-class _Sketch(NamedTuple):
-    """By slot, with spare ones to fill the last pack."""
+class Sketch(NamedTuple):
+    """All by slot."""
 
+    exact: Floats
     rows: Floats
     """In float32: centred, and scaled to at most 1."""
     halves: Floats
-    """Half of each one's squared length, less the margin. Spare rows are infinitely far."""
+    """Half of each one's squared length, less the margin. Spare slots are infinitely far."""
     factor: float
     """From a squared distance to half of that between the scaled rows."""
+
+
+class WideSearch(NamedTuple):
+    """A query's neighbours are among the slots with another tag. No pair costs less than the floor of either."""
+
+    tree: KdTree
+    sketch: Sketch
+    tags: Floats
+    node_tags: Floats
+    """The tag of all slots below a node, or one that no slot has."""
+    floors: Floats
+    slots: Integers
+    costs: Floats
+    """With `slots`, shaped (rows, neighbours): each query's list, which it brings and which the search improves."""
+
+
+class _Queries(NamedTuple):
+    """One pack, by lane."""
+
+    slots: Integers
+    exact: Floats
+    sketched: Floats
+    """With `exact`, as tiles."""
+    tags: Floats
+    bounds: Floats
+    """The cost to beat."""
+    limits: Floats
+    """The same, in the terms of `_excesses`."""
 
 
 def suits(rows: Floats) -> bool:
     return rows.shape[1] >= _LEAST_FEATURES and rows.size >= _LEAST_VALUES
 
 
-def search_wide(tree: KdTree, rows: Floats, slots: Integers, costs: Floats) -> None:
-    """Fill the lists of neighbours, which start at infinite costs. `rows` are by slot."""
-    in_tasks(tree, len(rows), partial(_search_packs, tree, _sketch(rows), rows, slots, costs), _QUERIES)
-
-
-def _sketch(rows: Floats) -> _Sketch:
+def sketch_of(rows: Floats) -> Sketch:
     count, features = rows.shape
     center = np.median(rows[:: count // 64 + 1], axis=0)
     scale = 1 / max(float(np.maximum(rows.max(axis=0) - center, center - rows.min(axis=0)).max()), 1e-150)
-    sketched = np.zeros((-(-count // _QUERIES) * _QUERIES, features), np.float32)
+    sketched = np.zeros((-(-count // LANES) * LANES, features), np.float32)
     sketched[:count] = (rows - center) * scale
     # Each product, each sum and the rounding of the rows themselves errs by under an epsilon of the squared lengths.
     margin = (features + 8) * float(np.finfo(np.float32).eps)
     halves = np.einsum("ij,ij->i", sketched, sketched, dtype=np.float64) * (1 - margin) / 2 - _TINY
     halves[count:] = np.inf
-    return _Sketch(sketched, halves.astype(np.float32), scale * scale / 2)
+    return Sketch(rows, sketched, halves.astype(np.float32), scale * scale / 2)
+
+
+def search_wide(search: WideSearch, queries: Integers) -> None:
+    """Improve the lists of these slots, which are in order."""
+    in_tasks(search.tree, len(queries), lambda start, stop: _search_packs(search, queries[start:stop]), _QUERIES)
 
 
 @kernel
-def _search_packs(
-    tree: KdTree, sketch: _Sketch, rows: Floats, slots: Integers, costs: Floats, start: int, stop: int
-) -> None:
-    queries, limits = new_tile(sketch.halves, 1, rows.shape[1]), new_tile(sketch.halves, 1, 1)
-    bounds, stack = np.empty(_QUERIES), np.empty(STACK_DEPTH, np.int64)
-    for first in range(start, stop, _QUERIES):
+def _search_packs(search: WideSearch, slots: Integers) -> None:
+    sketch, features, stack = search.sketch, search.tree.tile.shape[1], np.empty(STACK_DEPTH, np.int64)
+    exact, sketched = new_tile(search.tags, 2, features), new_tile(sketch.halves, 1, features)
+    tags, bounds, limits = np.empty(_QUERIES), np.empty(_QUERIES), new_tile(sketch.halves, 1, 1)
+    for first in range(0, len(slots), _QUERIES):
+        queries = _Queries(slots[first : first + _QUERIES], exact, sketched, tags, bounds, limits)
         for lane in range(_QUERIES):
-            bounds[lane] = limits[0, 0, lane] = np.inf if first + lane < len(rows) else -np.inf
-            for feature in range(rows.shape[1]):
-                queries[0, feature, lane] = sketch.rows[first + lane, feature]
-        _search_pack(tree, sketch, rows, slots, costs, first, queries, limits, bounds, stack)
-
-
-@routine
-def _search_pack(
-    tree: KdTree,
-    sketch: _Sketch,
-    rows: Floats,
-    slots: Integers,
-    costs: Floats,
-    first: int,
-    queries: Floats,
-    limits: Floats,
-    bounds: Floats,
-    stack: Integers,
-) -> None:
-    """`bounds` holds the cost of each query's last neighbour, and `limits` the same in the terms of `_excesses`."""
-    home, strips, stack[0], depth = first // LANES, len(tree.tile), 1, 1
-    while depth:
-        depth -= 1
-        node = stack[depth]
-        is_near = bits(box_costs(tree, node, tree.tile, home, EUCLIDEAN) < load(bounds, 0)) or bits(
-            box_costs(tree, node, tree.tile, min(home + 1, strips - 1), EUCLIDEAN) < load(bounds, LANES)
-        )
-        last = node
-        while last < strips:
-            last = 2 * last + 1
-        if is_near and tree.starts[last] - tree.starts[node] >= _SCANNED_STRIPS:
-            side = int(rows[first, tree.axes[node]] > tree.high[2 * node, tree.axes[node]])
-            stack[depth], stack[depth + 1] = 2 * node + 1 - side, 2 * node + side
-            depth += 2
-        elif is_near:
-            for four in range(tree.starts[node] * LANES, (tree.starts[last] + 1) * LANES, 4):
-                a, b, c, d = _excesses(sketch, queries, four)
-                limit = load(limits, 0, 0)
-                found = bits(a < limit), bits(b < limit), bits(c < limit), bits(d < limit)
-                if found[0] | found[1] | found[2] | found[3]:
-                    for step in range(4):
-                        _measure(sketch, rows, slots, costs, first, found[step], four + step, limits, bounds)
+            bounds[lane] = limits[0, 0, lane] = -np.inf
+        for lane, slot in enumerate(queries.slots):
+            tags[lane] = search.tags[slot]
+            _update_bound(search, queries, lane)
+            for feature in range(features):
+                exact[lane // LANES, feature, lane % LANES] = sketch.exact[slot, feature]
+                sketched[0, feature, lane] = sketch.rows[slot, feature]
+        _search_pack(search, queries, stack)
 
 
 @inlined
-def _excesses(sketch: _Sketch, queries: Floats, four: int) -> tuple[Pack, Pack, Pack, Pack]:
+def _update_bound(search: WideSearch, queries: _Queries, lane: int) -> None:
+    slot, sketch = queries.slots[lane], search.sketch
+    bound = search.costs[slot, -1] if search.costs[slot, -1] > search.floors[slot] else -np.inf
+    queries.bounds[lane], queries.limits[0, 0, lane] = bound, bound * sketch.factor - sketch.halves[slot]
+
+
+@routine
+def _search_pack(search: WideSearch, queries: _Queries, stack: Integers) -> None:
+    tree, stack[0], depth = search.tree, 1, 1
+    while depth:
+        depth -= 1
+        node = last = stack[depth]
+        if not (_needs(search, queries, 0, node) or _needs(search, queries, 1, node)):
+            continue
+        while last < len(tree.tile):
+            last = 2 * last + 1
+        if tree.starts[last] - tree.starts[node] >= _SCANNED_STRIPS:
+            side = int(queries.exact[0, tree.axes[node], 0] > tree.high[2 * node, tree.axes[node]])
+            stack[depth], stack[depth + 1] = 2 * node + 1 - side, 2 * node + side
+            depth += 2
+            continue
+        for four in range(tree.starts[node] * LANES, (tree.starts[last] + 1) * LANES, 4):
+            a, b, c, d = _excesses(search.sketch, queries.sketched, four)
+            limit = load(queries.limits, 0, 0)
+            found = bits(a < limit), bits(b < limit), bits(c < limit), bits(d < limit)
+            if found[0] | found[1] | found[2] | found[3]:
+                for step in range(4):
+                    if found[step]:
+                        _measure(search, queries, found[step], four + step)
+
+
+@inlined
+def _needs(search: WideSearch, queries: _Queries, half: int, node: int) -> int:
+    """The lanes of half a pack whose query could find a nearer row below the node."""
+    near = bits(box_costs(search.tree, node, queries.exact, half, EUCLIDEAN) < load(queries.bounds, half * LANES))
+    return int(near & ~bits(load(queries.tags, half * LANES) == search.node_tags[node]))
+
+
+@inlined
+def _excesses(sketch: Sketch, queries: Floats, four: int) -> tuple[Pack, Pack, Pack, Pack]:
     """To four rows: at most half the squared distance from each query, less the query's own of the `halves`."""
     rows, zero, at = sketch.rows, splat(queries, 0), np.uint64(four)
     second, third, fourth = at + np.uint64(1), at + np.uint64(2), at + np.uint64(3)
@@ -127,30 +161,21 @@ def _excesses(sketch: _Sketch, queries: Floats, four: int) -> tuple[Pack, Pack, 
     return zero + halves[at] - a, zero + halves[second] - b, zero + halves[third] - c, zero + halves[fourth] - d
 
 
-@routine
-def _measure(
-    sketch: _Sketch,
-    rows: Floats,
-    slots: Integers,
-    costs: Floats,
-    first: int,
-    lanes: int,
-    slot: int,
-    limits: Floats,
-    bounds: Floats,
-) -> None:
+@inlined
+def _measure(search: WideSearch, queries: _Queries, lanes: int, slot: int) -> None:
     """Offer `slot` to the queries in `lanes`."""
+    rows, tag = search.sketch.exact, search.tags[slot]
+    lanes &= ~(bits(load(queries.tags, 0) == tag) | bits(load(queries.tags, LANES) == tag) << LANES)
     while lanes:
         lane = lowest_bit(lanes)
-        query, cost, lanes = first + lane, 0.0, lanes & (lanes - 1)
+        query, cost, lanes = queries.slots[lane], 0.0, lanes & (lanes - 1)
         for feature in range(rows.shape[1]):
             gap = rows[np.uint64(query), feature] - rows[np.uint64(slot), feature]
             cost += gap * gap
-        if cost < bounds[lane] and query != slot:
-            insert(slots, costs, query, slot, cost)
-            bounds[lane] = costs[query, -1]
-            # Nothing beats a repeat.
-            limits[0, 0, lane] = bounds[lane] * sketch.factor - sketch.halves[query] if bounds[lane] else -np.inf
+        cost = max(cost, search.floors[query], search.floors[slot])
+        if cost < queries.bounds[lane]:
+            insert(search.slots, search.costs, query, slot, cost)
+            _update_bound(search, queries, lane)
 
 
 @inlined

@@ -75,7 +75,7 @@ def hdbscan(rows: Rows, k: int | None = None, **keywords: Any) -> Fit:
         message = f"The rows do not part into dense groups of {least_size:,} or more, so they are one cluster."
         warnings.append(Notice("no_clusters", message))
     with stage("summarising", 0.8, 1):
-        used = {"min_cluster_size": least_size, "min_samples": min_samples}
+        used = {"min_cluster_size": least_size if least_size <= count else None, "min_samples": min_samples}
         return finish(task, "hdbscan", nodes, found, used, tuple(warnings))
 
 

@@ -62,7 +62,7 @@ def spectral(rows: Rows, k: int, **keywords: Any) -> Fit:
         message = f"The neighbour graph is in {pieces:,} pieces, so the nearest were joined. Raise k or neighbors."
         warnings.append(Notice("graph_in_pieces", message))
     with stage("summarising", 0.9, 1):
-        return finish(task, "spectral", nodes, labels, {"neighbors": neighbors}, tuple(warnings))
+        return finish(task, "spectral", nodes, labels, {"neighbors": max(neighbors, 1)}, tuple(warnings))
 
 
 def usual_neighbors(count: int, k: int) -> int:

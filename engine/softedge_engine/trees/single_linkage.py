@@ -12,6 +12,7 @@ from softedge_engine.arrays import Floats, Integers
 from softedge_engine.neighbors.kdtree import KdTree
 from softedge_engine.neighbors.kdtree_search import MIXED, NearestSearch, search_all, search_among_all
 from softedge_engine.neighbors.knn import Neighbors, nearest_neighbors
+from softedge_engine.neighbors.knn_wide import Sketch, WideSearch, search_wide
 from softedge_engine.progress import stage
 from softedge_engine.simd.jit import kernel, routine
 from softedge_engine.simd.tiles import LANES
@@ -22,6 +23,8 @@ from softedge_engine.trees.records import Merges
 
 LISTED_NEIGHBORS = 5
 """A longer list spares more searches, but takes longer to make."""
+_WIDE_FEATURES = 14
+"""In fewer, the bound that a component's rows share saves more than float32 products do."""
 
 
 class _Components(NamedTuple):
@@ -55,9 +58,20 @@ def spanning_tree(neighbors: Neighbors, manhattan: bool, floors: Floats | None =
         with stage("joining components", share, share := share + (1 - share) / 3):
             _consult_lists(search, neighbors.slots, neighbors.costs)
             queries = _next_queries(search, components, left)
-            search_all(search, queries)
+            _search(search, neighbors.sketch, queries)
             left = _join(search, queries, components, left, edges)
     return edges.reordered(np.argsort(edges.heights))
+
+
+def _search(search: NearestSearch, sketch: Sketch | None, queries: Integers) -> None:
+    if sketch is None or sketch.rows.shape[1] < _WIDE_FEATURES:
+        search_all(search, queries)
+        return
+    count = len(search.costs)
+    nearest, costs = np.arange(count, dtype=np.int32).reshape(count, 1), search.costs.reshape(count, 1)
+    floors = search.floors if len(search.floors) else np.zeros(count)
+    search_wide(WideSearch(search.tree, sketch, search.tags, search.node_tags, floors, nearest, costs), queries)
+    search.nearest[queries] = nearest[queries, 0]
 
 
 def _least_below(tree: KdTree, values: Floats) -> Floats:

@@ -52,7 +52,8 @@ def predict(request: PredictRequest, workspace: "Workspace") -> PredictReply:
 OPERATION = Operation(
     path="/models/{name}/predict",
     summary="Assign new rows",
-    description="Takes raw rows, and prepares them as the fit did. Training rows get exactly their fitted results. "
+    description="Takes raw rows, and prepares them as the fit did. Training rows get exactly their fitted results, "
+    "except from a model of prototypes (HDBSCAN, spectral), which comes close. "
     f"A fit with `save_as` stores a model, and `{examples.MODEL}` is built in.",
     examples=examples.PREDICT,
     request=PredictRequest,

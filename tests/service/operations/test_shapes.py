@@ -29,9 +29,10 @@ def test_a_table_is_fitted_saved_exported_and_predicted(api, name):
     assert api(f"/cluster/{name}", data=TABLE[::-1], k=2, match_model=f"copy-{name}")["labels"][-1] == fit["labels"][0]
 
 
-def test_the_parameters_of_a_reply_repeat_it(api, name):
-    fit = api(f"/cluster/{name}", data=MOONS, k="auto")
-    assert api(f"/cluster/{name}", data=MOONS, **fit["parameters"])["labels"] == fit["labels"]
+@pytest.mark.parametrize("rows", [MOONS, MOONS[:1], np.ones((9, 2))], ids=["moons", "one row", "one kind"])
+def test_the_parameters_of_a_reply_repeat_it(api, name, rows):
+    fit = api(f"/cluster/{name}", data=rows, k="auto")
+    assert api(f"/cluster/{name}", data=rows, **fit["parameters"])["labels"] == fit["labels"]
 
 
 @pytest.mark.parametrize("fields", [{}, {"k_range": [2, 6]}])

@@ -79,7 +79,7 @@ def _decimals(value: float, resolution: float | None) -> int:
 
 def percent(share: float) -> str:
     """Never 0% or 100% for a share that is neither."""
-    text = f"{share:.0%}"
+    text = f"{share + 1e-12:.0%}"  # A half rounds up, as in a spreadsheet.
     if text == "0%" and share > 0:
         return "under 1%"
     return "over 99%" if text == "100%" and share < 1 else text

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from softedge_service.plots.canvas import COLORS, counted
+from softedge_service.tables import percent
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -58,16 +59,3 @@ def _environment() -> "Environment":
 def _clipped(value: object, most: int = _LONGEST_TEXT) -> object:
     """A cell or a column's name may be of any length. Markup, which is no plain `str`, is left whole."""
     return f"{value[: most - 1]}…" if type(value) is str and len(value) > most else value
-
-
-def percent(share: float) -> str:
-    """A whole percentage, which is never 0% for some, nor 100% for nearly all.
-
-    >>> [percent(share) for share in (0, 0.0002, 0.004, 0.256, 0.998, 1)]
-    ['0%', '<0.1%', '0.4%', '26%', '99.8%', '100%']
-    """
-    if 0 < share < 0.001:
-        return "<0.1%"
-    if 0.999 < share < 1:
-        return ">99.9%"
-    return f"{share:.1%}" if 0 < share < 0.01 or 0.99 < share < 1 else f"{share:z.0%}"

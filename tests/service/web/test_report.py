@@ -185,3 +185,7 @@ def test_columns_are_kept_of_typed_files_matrices_records_and_predictions(api):
     }
     assert table(api, "/models/kept/predict", data=[[3, 4]]) == [{"x0": "3.0", "x1": "4.0", "label": "0"}]
     assert table(api, "/cluster/kmeans", data=[{"a": 1.5}, {"a": 3}], k=1)[0]["a"] == "1.5"
+
+
+def test_shares_are_rounded_as_a_spreadsheet_rounds_them(api):
+    assert "81 rows · 41%" in words(report(api, "/cluster/kmeans", data=[0] * 81 + [9] * 119, k=2))

@@ -41,7 +41,7 @@ def report(
     with reading(request, workspace, request.metric) as rows:
         labels = None if result.labels is None else rows.kept(result.labels, "dataset").astype(np.int64)
         pictures = list(filter(None, (_clusters(rows, labels, request.weights), _tree(result))))
-    return Report(result, source, isinstance(request.k, int), rows.encoded, labels, pictures, repeat).html()
+    return Report(result, source, request, rows.encoded, labels, pictures, repeat).html()
 
 
 def _served_report(path: str, request: FitRequest, result: FitReply, workspace: "Workspace") -> bytes:

@@ -16,8 +16,9 @@ from softedge_service.plots.canvas import COLORS
 from softedge_service.schemas.arrays import Array
 from softedge_service.schemas.base import Request
 from softedge_service.schemas.clusterings import FitReply
+from softedge_service.schemas.fits import FitRequest
 from softedge_service.schemas.rows import ResultWarning
-from softedge_service.schemas.trees import TreeReply
+from softedge_service.schemas.trees import TreeReply, TreeRequest
 from softedge_service.tables import ColumnRole, Encoded, Profile
 from softedge_service.web.heatmap import Heatmap
 from softedge_service.web.pages import render
@@ -81,7 +82,7 @@ class Report:
     result: FitReply | TreeReply
     source: str | None
     """The dataset's name."""
-    k_was_given: bool
+    request: FitRequest | TreeRequest
     encoded: Encoded
     labels: Array | None
     """Of the rows that were not dropped. None for a tree that was not cut."""

@@ -64,6 +64,8 @@ def test_the_heatmap_holds_the_medians_of_the_file(api, uploaded):
     medians = [statistics.median(float(row["orders"]) for row in group if row["orders"]) for group in groups]
     assert "orders " + " ".join(f"{median:g}" for median in medians) in text
     assert f"{sum(row['label'] == '-1' for row in rows)} outliers fit none" in text
+    spends = [sum(float(row["yearly_spend"] or 0) for row in group) for group in groups]
+    assert f"Share of the total: yearly_spend {spends[0] / spends[-1]:.0%}" in text
 
 
 def test_it_says_how_k_and_the_method_were_chosen(api, uploaded):
@@ -94,7 +96,7 @@ def test_the_request_in_it_gives_it_again_and_stores_nothing(api, uploaded):
         ("kmeans", {"data": [5], "k": 1}, "1 segment 1 row was compared on 1 column."),
         ("kmeans", {"data": [[1, 1, 1]] * 4, "k": 1}, "4 rows were compared on 3 columns."),
         ("dbkifcm", {"data": [0, 1, 2, None, 10, 11, 12, 1000], "k": 2, "missing": "drop"}, "7 x0 1,000"),
-        ("kmeans", {"data": [0, 1, 8, 9], "k": 2, "weights": [1, 0, 2, 1]}, "2 segments"),
+        ("kmeans", {"data": [0, 1, 8, 9], "k": 2, "weights": [1, 0, 2, 1]}, "The rows have weights"),
         ("kmedians", {"dataset": "iris", "k": 3}, "which was not used to find them"),
         ("kmeans", {"dataset": "wine", "k": 3, "metric": "correlation"}, "correlation distance"),
         ("kmeans", {"data": [[50, 8], [51, 7], [-33, 151]], "k": 2, "metric": "haversine"}, "on the Earth"),

@@ -64,11 +64,10 @@ def _best(ranked: list[Trial], elbows: Mapping[int, float]) -> tuple[Trial, str]
     sharp = [trial for trial in tied if elbows.get(trial.k, 0) >= _SHARP_ELBOW]
     if sharp and sharp[0] is not first:
         return sharp[0], f"k = {sharp[0].k}{_figure(sharp[0])} is about as good as any other"
-    if first.k in elbows or not (ends := plateau(ranked)):
+    if first.k in elbows or not (flat := plateau(ranked)):
         return first, _lead(ranked)
-    low, high = ends
-    best = min(ranked, key=lambda trial: abs(2 * trial.k - low - high))
-    return best, f"k = {best.k}{_figure(best)} is in the middle of the best k, which run from {low} to {high}"
+    best = min(ranked, key=lambda trial: abs(trial.k - flat.choice))
+    return best, f"k = {best.k}{_figure(best)} is amid the best k, which run from {flat.low} to {flat.high}"
 
 
 def _has_clusters(trial: Trial, evidence: Evidence) -> bool:

@@ -203,18 +203,28 @@ def _promising(trials: Mapping[int, Trial], ks: range, beyond: range) -> set[int
     if wide := {(low + high) // 2 for low, high in gaps if high > max(_NEAR * low, low + 1) and good & {low, high}}:
         return wide
     exact = {k for k, sharpness in bends(trials).items() if k >= best.k and sharpness >= ELBOW}
-    if not exact and (ends := plateau(tried)):
-        return {sum(ends) // 2}
+    if not exact and (flat := plateau(tried)):
+        return {flat.choice}
     exact.add(best.k)
     reaches_end = ks[-1] in exact or ks[-1] - 1 in trials
     return {(low + high) // 2 for low, high in gaps if exact & {low, high}} | set(beyond if reaches_end else ())
 
 
-def plateau(trials: Collection[Trial]) -> tuple[int, int] | None:
-    """The lowest and the highest of the k that tie with the best, if those are large and at least twice apart."""
+class Plateau(NamedTuple):
+    low: int
+    high: int
+
+    @property
+    def choice(self) -> int:
+        """A little past the middle, since merging two groups does more harm than splitting one."""
+        return (2 * self.low + 3 * self.high) // 5
+
+
+def plateau(trials: Collection[Trial]) -> Plateau | None:
+    """The k that tie with the best, if those are large and stretch over a doubling."""
     best = max(trials, key=attrgetter("merit"))
     tied = [trial.k for trial in trials if trial.merit >= TIED * best.merit and trial.k > EVERY_K_UP_TO]
-    return (min(tied), max(tied)) if best.k in tied and max(tied) >= 2 * min(tied) else None
+    return Plateau(min(tied), max(tied)) if best.k in tied and max(tied) >= 2 * min(tied) else None
 
 
 def bends(trials: Mapping[int, Trial]) -> dict[int, float]:

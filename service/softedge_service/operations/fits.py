@@ -9,7 +9,7 @@ from softedge_service.operations import memory
 from softedge_service.operations.assignments import Wanted, centers_note
 from softedge_service.operations.far_rows import far_rows_notices
 from softedge_service.operations.inputs import reading
-from softedge_service.operations.matching import match_report
+from softedge_service.operations.matching import earlier_centers, match_report
 from softedge_service.operations.operation import Operation
 from softedge_service.operations.replies import PER_ROW_WRITERS, rows_reply
 from softedge_service.operations.sweeps import Choice, stability_field
@@ -31,7 +31,7 @@ def fit(algorithm: "engine.Algorithm", request: FitRequest, workspace: "Workspac
         points = rows.points(request.weights)
         options |= {"init": rows.locate(options["init"], "init")} if "init" in options else {}
         earlier = None if request.match_model is None else workspace.models.load(request.match_model)
-        match = None if earlier is None else rows.locate_model(earlier.encoding, earlier.engine_centers)
+        match = None if earlier is None else earlier_centers(earlier, rows.encoded, points.space)
         table = bool(rows.encoded.roles)
         wanted = Wanted.of(request.outputs, workspace.settings, algorithm.outputs, profiles=table, reasons=table)
         found = engine.fit(

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 PerRow = TypeVar("PerRow", Array, Array | None)
 Given = TypeVar("Given", bound=Array | str | None)
 
-_ROWS_FOR_MEANS = 4096
 _MISSING_CELL = "Row {row}, column {column} is null or NaN. Fill it, or set `missing` to median, mean or drop."
 
 
@@ -84,22 +83,6 @@ class Input:
             counts = f"{centers.shape[1]} features, but the rows have {encoding.width}"
             raise InvalidInput(f"The centres of {field} have {counts}.", field)
         return cast(Given, encoding.coordinates(centers))
-
-    def locate_model(self, earlier: tables.Encoding, centers: Array) -> Array:
-        """The engine's centres of another model among these rows, whose features may have come, gone or moved."""
-        encoding, centers = self.encoded.encoding, earlier.restore(centers)
-        if "matrix" in (encoding.kind, earlier.kind):
-            if encoding.width != earlier.width:
-                counts = f"{earlier.width} features, but the rows have {encoding.width}"
-                raise InvalidInput(f"The model in `match_model` has {counts}.", "match_model")
-            return encoding.coordinates(centers)
-        known = dict(zip(earlier.features, centers.T, strict=True))
-        if known.keys().isdisjoint(encoding.features):
-            raise InvalidInput("The model in `match_model` has no feature in common with these rows.", "match_model")
-        # A feature that the model lacks is the same for all its centres, and so favours none.
-        middle = encoding.restore(self.encoded.matrix[:_ROWS_FOR_MEANS].mean(axis=0, keepdims=True))[0]
-        columns = [known.get(feature, mean) for feature, mean in zip(encoding.features, middle, strict=True)]
-        return encoding.coordinates(np.column_stack(np.broadcast_arrays(*columns)))
 
     def explainer(self, labels: Array, k: int, weights: Array | None = None) -> tables.Explainer:
         return tables.Explainer(self.encoded, labels, k, self.kept(weights, "weights"), self.placed)

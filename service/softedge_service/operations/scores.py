@@ -172,7 +172,8 @@ OPERATIONS = (
     Operation(
         path="/evaluate/sse",
         summary="Sum of squared errors",
-        description="Given a fit's rows, options, `labels` and `centers`, this equals the fit's `sse`.",
+        description="Given a fit's rows, options, `labels` and `centers`, this equals the fit's `sse`. With "
+        "places or times of day, send its `model` in place of the last three.",
         examples=examples.SSE,
         request=scores.SseRequest,
         reply=scores.SseReply,

@@ -30,6 +30,9 @@ if TYPE_CHECKING:
 
 MOST_ROWS, MOST_OUTLIERS = 20_000, 1_000
 _MOST_VALUES = 4_000_000
+# The seconds between ticks that fall on round times.
+_CLOCK_STEPS = (5, 15, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 86_400, 7 * 86_400)
+_MOST_CLOCK_TICKS = 9
 _MOST_VECTOR_MARKS = 2_000
 _MOST_NAMED = 60
 _MARKERS = "os^DvPp<>"
@@ -117,10 +120,17 @@ def _draw(figure: "Figure", scene: _Scene) -> None:
 
 
 def _mark_axis(axes: "Axes", name: str, marks: Axis) -> None:
+    from matplotlib.ticker import MultipleLocator
+
+    axis = getattr(axes, f"{name}axis")
     if marks.logarithmic_from:
         getattr(axes, f"set_{name}scale")("symlog", linthresh=marks.logarithmic_from, linscale=0.3)
         axes.autoscale_view()
-    getattr(axes, f"{name}axis").set_major_formatter(lambda value, _: marks.text(value))
+    elif marks.in_seconds:
+        least = np.ptp(axis.get_view_interval()) / _MOST_CLOCK_TICKS
+        if least > 1 and (step := next((step for step in _CLOCK_STEPS if step >= least), None)):
+            axis.set_major_locator(MultipleLocator(step))
+    axis.set_major_formatter(lambda value, _: marks.text(value))
 
 
 def _draw_centers(axes: "Axes", scene: _Scene) -> list[tuple[Any, str]]:

@@ -25,6 +25,7 @@ class Axis(NamedTuple):
     text: Callable[[float], str]
     logarithmic_from: float | None
     """For a column that distances see by its logarithm, the value above which the axis does too."""
+    in_seconds: bool
 
 
 class Plane(NamedTuple):
@@ -86,8 +87,9 @@ def _in_own_units(rows: Floats, centers: Floats, names: Sequence[str] | None, en
         rows, centers = encoding.restore(rows), encoding.restore(centers)
         bends = {log.feature: log.shift + log.floor for log in encoding.logarithms}
         for feature, column in enumerate(encoding.owners):
-            if feature in bends or column.type == "date" or column.unit in ("time", "duration"):
-                axes[feature] = Axis(partial(written, column), bends.get(feature))
+            in_seconds = column.unit in ("time", "duration")
+            if feature in bends or column.type == "date" or in_seconds:
+                axes[feature] = Axis(partial(written, column), bends.get(feature), in_seconds)
     if rows.shape[1] == 1:
         heights = np.random.default_rng(0).uniform(-1, 1, len(rows))
         return Plane(np.column_stack([rows, heights]), np.pad(centers, ((0, 0), (0, 1))), labels[0], "", axes)

@@ -253,7 +253,28 @@ def test_a_match_says_how_well_each_cluster_matched(api):
     assert "poor_match" in [warning["code"] for warning in unrelated["warnings"]]
 
 
+@pytest.mark.parametrize("earlier", [{"scale": "standard"}, {"exclude": ["temp"]}])
+def test_numbers_carry_over_from_a_model_that_treated_a_column_otherwise(api, earlier):
+    group, random = np.arange(300) // 100, np.random.default_rng(0)
+    cells = 10 * group[:, None] + random.normal(size=(300, 8))
+    cells[:40:2, 3], cells[100:104, 3], cells[200:210, 3] = -999, -999, -999
+    rows = [dict(zip(("a", "b", "c", "temp", *"defg"), row, strict=True)) for row in cells.tolist()]
+    first = api(KMEANS, data=rows, k=3, save_as="otherwise", **earlier)
+    later = api(KMEANS, data=rows[::-1], k=3, match_model="otherwise")
+    assert np.mean(np.equal(later["labels"][::-1], first["labels"])) > 0.9
+    assert [match["matched"] for match in later["match"]] == [True] * 3
+
+
+def test_a_code_for_missing_is_reported_wherever_it_changes_the_reply(api):
+    rows = [{"lat": row / 9, "lon": row % 7, "temp": -999 if row < 5 else row} for row in range(60)]
+    codes = [
+        [warning["code"] for warning in api(KMEANS, data=rows, k=2, **fields)["warnings"]]
+        for fields in ({"describe": ["temp"]}, {"metric": "haversine"})
+    ]
+    assert codes == [["missing_code"], []]
+
+
 def test_a_plot_is_in_the_data_s_units(api):
     picture = api.send("/plot/clusters", dataset="clock_times.csv", labels=np.arange(180) // 60, accept="image/svg+xml")
     assert "login_time" in picture.text
-    assert ":" in "".join(part.partition("<")[0] for part in picture.text.split(">"))
+    assert {"03:00", "12:00", "21:00"} <= {part.partition("<")[0] for part in picture.text.split(">")}

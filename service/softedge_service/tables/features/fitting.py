@@ -94,13 +94,16 @@ def _fit_table(table: Table, recipe: _Recipe, automatic: bool) -> Encoded:
     encoding = _with_donors(encoding, numbers, recipe)
     roles = {column.name: _without_feature(column, recipe.metric) for column in examined}
     roles |= {role.name: role for role in feature_roles(used, encoding, gaps, choices)}
+    described = _described(table, choices)
     encoded = replace(
         encode_numbers(encoding, numbers, missing, owned=True),
         roles=tuple(roles[name] for name in table.names),
         categories=categories,
-        described=_described(table, choices, kept),
+        described=tuple(_described_cells(column, choices, kept) for column in described),
     )
-    notices = [notice for column in examined for notice in column.notices]
+    # A column that only the metric leaves out was read, but to no effect.
+    read = [column for column in (*examined, *described) if roles[column.name].role != "unused"]
+    notices = [notice for column in read for notice in column.notices]
     return with_row_names(encoded, table, id_column, choices.truth_column, notices)
 
 
@@ -208,16 +211,17 @@ def _without_feature(column: Column, metric: str) -> ColumnRole:
     return column.report()
 
 
-def _described(table: Table, choices: Choices, kept: assembly.Mask | None) -> tuple[Cells, ...]:
-    names, described = list(choices.describe or ()), []
-    for column in refined(read_roles(table, names, set(names), choices), choices, True) if names else ():
-        plan, values = _fit_column(column, _values(column), "median", None)
-        if plan.categories:
-            described.append(assembly.category_cells(column.cells, plan, values, kept))
-        else:
-            period = period_of(plan, choices.options(plan.name), values, automatic=True)
-            described.append(Cells(plan, values if kept is None else values[kept], period=period))
-    return tuple(described)
+def _described(table: Table, choices: Choices) -> list[Column]:
+    names = list(choices.describe or ())
+    return refined(read_roles(table, names, set(names), choices), choices, True) if names else []
+
+
+def _described_cells(column: Column, choices: Choices, kept: assembly.Mask | None) -> Cells:
+    plan, values = _fit_column(column, _values(column), "median", None)
+    if plan.categories:
+        return assembly.category_cells(column.cells, plan, values, kept)
+    period = period_of(plan, choices.options(plan.name), values, automatic=True)
+    return Cells(plan, values if kept is None else values[kept], period=period)
 
 
 def _best_id(candidates: list[Column], choices: Choices) -> str | None:

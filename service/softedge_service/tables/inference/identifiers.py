@@ -43,7 +43,8 @@ _PERSON = re.compile(r"(first|last|given|family|middle|full|sur|vor|nach) ?name"
 _MONEY = re.compile(r"price|cost|fee|amount|spend|revenue|sales|charge|paid|total|budget|limit|mrr|preis|betrag")
 _UNSUMMED = re.compile(
     r"\b(age|year|yr|month|mo|since|recency|tenure|scores?|rating|rank|grade|level|index|quality|qual|cond|rate|ratio"
-    r"|pct|percent|percentage|per|avg|average|mean|median|temp|temperature|length|width|height|depth|mm|cm)$"
+    r"|pct|percent|percentage|per|avg|average|mean|median|temp|temperature|length|width|height|depth|mm|cm"
+    r"|day|weekday|week|quarter|hour|minute|speed|pressure|humid|humidity|dir|direction|bmi|lat|latitude|longitude)$"
     r"|^(age|year|yr|mo|avg|average|mean|median|pct|percent)\b|\b(per|since)\b"
 )
 _YEAR = re.compile(r"(?<!per )\b(year|yr|jahr)\b")

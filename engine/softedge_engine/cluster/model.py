@@ -8,6 +8,7 @@ import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.cluster.memberships import Fuzziness, fuzzy_pass, hesitation
+from softedge_engine.cluster.repeats import merged_repeats
 from softedge_engine.data.points import Points, view_of
 from softedge_engine.data.scaling import Frame
 from softedge_engine.lloyd.step import recalled_labels
@@ -81,7 +82,7 @@ def _assign_block(
 ) -> tuple[Arrays, tuple[float, Floats | float, Integers]]:
     view = view_of(block, frame)
     known = None if order is None else recalled_labels(block, frame, model.centers, order)
-    merged, kind = block.memo.get("merged") or (block, slice(None))
+    merged, kind = merged_repeats(block) if model.fuzziness and order is not None else (block, slice(None))
     arrays, costs, terms = _assigned(view_of(merged, frame), model, wanted, known)
     arrays, costs = {name: array[kind] for name, array in arrays.items() if len(array)}, costs[kind]
     labels, arrays = arrays["labels"], completed(arrays, view, model, scores, wanted)

@@ -72,6 +72,11 @@ def test_fits_and_predictions_equal_the_embedded_ones(workers, tmp_path, algorit
     assert_same(engine.predict(found.model, DaskBlocks.of(new, workers)), engine.predict(expected.model, new))
 
 
+def test_a_fit_on_merged_repeats_and_a_grid_equals_the_embedded_one(workers):
+    rows = groups(50_003, 3).round()
+    assert_same(engine.dbkifcm(DaskBlocks.of(rows, workers), 8), engine.dbkifcm(rows, 8))
+
+
 @pytest.mark.parametrize(
     ("score", "options"),
     [

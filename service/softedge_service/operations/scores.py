@@ -17,7 +17,6 @@ from softedge_service.schemas import scores
 from softedge_service.schemas.arrays import Array, Label
 from softedge_service.schemas.base import validate
 from softedge_service.schemas.clusterings import PredictRequest
-from softedge_service.tables.features.assembly import truth_labels
 
 if TYPE_CHECKING:
     from softedge_service.storage.workspace import Workspace
@@ -153,7 +152,9 @@ def _stored_truth(request: scores.AccuracyRequest, workspace: "Workspace") -> tu
     column = request.truth_column or workspace.datasets.describe(name).truth_column
     if column is None or not isinstance(table, tables.Table):
         raise InvalidInput("`dataset` must be a table, and `truth_column` the name of a column.", "truth_column")
-    return {"dataset": name, "truth_column": column}, truth_labels(table, table.find(column, "truth_column")) or []
+    return {"dataset": name, "truth_column": column}, tables.truth_labels(
+        table, table.find(column, "truth_column")
+    ) or []
 
 
 OPERATIONS = (

@@ -303,7 +303,9 @@ class Encoded:
         cells = {}
         for feature, column in enumerate(encoding.owners):
             filled = None if self.filled is None else self.filled[:, feature]
-            plain = Cells(column, self.values[:, feature], (), filled, *periods.get(feature, (None, 0.0)))
+            # A date that is wrapped into its period would read as one in January 1970.
+            turn = periods.get(feature) if column.type != "date" else None
+            plain = Cells(column, self.values[:, feature], (), filled, *turn or (None, 0.0))
             cells[column.name] = categories.get(column.name, plain)
         for globe in encoding.globes:
             name = encoding.features[globe.longitude]

@@ -276,3 +276,9 @@ def test_what_a_model_keeps_as_usual_gives_no_row_away():
     assert [own is None for own in pay.ranges] == [False, False, True]
     assert town.categories[1:] == [["town 1"], []]
     assert explainer.usual[0].ranges[2] == (1470, 1484)
+
+
+def test_a_date_with_a_period_is_still_shown_as_its_date():
+    rows = records(sent=[f"2024-03-{day:02}" for day in (4, 11, 18, 9, 16, 23)])
+    found = explained(rows, [0, 0, 0, 1, 1, 1], column_options={"sent": ColumnOptions(period=7)})
+    assert [profile.medians["sent"] for profile in found.profiles] == ["2024-03-11", "2024-03-16"]

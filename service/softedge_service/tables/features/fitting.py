@@ -220,7 +220,7 @@ def _described_cells(column: Column, choices: Choices, kept: assembly.Mask | Non
     plan, values = _fit_column(column, _values(column), "median", None)
     if plan.categories:
         return assembly.category_cells(column.cells, plan, values, kept)
-    period = period_of(plan, choices.options(plan.name), values, automatic=True)
+    period = None if plan.type == "date" else period_of(plan, choices.options(plan.name), values, automatic=True)
     return Cells(plan, values if kept is None else values[kept], period=period)
 
 

@@ -4,11 +4,10 @@ from typing import Literal
 
 from ..choices import Choices
 from ..encoding import ColumnRole, EncodedColumn, Encoding
-from ..inference.roles import Column
+from ..inference.roles import GIVEN, Column
 
 Transform = Literal["log", "order", "circle", "globe"]
 
-_GIVEN = "as set in `column_options`"
 _FILLS = {"similar": "from the most similar rows", "median": "with the median", "mean": "with the mean"}
 
 
@@ -29,7 +28,7 @@ def feature_roles(used: list[Column], encoding: Encoding, gaps: list[int], choic
         otherwise: Transform | None = "order" if plan.order else None
         transform, step = steps.get(feature, (otherwise, ""))
         if transform == "log":
-            step = f"distances use {step}, {_GIVEN if options.transform else 'since it has a long tail'}"
+            step = f"distances use {step}, {GIVEN if options.transform else 'since it has a long tail'}"
         parts += [
             step,
             f"{filled:,} missing, filled {fill}" if filled else "",
@@ -43,7 +42,7 @@ def feature_roles(used: list[Column], encoding: Encoding, gaps: list[int], choic
 
 def _weighing(plan: EncodedColumn, given: float | None) -> str:
     if given is not None or plan.weight > 1:
-        return f"weight {plan.weight:g}, {_GIVEN}"
+        return f"weight {plan.weight:g}, {GIVEN}"
     if plan.weight == 1:
         return ""
     return f"weight {plan.weight:g}, since it shows little relation to the other columns"

@@ -22,7 +22,7 @@ from .blanks import Codes, blanked, read_without
 from .orders import order_of
 
 FEATURE_ROLES = ("number", "boolean", "date", "category")
-_GIVEN = "as set in `column_options`"
+GIVEN = "as set in `column_options`"
 _UNITS = {"time": "times of day", "duration": "durations"}
 _FEW_ROWS = 10
 # Beyond so many distinct texts, spellings of one value are not merged. The first rows mostly show it.
@@ -61,7 +61,7 @@ def role_of(cells: pl.Series, chosen: bool, options: ColumnOptions) -> Column:
     codes, role = options.missing_values or [], options.role
     cells, shaped = blanked(cells, codes), bool(options.period or options.transform == "log")
     if role in NO_FEATURE:
-        return Column(cells, cast(Role, role), _GIVEN)
+        return Column(cells, cast(Role, role), GIVEN)
     if options.order or role == "category":
         column = _as_text(cells, chosen=True)
         if options.order and column.role == "category":
@@ -77,7 +77,7 @@ def role_of(cells: pl.Series, chosen: bool, options: ColumnOptions) -> Column:
     if column.reading and column.role == "number":
         unit = role if role in ("time", "duration", "latitude", "longitude") else units.time_unit(cells, column.reading)
         column = replace(column, unit=unit, reason=_UNITS.get(unit or "", column.reason))
-    reason = f"{column.reason}, {_GIVEN}" if role and column.role != "constant" else column.reason
+    reason = f"{column.reason}, {GIVEN}" if role and column.role != "constant" else column.reason
     return replace(column, reason=reason, missing_values=tuple(codes))
 
 

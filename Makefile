@@ -2,6 +2,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+PARALLEL := --numprocesses auto --maxprocesses 4 --dist worksteal
+KERNEL_TESTS := test_tiles.py test_knn.py cluster/test_hamerly.py cluster/test_quantized.py cluster/test_references.py \
+	cluster/test_summaries.py metrics/test_silhouette.py mixtures trees/test_agglomerative.py
 
 .PHONY: serve test test-avx2 lint openapi install generators constraints
 
@@ -11,12 +14,12 @@ serve: install
 
 # Such as: make test ARGS="tests/engine -k silhouette"
 test: .venv/test.stamp
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest $(or $(ARGS),$(PARALLEL))
 
 # Without AVX-512 the kernels use narrower packs and other instructions. This compiles them so on any recent x86 processor.
 test-avx2: .venv/test.stamp
 	NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+popcnt \
-		$(BIN)/python -m pytest tests/engine --ignore tests/engine/remote --ignore tests/engine/test_warmup.py $(ARGS)
+		$(BIN)/python -m pytest $(addprefix tests/engine/,$(KERNEL_TESTS)) $(ARGS)
 
 lint: .venv/test.stamp
 	$(BIN)/ruff check .

@@ -49,6 +49,15 @@ def _peers(prepared: Callable[[np.ndarray], np.ndarray] = np.asarray) -> dict[st
     return {name: lambda rows, k, make=make: make(k).fit_predict(prepared(rows)) for name, make in makers.items()}
 
 
+def _fast_hdbscan(rows: np.ndarray, _k: int) -> np.ndarray:
+    """Above 30 features it is approximate and needs another package, unless the rows have weights."""
+    import fast_hdbscan
+
+    weights = np.ones(len(rows), np.float32) if rows.shape[1] > 30 else None
+    estimator = fast_hdbscan.HDBSCAN(min_cluster_size=_PEER_CLUSTER_SIZE, min_samples=_PEER_CLUSTER_SIZE - 1)
+    return estimator.fit_predict(rows, sample_weight=weights)
+
+
 def _methods(**fields: object) -> dict[str, Method]:
     names = {"**auto**": "auto", "k-means": "kmeans", "DBKIFCM": "dbkifcm", "Mixture": "gmm", "Spectral": "spectral"}
     ours = {title: _ours(name, **fields) for title, name in names.items()}
@@ -89,14 +98,10 @@ def with_k(folder: Path, _seeds: int) -> Table:
 
 def without_k(folder: Path, _seeds: int) -> Table:
     """Shapes, with no k"""
-    import fast_hdbscan
-
     ours = {"**auto**": "auto", "HDBSCAN": "hdbscan", "k-means": "kmeans"}
     methods = {title: _ours(name, given_k=False) for title, name in ours.items()}
     methods["scikit-learn HDBSCAN"] = lambda rows, _: cluster.HDBSCAN(_PEER_CLUSTER_SIZE).fit_predict(rows)
-    fast = fast_hdbscan.HDBSCAN(min_cluster_size=_PEER_CLUSTER_SIZE)
-    # Without weights it is approximate in many features, and needs another package.
-    methods["fast_hdbscan"] = lambda rows, _: fast.fit_predict(rows, sample_weight=np.ones(len(rows)))
+    methods["fast_hdbscan"] = _fast_hdbscan
     return _means(methods, _shapes(folder))
 
 

@@ -106,7 +106,7 @@ def _over_refits(
 def _only(source: Source, chosen: Integers, weights: Floats) -> Rows:
     """The chosen rows, in the space of all."""
     if not isinstance(source, Points):
-        return source.rows[np.ix_(chosen, chosen)]
+        return np.asarray(source.rows[np.ix_(chosen, chosen)])
     return replace(source, scaling=None, blocks=already_scaled(take(source.blocks, chosen), weights[chosen]).blocks)
 
 

@@ -46,7 +46,10 @@ def _tree_reply(
         with engine.stage("building the tree", 0, _SHARE_BEFORE_REFITS if request.stability else 1):
             tree, choice = _tree(request, rows, source, options, partial(build, cophenetic=request.cophenetic))
         stability = _stability(tree, source, options, build, request.seed) if request.stability else None
-        far = () if tree.labels is None or rows.precomputed else far_rows_notices(rows, source, tree.labels)
+        # Precomputed distances come as an array, and have no centres to be far from.
+        far = (
+            () if tree.labels is None or isinstance(source, np.ndarray) else far_rows_notices(rows, source, tree.labels)
+        )
     outputs = ["labels"] if request.outputs is None else list(request.outputs)
     fields: dict[str, Any] = {name: value for name, value in vars(tree).items() if name != "labels"}
     parameters = fields.pop("parameters") | {"cophenetic": request.cophenetic, "outputs": outputs}

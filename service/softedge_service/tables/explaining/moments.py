@@ -11,7 +11,7 @@ from ..table import Matrix, row_blocks
 from .summaries import Labels
 
 if TYPE_CHECKING:  # It loads Numba, which the client must not.
-    from softedge_engine.parallel.blocks import Block, Blocks
+    from softedge_engine import Block, Blocks
 
 
 class Moments(NamedTuple):
@@ -25,7 +25,7 @@ class Moments(NamedTuple):
     @np.errstate(all="ignore")  # An empty cluster has no mean, and 1e300 no square.
     def of(cls, matrix: Matrix, blocks: Blocks, labels: Labels, k: int, weights: Matrix | None) -> Moments:
         """Measured from one of the clustered rows, so that no digits are lost."""
-        from softedge_engine.parallel.blocks import added
+        from softedge_engine import added
 
         counted = np.ones(len(labels), bool) if weights is None else weights / weights.max()
         origin = matrix[(counted * (labels >= 0)).argmax()].astype(np.float64)

@@ -23,7 +23,7 @@ from .records import Profile, Usual
 from .summaries import ALL, Groups, Labels, Mix, Quantity, Rows, Summary, summaries
 
 if TYPE_CHECKING:  # It loads Numba, which the client must not.
-    from softedge_engine.parallel.blocks import Blocks
+    from softedge_engine import Blocks
 
 _LISTED_CATEGORIES = 3
 _TYPICAL_ROWS = 5
@@ -119,7 +119,7 @@ class Explainer:
         return large and encoded.encoding.kind == "matrix" and encoded.filled is None
 
     def _blocks(self, matrix: Matrix) -> Blocks:
-        from softedge_engine.parallel.blocks import Blocks, LocalBlocks
+        from softedge_engine import Blocks, LocalBlocks
 
         placed = self.placed if matrix is self.encoded.matrix else None
         return placed if isinstance(placed, Blocks) else LocalBlocks.of(matrix)

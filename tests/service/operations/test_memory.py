@@ -66,10 +66,12 @@ def test_an_empty_first_record_hides_no_category_from_the_estimate(settings):
 
 def test_many_narrow_rows_take_little_memory_on_every_route_but_diana(settings):
     rows, labels = groups(k=5, size=20_000)
-    given, workspace = {"data": rows, "labels": labels, "k": 5, "method": "bisecting"}, Workspace(settings)
+    given, workspace = {"data": rows, "labels": labels, "k": 5}, Workspace(settings)
     for operation in OPERATIONS:
         if "columns" in (fields := operation.request.model_fields):
-            request = operation.parse(to_json({name: given[name] for name in given.keys() & fields}), settings)
+            body = {name: given[name] for name in given.keys() & fields}
+            body |= {"method": "bisecting"} if operation.path == "/cluster/divisive" else {}
+            request = operation.parse(to_json(body), settings)
             assert operation.memory(request, workspace) < 300e6, operation.path
 
 

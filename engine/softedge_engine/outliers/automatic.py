@@ -77,7 +77,7 @@ def automatic_filter(
         used["threshold"] = float(rule.threshold or min(mass / _largest_share(summaries, found.radius), 1))
     else:
         used["min_neighbors"] = min(max(round(mass * count), 1), MOST_NEIGHBORS)
-    return found, scores, used | {"share": rule.share}
+    return found, scores, used | {"share": rule.share, "chosen": [name for name in used if not getattr(rule, name)]}
 
 
 def _automatic_mass(count: int, k: int) -> float:

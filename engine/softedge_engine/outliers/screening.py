@@ -100,7 +100,7 @@ def _with_faint_indicators(points: Points) -> Points:
 
 def _checked(rule: Rule, points: Points) -> Rule:
     """The rule with None for each automatic value."""
-    given = {name: value for name, value in vars(rule).items() if value not in (None, "auto")}
+    given = {name: value for name, value in vars(rule).items() if value not in (None, "auto", ())}
     if "share" in given and len(given) > 1:
         raise InvalidInput("outlier_rule takes either share or the other values, not both.", "outlier_rule")
     if given.get("min_neighbors", 0) > points.weighted_count:

@@ -1,6 +1,7 @@
 """The options of the fits, with their defaults and limits. Python calls and HTTP requests are checked by these."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, GetCoreSchemaHandler, WithJsonSchema
@@ -89,7 +90,18 @@ class Kernel(_Part):
 
 
 @dataclass(frozen=True)
-class DistanceRule(_Part):
+class _Rule(_Part):
+    chosen: Sequence[Literal["radius", "min_neighbors", "threshold"]] = field(default=(), kw_only=True)
+    """In a fit's `parameters`, the values that it chose. Sent back, they are chosen again, and not taken as given."""
+
+    def __post_init__(self) -> None:
+        for name in vars(self).keys() & self.chosen:
+            object.__setattr__(self, name, None)
+        object.__setattr__(self, "chosen", ())
+
+
+@dataclass(frozen=True)
+class DistanceRule(_Rule):
     """A row is an outlier if fewer than `min_neighbors` rows lie within `radius`."""
 
     radius: Radius = None
@@ -103,7 +115,7 @@ class DistanceRule(_Part):
 
 
 @dataclass(frozen=True)
-class DensityRule(_Part):
+class DensityRule(_Rule):
     """A row is an outlier if its number of neighbours, over the largest such number, is below `threshold`."""
 
     radius: Radius = None

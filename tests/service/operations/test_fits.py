@@ -181,6 +181,18 @@ def test_k_is_chosen_on_every_route(api, cluster_route):
     assert same_partition(reply["labels"], truth)
 
 
+@pytest.mark.parametrize(
+    ("algorithm", "rule"),
+    [("dbkifcm", {}), ("dbkifcm", {"min_neighbors": 7}), ("dofcm", {"share": 0.1}), ("dofcm", {}), ("auto", {})],
+)
+def test_an_automatic_rule_sent_back_stays_automatic_and_stores_no_rows(api, algorithm, rule):
+    rows = np.vstack([groups(3)[0], groups(3)[0][:1] + 500])
+    first = api(f"/cluster/{algorithm}", data=rows, k=3, outlier_rule=rule, save_as="m")
+    again = api(f"/cluster/{algorithm}", data=rows, **first["parameters"])
+    assert (again["outlier_scores"], again["parameters"]) == (first["outlier_scores"], first["parameters"])
+    assert not api.client.get("/models/m").json()["outlier_filter"].get("rows")
+
+
 def test_parameters_sent_back_repeat_the_fit(api, cluster_route):
     rows, _ = groups(4)
     is_tree = cluster_route.endswith("ive")

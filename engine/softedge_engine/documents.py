@@ -88,6 +88,7 @@ def document_types() -> dict[str, type[ModelDocument]]:
 
 
 def document_fields(model: Model) -> dict[str, Any]:
+    """A model as the fields of its JSON document, which `checked_document` reads back."""
     kind, form = next(pair for pair in document_types().items() if pair[1].model_type is type(model))
     return form.fields_of(model) | {"kind": kind}
 

@@ -42,7 +42,17 @@ class _Entered:
 
 
 def watching(watcher: Watcher) -> AbstractContextManager[None]:
-    """Send the progress of all work inside the block to `watcher`."""
+    """Send the progress of all work inside the block to `watcher`.
+
+    It gets the stage's name and the share that is done. An exception that it raises stops the work.
+
+    >>> with watching(print), stage("second half", 0.5, 1):
+    ...     report(0.5)
+    starting 0.0
+    second half 0.5
+    second half 0.75
+    starting 1.0
+    """
     return _Entered(_Span(watcher, "starting", 0.0, 1.0))
 
 

@@ -12,6 +12,7 @@ from prometheus_client.registry import Collector
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120, 600)
+"""From a one-row prediction to a long fit."""
 # Callers choose the names of models, and each name is a series that Prometheus must keep.
 _MOST_NAMED_MODELS = 100
 _OTHER_MODELS = ".other"  # No model's name starts with a dot.

@@ -23,7 +23,9 @@ STATUSES: dict[type[Exception], int] = {
     errors.StorageFull: 507,
 }
 _LONGEST_DETAIL = 600
+"""A message may quote a user's text, of any length."""
 _LONGEST_NAME = 100
+"""So may the name of a field or column."""
 
 
 class Refused(errors.SoftedgeError):

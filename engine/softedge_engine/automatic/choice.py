@@ -8,6 +8,7 @@ from softedge_engine.models.fit import Results
 from softedge_engine.specs import Reply
 
 _NEXT_TO_NONE = 0.01
+"""A cut this low reads as none in a sentence."""
 _NAMES = {
     "kmeans": "k-means",
     "gmm": "a Gaussian mixture",

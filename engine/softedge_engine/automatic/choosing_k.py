@@ -33,8 +33,11 @@ _PEAK_OVER_PASS = 2.3
 # The density around a few neighbours says little where the rows spread in more directions than this.
 _MOST_DIMENSIONS = 5
 _GINI_THRESHOLDS = (0.1, 0.3, 0.5, 0.7)
+"""From even sizes to very uneven ones, since no one threshold suits all shapes."""
 _MOST_PIECES, _LEAST_PIECE_ROWS = 25, 8
+"""Beyond the first, round clusters are counted better by the sweep. Fewer rows than the second are no cluster."""
 _DOUBT = 0.1
+"""Added to each cut, since a small piece may have no ties leading out by chance."""
 # One more piece must cost this many times what it would among even rows, where cost grows at most like k^1.5.
 _JUMP, _EVEN_GROWTH = 3.0, 1.5
 # A round cluster is this many times as dense inside as at its border, unless it is a slice of a longer shape.

@@ -22,6 +22,7 @@ _WORTH_A_COPY = 10_000
 _SINGLE_NOISE = 4e-6
 """More than the error of a step in float32, relative to the size of the centres."""
 _LARGEST_SINGLE = 1e15
+"""Its square still fits float32."""
 
 
 def fuzzy_step(points: Points, parts: Fuzziness) -> Step:

@@ -13,6 +13,7 @@ MOST_COPY_BYTES = 1 << 27
 NARROW = 16
 """With more features, rows seldom repeat, and a pass is spent on distances more than on powers."""
 _PROBED_ROWS, _LEAST_REPEATED = 1024, 0.05
+"""A probe of so many rows must show this share of repeats, or merging would cost more than it saves."""
 
 
 class Merged(NamedTuple):

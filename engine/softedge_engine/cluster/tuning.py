@@ -29,7 +29,9 @@ _SOFTNESS = 1.25
 _LEAST_EXCESS, _BACKING_OFF = 0.001, 0.8
 """The least m - 1, and the part of it that is kept after a fuzzifier fails."""
 _ROWS_FOR_SHARE = 1024
+"""Enough to know a typical share to within a few per cent."""
 _LAP_STEPS, _PROBE_TOLERANCE = (3, 15, 32), 1e-3
+"""A lost cluster mostly shows early, so a probe looks after each of these laps. It need not converge finely."""
 _KEPT_GAP, _MOST_ERROR_GROWTH = 1 / 3, 2
 """A cluster is lost if its centre keeps less than this of the gap to another, or if its rows' squared distances to a
 centre double. The centres of related topics come to rest at about half their gap."""

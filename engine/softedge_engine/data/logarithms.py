@@ -21,6 +21,7 @@ _LEAST_ROWS, _LEAST_DISTINCT = 20, 11
 # The share cut from each end before judging, so that a few wrong cells or refunds decide nothing.
 _TRIMMED = 0.02
 _LEAST_SKEW = 1.0
+"""The usual line above which a column counts as highly skewed."""
 # A tail is also there between the deciles, where a small far group is not: the upper is this much further from the
 # median than the lower.
 _LEAST_LEAN = 1.5

@@ -119,7 +119,17 @@ Rows: TypeAlias = ArrayLike | Blocks | Points
 
 
 def prepare(rows: Rows, **options: Unpack[SpaceOptions]) -> Points:
-    """Check the rows and fit their scaling, once for any number of fits and scores."""
+    """Check the rows and fit their scaling, once for any number of fits and scores.
+
+    Args:
+        rows: Shaped (n, features), or (n,) for one feature. A data frame's column names are kept.
+        **options: `scale` ("none", "standard", "auto" and others), `metric`, `weights` shaped (n,), and the rest of
+            `SpaceOptions`.
+
+    >>> points = prepare([[0, 100], [2, 300]], scale="standard")
+    >>> points.to_array().tolist()
+    [[-1.0, -1.0], [1.0, 1.0]]
+    """
     if unknown := options.keys() - SpaceOptions.__annotations__.keys():
         raise TypeError(f"Unknown option {min(unknown)!r}.")
     if isinstance(rows, Points):

@@ -20,6 +20,7 @@ TreeMetric = Literal["euclidean", "cosine", "manhattan", "precomputed"]
 # Distances that were computed in float32, from dot products, are off by up to this share of the largest.
 _TOLERANCE = 1e-5
 _BAND_ROWS = 256
+"""Rows checked at a time, few enough that they and their mirror image stay in the cache."""
 _BUFFER_WIDTH = _BAND_ROWS + 8  # A power of two would put a whole column in one set of the cache.
 
 

@@ -8,7 +8,9 @@ from softedge_engine.arrays import Floats, frozen
 from softedge_engine.simd.jit import kernel, routine
 
 _SPREAD_ROWS = 300
+"""Enough to know a median to within a few per cent."""
 _DOMINANT_SHARE = 0.98
+"""With this share of the variance in one column, the others hardly move a distance."""
 
 
 def typical_distance(rows: Floats) -> float:

@@ -9,6 +9,7 @@ from softedge_engine.arrays import Flags, Floats, Integers, frozen
 from softedge_engine.parallel.blocks import Block, Blocks, Each
 
 _GLANCE_ROWS = 256
+"""Enough to tell the rows' rough size and spread, and next to nothing to fetch."""
 # One spot in each stretch of the rows, irregular so that no period in their order can fool it.
 _GLANCE_SPOTS = (np.arange(_GLANCE_ROWS) + np.sqrt(np.arange(_GLANCE_ROWS) ** 3 * np.pi) % 1) / _GLANCE_ROWS
 

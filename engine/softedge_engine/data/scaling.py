@@ -18,7 +18,9 @@ Frame = tuple[Floats, Floats, bool]
 """The fields of a `View` that describe the space."""
 
 _PIVOT_ROWS = 40
+"""The pivot only keeps sums of squares from losing digits, so a rough median will do."""
 QUANTILE_VALUES = 1 << 23
+"""Quantiles need their values in one place. Beyond this many (67 MB), they come from a sample."""
 
 
 @dataclass(frozen=True, eq=False)

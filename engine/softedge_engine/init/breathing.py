@@ -25,13 +25,21 @@ Item = TypeVar("Item")
 
 _cost = attrgetter("cost")
 _WORTH_A_THREAD = 100_000
+"""Multiplications in a step, below which handing a try to a thread costs more than it saves."""
 _FEW_ROWS = 300
+"""With so few rows there are few optima, and tries that agree have found the best."""
 _AGREEING_TRIES = 6
+"""This many seldom end in the same poor optimum."""
 _POLISHED = 3
+"""Hartigan's method gains little, so it can only reorder the best few tries."""
 _SWEEPS = 6
+"""Of Hartigan's method. The first few bring nearly all of its gain."""
 _RESTART_WORK = 2_000_000
+"""Multiplications in one step of all restarts together, so that only cheap searches get many."""
 _MOST_RESTARTS = 10
+"""As many as a careful user of k-means++ asks for."""
 _MOST_BREATHS = 60
+"""A bound on the time. Most searches stop gaining long before."""
 _WORTHWHILE = 0.03
 """The least gain, as a share of an average cluster's cost, that earns another breath as deep."""
 

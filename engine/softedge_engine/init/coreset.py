@@ -19,7 +19,9 @@ from softedge_engine.parallel.blocks import Block, Each
 from softedge_engine.simd.tiles import View, scaled_rows
 
 _LEAST_ROWS = 4096
+"""A search on this many takes milliseconds, so a smaller sample would save nothing."""
 ROWS_PER_CLUSTER = 100
+"""Places each mean to about a tenth of its cluster's spread."""
 
 
 def coreset(points: Points, k: int, seed: int, size: int = _LEAST_ROWS) -> Sample:

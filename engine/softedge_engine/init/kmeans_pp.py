@@ -11,6 +11,7 @@ from softedge_engine.simd.tiles import View, load_strip, measure, new_tile, plai
 from softedge_engine.simd.vector import lanes, load, minimum, splat, store, total
 
 _WORK_PER_CALL = 1 << 29
+"""Multiplications between two chances to report progress or stop."""
 
 
 def chances_for(k: int, random: np.random.Generator, seedings: int) -> Floats:

@@ -15,6 +15,7 @@ from softedge_engine.simd.jit import inlined, kernel, routine
 from softedge_engine.simd.tiles import EUCLIDEAN, View, plain_view
 
 _SMALL_WORK = 1 << 22
+"""Multiplications in a step, below which a pass on the threads costs more than it saves."""
 
 
 class Outcome(NamedTuple):

@@ -12,6 +12,7 @@ from softedge_engine.simd.jit import kernel, routine
 from softedge_engine.simd.tiles import View
 
 _ROUNDS = 5
+"""A rough axis will do, since Lloyd's steps follow the cut."""
 
 
 def halves(view: View, labels: Integers, centers: Floats, axes: Floats) -> tuple[Floats, Floats]:

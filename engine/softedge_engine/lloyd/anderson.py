@@ -6,6 +6,7 @@ from softedge_engine.arrays import Floats
 from softedge_engine.simd.jit import inlined, kernel
 
 _REMEMBERED = 6
+"""Older steps say little about where the iteration is now, and make the guess unstable."""
 _LONGEST_LEAP = 30
 """In lengths of the last step."""
 _MOMENTUM = 0.9

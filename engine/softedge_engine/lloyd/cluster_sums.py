@@ -10,6 +10,7 @@ from softedge_engine.simd.tiles import View, fetch_rows, scaled_length, scaled_v
 from softedge_engine.simd.vector import address_of, bits, lanes, lowest_bit, prefetch, read
 
 _LABELS_AHEAD = 4096
+"""Far enough that prefetched labels arrive before they are compared."""
 
 
 class ClusterSums(NamedTuple):

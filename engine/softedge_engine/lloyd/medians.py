@@ -16,9 +16,11 @@ from softedge_engine.simd.tiles import View, load_strip, new_tile
 from softedge_engine.simd.vector import lanes, load, maximum, minimum, splat, write
 
 _VALUES_PER_TASK = 1 << 16
+"""Enough to be worth a thread."""
 _MOST_BINS, _LEAST_ROWS_PER_BIN = 256, 4
 """The rows are those of an average cluster."""
 _STRETCHES = 8
+"""Cut at quantiles, so that a skewed column still spreads over its bins."""
 _HALVES = (0.5 - 1e-12, 0.5 + 1e-12)
 """The shares of a cluster's weight at which its lower and upper middle values lie."""
 

@@ -38,6 +38,7 @@ _RADIUS = 32_000
 _ROUNDING = 2e-6
 """More than the relative error of the float32 steps."""
 _LONGEST, _UNRANKED = 1e15, 1e35
+"""Lengths are held to the first so that their squares fit float32. The second is above any square."""
 _NUMBER, _SQUARE, _PER_PRODUCT, _SLIP = range(4)
 
 

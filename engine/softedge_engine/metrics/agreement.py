@@ -11,7 +11,9 @@ from softedge_engine.metrics.grouping import LEFT_OUT, checked_labels, numbered
 from softedge_engine.metrics.records import Accuracy
 
 MOST_CONFUSION_CELLS = 1_000_000
+"""Nobody reads a larger table, and it would swell the reply."""
 MOST_MATCHING_CELLS = 3_000**2
+"""The best matching takes cubic time: seconds at this size."""
 
 
 class _Table(NamedTuple):
@@ -34,6 +36,13 @@ def accuracy(labels: ArrayLike, truth: ArrayLike) -> Accuracy:
     """Score the labels after the best one-to-one matching of clusters to classes.
 
     A label of -1 flags a row, which is right only if its truth is -1 too. No cluster is matched to that class.
+
+    Args:
+        labels: Each row's cluster, shaped (n,).
+        truth: Each row's class as a whole number, shaped (n,).
+
+    >>> accuracy([1, 1, 0, 0], [0, 0, 0, 1]).accuracy
+    0.75
     """
     found = checked_labels(labels, "labels")
     wanted = checked_labels(truth, "truth", len(found))

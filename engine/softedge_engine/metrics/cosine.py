@@ -17,6 +17,7 @@ from softedge_engine.simd.tiles import EUCLIDEAN, View, load_strip, measure, new
 from softedge_engine.simd.vector import lanes, load, minimum, splat, store, where
 
 _TASK_WORK = 2**33
+"""Multiplications between two chances to report progress or stop."""
 
 
 def cosine_means(points: Points, grouping: Grouping) -> MeanDistances:

@@ -37,6 +37,7 @@ from softedge_engine.simd.vector import (
 _MOST_ROWS, _MOST_WORK = 10_000, 2 * 10**9
 """Rows, and rows squared times features, that take a fraction of a second."""
 _ROWS_PER_TASK = 512
+"""Each meets all rows, which is worth a thread."""
 
 
 class _Inner(NamedTuple):

@@ -20,6 +20,7 @@ _SUM_TOLERANCE = 0.05
 
 
 def checked_memberships(values: ArrayLike, count: int) -> Floats:
+    """Shaped (count, k). Each row sums to 1, or to 0 for an outlier."""
     shares = checks.matrix(values, "memberships")
     checks.magnitude(shares, "memberships")
     if len(shares) != count or shares.shape[1] > count:

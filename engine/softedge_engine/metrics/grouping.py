@@ -70,6 +70,7 @@ class Grouping:
 
 
 def checked_labels(labels: ArrayLike, field: str, count: int | None = None) -> Integers:
+    """As int64, shaped (count,). An error names `field`."""
     array = np.asarray(labels)
     if array.ndim != 1 or array.size == 0 or array.dtype.kind not in "iub":
         raise InvalidInput(f"{field} must be a flat array of whole numbers, one for each row.", field)
@@ -109,6 +110,7 @@ def grouped(points: Points, labels: ArrayLike) -> tuple[Points, Grouping]:
 
 
 def weights_of(points: Points) -> Floats:
+    """One for each row: 1 where none was given."""
     return np.concatenate(points.blocks.map(_weights))
 
 
@@ -117,6 +119,7 @@ def _weights(block: Block) -> Floats:
 
 
 def checked_centers(centers: ArrayLike, features: int) -> Floats:
+    """As float64, shaped (k, features)."""
     matrix = checks.matrix(centers, "centers")
     checks.magnitude(matrix, "centers")
     if matrix.shape[1] != features:

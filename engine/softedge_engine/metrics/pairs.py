@@ -27,9 +27,13 @@ _FEATURES_PER_PAIR = 16
 _TASK_WORK = (2**24, 2**31)
 _RUNS_WANTED = 16
 _MOST_RUN_ROWS = 4096
+"""Keeps a pair of runs in the processor's cache."""
 _RUN_MULTIPLE = 64
+"""The widest pack, so that no strip but the last has spare lanes."""
 _TASKS_PER_ROUND = 256
+"""Bounds the partial sums that wait to be added."""
 _TRAVELLING_VALUES = 1 << 20
+"""Bounds the rows that are copied, or sent to Dask workers, at a time."""
 
 
 class MeanDistances(NamedTuple):

@@ -9,6 +9,7 @@ from softedge_engine.parallel.threads import parallel_map
 from softedge_engine.simd.jit import kernel
 
 _BAND_COLUMNS = 1024
+"""One task's share: worth a thread, and its sums stay in the cache."""
 
 
 def precomputed_means(square: Floats, rows: Integers, grouping: Grouping) -> MeanDistances:

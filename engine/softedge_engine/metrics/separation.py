@@ -11,6 +11,7 @@ from softedge_engine.simd.transpose import transpose
 from softedge_engine.simd.vector import DOUBLE_LANES, lanes, load, maximum, splat, sqrt, store, where
 
 _TASK_WORK = 2**28
+"""Multiplications between two chances to report progress or stop."""
 
 
 def worst_overlaps(centers: Floats, radii: Floats) -> Floats:

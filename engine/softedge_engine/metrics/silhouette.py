@@ -30,7 +30,18 @@ MOST_WORK = 5 * 10**13
 def silhouette(
     rows: Rows, labels: ArrayLike, *, sample_size: int | None = None, seed: int = 0, **options: Unpack[DistanceOptions]
 ) -> Silhouette:
-    """Exact, unless `sample_size` asks for a sample, which then holds rows of every cluster."""
+    """Exact, unless `sample_size` asks for a sample, which then holds rows of every cluster.
+
+    Args:
+        rows: Shaped (n, features), or (n,) for one feature. Under the metric "precomputed", distances shaped (n, n).
+        labels: Shaped (n,). Rows labelled -1 are left out.
+        sample_size: The most rows to use.
+        seed: Of the sample.
+        **options: Those of `prepare`.
+
+    >>> round(silhouette([0, 1, 10, 11], [0, 0, 1, 1]).score, 2)
+    0.9
+    """
     source, grouping = grouped_source(source_of(rows, options), labels)
     if len(grouping.clusters) < 2:
         raise InvalidInput("A silhouette compares clusters, so it needs at least two. The labels have one.", "labels")

@@ -27,6 +27,15 @@ def sse(
 
     Label j belongs to `centers[j]`, in the data's own units. Without `centers`, each cluster's mean is its
     centre, at unit length under the cosine metric.
+
+    Args:
+        rows: Shaped (n, features), or (n,) for one feature.
+        labels: Shaped (n,). Rows labelled -1 are left out.
+        centers: Shaped (k, features).
+        **options: Those of `prepare`.
+
+    >>> sse([0, 2, 10, 14], [0, 0, 1, 1]).per_cluster.tolist()
+    [2.0, 8.0]
     """
     points, grouping = grouped(prepare(rows, **options), labels)
     if centers is None:

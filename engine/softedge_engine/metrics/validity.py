@@ -24,6 +24,7 @@ from softedge_engine.progress import stage
 MOST_WORK = 10**12
 """Pairs among 280,000 rows of 8 features, or 70,000 of 384. No index here is worth a longer wait."""
 _SAMPLE_ROWS = 20_000
+"""The indices that need all pairs take well under a second on this many."""
 
 
 def validity(
@@ -38,6 +39,16 @@ def validity(
     """Without `labels`, each row is in the cluster of its largest membership, and a row of zeros is left out.
 
     Only the Xie-Beni index uses `fuzzifier` and `centers`, which default to those the memberships imply.
+
+    Args:
+        rows: Shaped (n, features), or (n,) for one feature.
+        labels: Shaped (n,). Rows labelled -1 are left out.
+        memberships: Shaped (n, k), each row summing to 1.
+        centers: Shaped (k, features), in the data's own units.
+        **options: Those of `prepare`.
+
+    >>> round(validity([0, 2, 10, 12], [0, 0, 1, 1]).davies_bouldin, 2)
+    0.2
     """
     points = prepare(rows, **options)
     shares = None if memberships is None else checked_memberships(memberships, points.count)

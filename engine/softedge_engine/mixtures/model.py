@@ -19,6 +19,7 @@ from softedge_engine.simd.tiles import View
 from softedge_engine.specs import Matrix, Vector
 
 _ROUNDING = 1e-6
+"""How far a stored document's shares may be from summing to 1."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

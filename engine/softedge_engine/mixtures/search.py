@@ -19,11 +19,13 @@ from softedge_engine.progress import stage
 from softedge_engine.trees.fits import agglomerative
 
 USUAL_STARTS = 3
+"""k-means, Genie, and k-means on whitened rows."""
 _MOST_FULL, _MOST_TIED = 64, 128
 """The most features at which "auto" tries these forms. Beyond, they cost much and have too many parameters."""
 _MOST_WHITENED = 16
 """In more features, whitening mostly magnifies noise and rare values."""
 TRIAL_TOLERANCE = 1e-3
+"""A trial only has to rank the starts."""
 _TRIAL_WORK, _LEAST_ITERATIONS, _MOST_ITERATIONS = 10**9, 3, 50
 """A trial gets about so many multiplications, within these numbers of iterations."""
 _ROW_WORK = 30

@@ -17,6 +17,7 @@ from softedge_engine.outliers.document import FilterDocument, filter_document
 from softedge_engine.specs import Array, Matrix, Request
 
 VERSION = 2
+"""Version 1 has no `kind`, and is read as a model of centres."""
 _ROUNDING_STEPS = 64
 """Of the last digit, by which a centre may differ between machines. Undoing a logarithm multiplies the error."""
 

@@ -33,6 +33,7 @@ _VANISHED = 0.25
 _ROWS_FOR_A_MEAN = 30
 """The mean of fewer skewed values is far from normal."""
 _EXAMPLES = 3
+"""Enough for a reader to see what the new rows are like."""
 
 Kind = Literal["cluster", "outliers", "missing", "mean", "means", "below", "region", "far"]
 

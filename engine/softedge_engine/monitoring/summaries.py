@@ -18,6 +18,7 @@ _LEVELS = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
 _MOST_REGIONS = 32
 """A new group of a tenth of the rows then outnumbers what any region held."""
 _ROWS_PER_REGION = 20
+"""Fewer would make a region's share too noisy to test."""
 _LEAST_MEMBERS = 5
 """The mean of fewer rows would give them away."""
 _ROUNDING = 1e-6

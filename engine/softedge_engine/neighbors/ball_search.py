@@ -36,7 +36,9 @@ from softedge_engine.simd.vector import (
 )
 
 _ROWS_PER_CELL = 256
+"""A smaller cell costs more to rule out than to scan."""
 _WORK_PER_CALL = 1 << 33
+"""Multiplications between two chances to report progress or stop."""
 
 
 @dataclass(frozen=True, eq=False)

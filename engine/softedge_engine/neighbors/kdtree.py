@@ -14,7 +14,9 @@ from softedge_engine.simd.tiles import LANES, as_tile
 from softedge_engine.simd.vector import Pack, load, maximum, minimum, smallest, splat
 
 _AXIS_SAMPLE = 24
+"""Rows enough to tell a node's widest axis. A near miss costs little."""
 _TASK_ROWS = 1 << 14
+"""A subtree of this many rows is worth a thread."""
 # A task of searching is long enough to be worth a thread, and short enough to stop soon even if it prunes nothing.
 _LEAST_TASK_WORK, _MOST_TASK_WORK = 1 << 22, 1 << 32
 _TASKS_WANTED = 8

@@ -6,6 +6,7 @@ from softedge_engine.arrays import Floats, Integers
 from softedge_engine.neighbors.nearest import distances_between
 
 _MOST_DISTANCES = 1 << 20
+"""Held at a time: 8 MB."""
 
 
 def nearest_two(rows: Floats, centers: Floats) -> tuple[Integers, Floats]:

@@ -30,6 +30,7 @@ _LEAST_NEIGHBORS = 10
 _LEAST_CELLS, _CELLS_PER_CLUSTER = 64, 4
 """More cells cost time in proportion, and rank outliers no better."""
 _PILOT_VALUES, _LEAST_PILOT, _MOST_PILOT, _PILOT_PER_CLUSTER = 1 << 17, 2048, 16384, 40
+"""The pilot's values, which bound its cost; its fewest and most rows; and enough for ten in each cell."""
 _FAR = 2
 """In radii. Leaving doubtful rows out of the summaries would seal their verdict."""
 _MOST_STRAYS = 512

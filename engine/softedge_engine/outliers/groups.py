@@ -24,6 +24,7 @@ from softedge_engine.simd.tiles import plain_view
 LEAST_GROUP = 5
 """Fewer rows come close together by chance."""
 _HANDFUL = 10
+"""A few equal far rows are a mistake repeated, not a cluster."""
 _CLEAR_DEPTH = 0.1
 """As between normal clusters 4.5 deviations apart. Shallower valleys come and go with the cut in real tables."""
 _LEAST_SHARE = 0.002

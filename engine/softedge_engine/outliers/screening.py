@@ -18,6 +18,7 @@ from softedge_engine.specs.options import DensityRule, DistanceRule
 Rule = DistanceRule | DensityRule
 
 _MOST_RESCALINGS = 4
+"""Flags and scaling mostly agree at once, but could take turns for ever."""
 _MANY_FAR = 0.03
 """A share of far rows that calls for a second opinion."""
 _INDICATOR_FADING = 100

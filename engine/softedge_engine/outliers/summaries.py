@@ -48,7 +48,7 @@ def summarize(sample: Sample, cells: int) -> Summaries:
     """
     rows, weights = sample.rows, sample.weights / float(np.median(sample.weights))
     # The first cut of each cell is along a direction on which no lattice of values has ties.
-    slant = np.random.default_rng(0).normal(size=int(rows.shape[1])).astype(rows.dtype)
+    slant: Floats = np.random.default_rng(0).normal(size=rows.shape[1:]).astype(rows.dtype)
     sizes, means, masses, variances = _cut_into_cells(rows, weights, cells, slant)
     kept = sizes >= min(LEAST_ROWS, len(rows))
     # Weights count as repeats, so a heavy row is company enough. Its nearest rows join it, so that it is not stored.

@@ -23,9 +23,13 @@ Result = TypeVar("Result")
 Arrays = dict[str, Any]
 
 _BLOCKS_WANTED = 16
+"""Enough to share among threads. It is fixed, so that their number changes no result."""
 _ONE_BLOCK_VALUES = 1 << 17
+"""Up to here a pass is over before other threads could start."""
 _LEAST_ROWS, _MOST_ROWS = 256, 1 << 16
+"""A block is worth a call, and ends soon enough for progress and cancelling."""
 _ROW_MULTIPLE = 64
+"""The widest pack, so that no block but the last has spare lanes."""
 UNIT_WEIGHTS = np.ones(_MOST_ROWS)
 """Shared by all blocks of unweighted rows."""
 

@@ -16,6 +16,7 @@ from softedge_engine.arrays import Floats
 from softedge_engine.remote.errors import WorkersUnavailable
 
 _WITNESSES = 4
+"""Rows compared, to tell that a worker's file is the caller's and not another at the same path."""
 
 
 def _owner(array: NDArray[Any]) -> NDArray[Any]:

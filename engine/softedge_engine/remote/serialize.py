@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from softedge_engine.arrays import Flags
 
 _WORTH_NARROWING = 4096
+"""A shorter array costs more to convert than to send."""
 
 
 class Failure(NamedTuple):

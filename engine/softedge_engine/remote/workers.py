@@ -27,11 +27,17 @@ from softedge_engine.remote.share import Share
 Result = TypeVar("Result")
 
 _PING_SECONDS = 2
+"""Short, since a readiness probe waits for it."""
 _CONNECT_SECONDS = 5
+"""A request fails soon when the scheduler is away."""
 _ANSWER_SECONDS = 30
+"""A scheduler that is connected may be busy for a while."""
 _POLL_SECONDS = 0.1
+"""How soon a cancellation or a lost worker is noticed."""
 _STRAGGLER_SECONDS = 3
+"""How long to wait for the rest of the workers, once some are there."""
 _MOST_LOSSES = 4
+"""A step that loses workers this often is what kills them."""
 
 
 class WorkerLost(Exception):

@@ -45,6 +45,17 @@ def compare(
 
     Only `silhouette_kept` leaves flagged rows out. `accuracy` counts them as wrong unless their truth is -1,
     `ari` and `nmi` count them as one more cluster, and the other scores put each in its nearest cluster.
+
+    Args:
+        rows: Shaped (n, features), or (n,) for one feature.
+        k: The number of clusters, for all.
+        algorithms: Their names.
+        seeds: Each algorithm runs once with each.
+        truth: Each row's class, shaped (n,).
+        **options: Those of `prepare`.
+
+    >>> len(compare([0, 1, 2, 10, 11, 12], 2, ["kmeans", "fcm"]).results)
+    2
     """
     points = prepare(rows, **options)
     if algorithms is None:

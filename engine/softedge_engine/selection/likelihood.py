@@ -21,6 +21,7 @@ from softedge_engine.selection.sweep import choose_k, sampled, scaled_to
 from softedge_engine.specs import Options
 
 _SAMPLE_ROWS = 3000
+"""Enough for a dozen covariances of narrow rows, at a fixed cost."""
 _MOST_FEATURES = 64
 """In more, a mixture's clusters are as good as round, and the sweep's k stands."""
 _HIGHEST_K, _PATIENCE = 12, 3

@@ -8,10 +8,12 @@ from softedge_engine.selection.records import Candidate
 from softedge_engine.selection.trials import ELBOW, TIED, Evidence, Trial, bends, plateau
 
 _SHORTLIST = 3
+"""As many as a reader will compare."""
 
 _CLEARLY_OTHER = 1.2
 """Two k within this ratio give much the same clusters, so only the better is listed."""
 _SHARP_ELBOW = 4
+"""A bend that smooth data does not show."""
 _DIP = 0.85
 """Two peaks of merit are distinct if it sinks between them to this share of the lower."""
 _LEAST_SCORE_AT_ELBOW = 0.1

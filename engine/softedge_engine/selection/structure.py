@@ -26,11 +26,13 @@ _SAMPLE_ROWS = 2000
 _EVEN_ROWS, _EVEN_ROWS_PER_CLUSTER = 600, 5
 """Enough for the silhouette of even rows, which varies little from row to row."""
 _CENTERS_AT_ONCE = 256
+"""Keeps the memory linear in k."""
 _COMPARABLE = 0.25
 """The least size of a neighbour, as a share of the cluster's own."""
 _STRONG_SILHOUETTE = 0.7
 """Kaufman and Rousseeuw's mark of a strong structure."""
 _SURE_DEVIATIONS, _LIKELY_DEVIATIONS = 2.5, 1.5
+"""How far counts must depart from chance: in some valley, and in every one."""
 
 
 @dataclass(frozen=True, eq=False)

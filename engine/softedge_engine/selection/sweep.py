@@ -41,6 +41,7 @@ from softedge_engine.selection.records import Sweep
 from softedge_engine.selection.trials import Clustering, Evidence, Trial, grid, sample_size, search
 
 _LEAST_DEFAULT_TOP, _MOST_DEFAULT_TOP = 10, 300
+"""The range that analysts try by hand; and above the topics of most collections of texts."""
 _TOP_PER_ROOT, _LEAST_MEAN_SIZE = 3, 8
 """The default range ends at three times the root of the rows, if that leaves eight rows to a cluster."""
 _SHORT_RANGE = 40

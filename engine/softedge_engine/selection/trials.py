@@ -24,9 +24,11 @@ from softedge_engine.selection.structure import Structure
 SAMPLE_ROWS = 10_000
 """A search looks at this many rows, or more for a very high k."""
 _SAMPLE_ROWS_PER_CLUSTER = 30
+"""Enough to place each of the most centres."""
 _PAIRED_ROWS, _PAIRED_SHARE = (1200, 2000), 0.4
 """Its silhouettes come from this share of them, within these bounds: pairs are its largest cost."""
 _PAIRED_ROWS_PER_CLUSTER, _MOST_PAIRED_ROWS = 6, 6000
+"""A silhouette needs several rows of each cluster, and costs the square of its rows."""
 _PARSIMONY = 0.09
 """Twice the clusters must be 2^0.09 times as well separated, or 6% better. Without that, the silhouette of text
 embeddings creeps up to the end of any range."""
@@ -39,6 +41,7 @@ _WORTH_A_LOOK = 0.7
 _HIGHEST_SCORE = 1 - 1e-9
 """Keeps the odds of a perfect silhouette finite."""
 EVERY_K_UP_TO = 10
+"""Among so few clusters, one more is a different answer."""
 _NEAR = 1.5
 """No peak hides between two k within this ratio."""
 _NEARLY = 0.9

@@ -23,9 +23,11 @@ _DENSE_NODES, _DENSE_NODES_PER_VECTOR = 200, 6
 # Vectors beyond those wanted speed up the last of those.
 _SPARE_VECTORS = 2
 _MOST_STEPS = 40
+"""A bound on the time. Rough eigenvectors give the same clusters."""
 # Residuals below this share of the highest eigenvalue move no cluster.
 _TOLERANCE = 0.05
 _JACOBI_DAMPING = 0.7
+"""Near the usual two thirds, which damps the roughest errors best."""
 
 
 class _Level(NamedTuple):

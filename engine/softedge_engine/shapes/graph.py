@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 NEIGHBORS = 10
+"""Enough to keep a cluster in one piece, and few enough not to bridge a gap."""
 # The paper's scale is the distance to the seventh neighbour.
 _SCALE_RANK = 0.7
 # No edge is weaker, so that a far row still belongs with its neighbours.

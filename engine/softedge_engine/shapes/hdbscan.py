@@ -27,6 +27,7 @@ from softedge_engine.trees.distances import from_costs
 
 METRICS: tuple[Metric, ...] = ("euclidean", "cosine", "manhattan")
 _USUAL_MIN_SAMPLES = 5
+"""As in other libraries."""
 # More neighbours than this smooth the density little further, and cost time and memory for every row.
 _MOST_IMPLIED_MIN_SAMPLES = 100
 

@@ -9,6 +9,7 @@ from softedge_engine.shapes.spectral import SpectralOptions
 # In float64: the rows as drawn, scaled, distinct, in the k-d tree and in its order, with one to spare.
 _COPIES_OF_ROWS = 6
 _BYTES_PER_ROW = 480
+"""This and the next cover the working arrays, erring high."""
 _BYTES_PER_LISTED_NEIGHBOR = 12
 _BYTES_PER_EDGE = 80
 # LOBPCG holds a dozen blocks of vectors, and the preconditioner and k-means some more.

@@ -24,7 +24,9 @@ MOST_CELLS = 512
 # Well within the 1% that is promised, so that new rows are labelled about as well.
 _WRONG_SHARE, _WRONG_SHARE_OF_A_CLUSTER = 0.002, 0.05
 _ROUNDS = 24
+"""A bound on the time spent adding prototypes along the borders."""
 _TASK_ROWS = 1 << 14
+"""Enough to be worth a thread."""
 
 
 class Prototypes(NamedTuple):

@@ -33,6 +33,7 @@ EUCLIDEAN = cast(bool, np.False_)
 LANES = DOUBLE_LANES
 """The rows in a strip of float64."""
 _CACHE_LINE = 64
+"""In bytes, on x86 and most Arm processors."""
 _NO_WEIGHTS = np.empty(0)
 
 

@@ -20,8 +20,11 @@ from softedge_engine.trees.records import Merges
 from softedge_engine.trees.ward_rounds import merge_mutual_pairs
 
 _WORK_PER_CALL = 1 << 22
+"""Multiplications between two chances to report progress or stop."""
 _REBUILD_SHARE = 0.7
+"""The k-d tree is built anew when this share of its clusters is left, which keeps the total cost n log n."""
 _FEW_CLUSTERS = 400
+"""So few are searched quickly in any tree."""
 
 
 class _Clusters(NamedTuple):

@@ -11,6 +11,7 @@ from softedge_engine.trees.dendrogram import leaf_order
 from softedge_engine.trees.distances import Distances, bands, pairs_before
 
 _ROUNDING = 1e-12
+"""Values that differ by less than this share are equal, and have no correlation."""
 
 
 def cophenetic_correlation(distances: Distances, matrix: Floats) -> float | None:

@@ -17,6 +17,11 @@ def cut(linkage_matrix: ArrayLike, k: int | None = None, *, height: float | None
     """Each row's cluster, numbered in the order of the clusters' first rows.
 
     `k` undoes the last k - 1 merges. `height` keeps each subtree that holds no merge above it.
+
+    `linkage_matrix` is shaped (n - 1, 4), as SciPy's.
+
+    >>> cut([[0, 1, 1.0, 2], [2, 3, 5.0, 3]], height=2).tolist()
+    [0, 0, 1]
     """
     if k is None and height is None:
         raise InvalidInput("Give k or height to say where to cut the tree.", "k")

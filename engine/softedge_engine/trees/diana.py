@@ -18,10 +18,12 @@ from softedge_engine.trees.distances import READ_AHEAD, Distances, condensed, ro
 from softedge_engine.trees.records import Merges
 
 _PAIRS_PER_CALL = 1 << 22
+"""Between two chances to report progress or stop."""
 # Inherited sums are differences, so they are taken afresh once a cluster has shrunk to these shares.
 _LEAST_SIZE_SHARE = 0.5
 _LEAST_DIAMETER_SHARE = 1e-2
 _ROUNDING = 1e-12
+"""A gain below this share of the diameter is a tie, and moves no row."""
 
 _MEMBER = np.dtype(
     [

@@ -26,8 +26,11 @@ from softedge_engine.simd.vector import load, sqrt, store, where
 READ_AHEAD = 128
 """Each step down a column of a large matrix misses the cache, so kernels ask this many steps early."""
 _BAND_PAIRS = 1 << 20
+"""Bounds the buffer of one task, at 8 MB."""
 _LEAST_BAND_WORK = 1 << 22
+"""Multiplications enough to be worth a thread."""
 _BANDS_WANTED = 16
+"""The bands of a triangle are uneven, so each thread gets several."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,6 +43,17 @@ def agglomerative(
 
     `linkage` defaults to Ward's, or to average if the metric is not Euclidean. Heights are SciPy's.
     `gini_threshold`, from 0 to 1 and by default 0.3, is how uneven Genie linkage lets the clusters' sizes become.
+
+    Args:
+        rows: Shaped (n, features), or (n,) for one feature. Under the metric "precomputed", distances shaped (n, n).
+        k: The number of clusters to cut into.
+        height: The height to cut at, in place of `k`.
+        cophenetic: Whether to measure how well the tree keeps the distances, which takes all pairs.
+        memory_limit: In bytes. A tree that would need more is refused.
+        **options: Those of `prepare`.
+
+    >>> agglomerative([0, 1, 10, 12], 2, linkage="single").linkage_matrix[:, 2].tolist()
+    [1.0, 2.0, 9.0]
     """
     source = source_of(rows, options)
     count, features, metric = source.count, source.features, source.metric
@@ -83,7 +94,13 @@ def divisive(
     memory_limit: int | None = None,
     **options: Unpack[DistanceOptions],
 ) -> Tree:
-    """Split clusters from the top: down to single rows by DIANA, or into `k` by bisecting k-means."""
+    """Split clusters from the top: down to single rows by DIANA, or into `k` by bisecting k-means.
+
+    The arguments are those of `agglomerative`. Only bisecting k-means uses `seed`.
+
+    >>> divisive([0, 1, 10, 12], 2).labels.tolist()
+    [0, 0, 1, 1]
+    """
     checks.one_of(method, "method", get_args(Method))
     source = source_of(rows, options)
     _check_cut(source, k, height)
@@ -110,7 +127,12 @@ def divisive(
 def with_cut(
     tree: Tree, rows: Rows, k: int | None = None, *, height: float | None = None, **options: Unpack[DistanceOptions]
 ) -> Tree:
-    """The tree of these rows, cut at another place, with no refit."""
+    """The tree of these rows, cut at another place, with no refit.
+
+    >>> rows = [0, 1, 10, 14]
+    >>> with_cut(agglomerative(rows), rows, 3).labels.tolist()
+    [0, 0, 1, 2]
+    """
     source = source_of(rows, options)
     if tree.linkage_matrix is None or len(tree.linkage_matrix) != source.count - 1:
         raise InvalidInput("The tree needs a linkage matrix that was built from these rows.", "linkage_matrix")

@@ -24,6 +24,7 @@ _ROWS_PER_FEATURE = 16
 _SMALL_MATRIX_ROWS_PER_FEATURE = 96
 
 _COPIES_OF_ROWS = 6
+"""This and the two below cover the working arrays, erring high."""
 _BYTES_PER_ROW = 320
 _BYTES_PER_THREAD = 1 << 24
 

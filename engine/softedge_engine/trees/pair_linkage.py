@@ -24,7 +24,9 @@ from softedge_engine.trees.records import Merges
 _RULES = {linkage: rule for rule, linkage in enumerate(get_args(Linkage))}
 _SINGLE, _COMPLETE, _AVERAGE, _WEIGHTED, _CENTROID, _MEDIAN, _WARD, _ = _RULES.values()
 _PAIRS_PER_CALL = 1 << 21
+"""Between two chances to report progress or stop."""
 _CACHED_ROWS = 1024
+"""Beyond this the matrix leaves the cache, and prefetching pays."""
 
 # The rows of `clusters`, in which a cluster has the place of its first row. `_GONE` is 0, or infinity for a place
 # that is empty or past the end, so adding it hides a pair. `_SCALE` is 1 / (2 * size).

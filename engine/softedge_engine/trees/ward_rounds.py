@@ -15,7 +15,9 @@ from softedge_engine.progress import stage
 from softedge_engine.trees.records import Merges
 
 _LEAST_VALUES = 1 << 13
+"""With fewer, merging one pair at a time is as quick."""
 _LEAST_PAIRS = 8
+"""A round that merges fewer than this, plus the share below, does not repay its search."""
 _LEAST_SHARE = 0.01
 
 

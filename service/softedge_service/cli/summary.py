@@ -17,7 +17,9 @@ from softedge_service.tables import Profile
 Result = FitReply | TreeReply | PredictReply
 
 _MOST_CLUSTERS = 30
+"""About a screenful."""
 _MOST_NAMES = 12
+"""About a line."""
 
 
 def summarise(result: Result, outputs: list[Path]) -> None:

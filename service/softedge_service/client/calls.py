@@ -32,6 +32,7 @@ ReplyT = TypeVar("ReplyT", bound=Reply)
 
 _JSON = "application/json"
 _DEEPEST_REPLY = 16
+"""No reply nests deeper."""
 # How long the service is asked to hold each look at a job. The progress bar moves once for each.
 _HOLD_SECONDS = 1
 # Between looks, in case the service did not hold them.

@@ -12,6 +12,7 @@ from softedge_service.tables.readers.cells import as_text
 from softedge_service.tables.readers.columns import as_durations, as_texts
 
 _MOST_DENSE_BYTES = 10**9
+"""A sparse matrix is sent dense, which could fill the caller's memory."""
 
 
 def dense(rows: Any) -> Any:

@@ -25,6 +25,7 @@ ETag = str | int | None
 """A dataset's `etag`, or a model's `revision`."""
 
 _CHUNK = 4 * 1024 * 1024
+"""Large enough to send at full speed, with no copy of the whole file."""
 _MEDIA_TYPE_OF = {file_format: media_type for media_type, file_format in reversed(MEDIA_TYPES.items())}
 
 

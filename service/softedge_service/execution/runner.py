@@ -37,9 +37,11 @@ _THREADS = 3
 _QUICK_CPU_SECONDS = 0.1
 _MOST_CPU_SECONDS = 1.0
 _NEARLY_DONE = 0.9
+"""Work this far on ends sooner than it could start again."""
 _PROGRESS_SECONDS = 5
 """Between log lines about compiling. A start from the cache is over before the first."""
 _PAUSE_SECONDS, _MOST_PAUSED_SECONDS = 0.02, 60.0
+"""The warm-up yields the compiler to requests in steps of the first, for the second in all."""
 
 
 class Outgrown(BaseException):

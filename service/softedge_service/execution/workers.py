@@ -33,10 +33,13 @@ Task = Callable[[Workspace, Reserve], Result]
 """Work that can be pickled, and that leaves its side effects to the end."""
 
 _LENGTH_BYTES = 8
+"""Each message starts with its length."""
 _PROGRESS_SECONDS = 0.1
+"""Nobody sees progress that comes more often."""
 # A process can fill some tens of megabytes between two looks.
 _INSPECTION_SECONDS = 0.01
 _EXIT_SECONDS = 1
+"""Time for a dying worker to leave the exit code that says why."""
 
 
 class WorkerLost(Unavailable):

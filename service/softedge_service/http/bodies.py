@@ -28,6 +28,7 @@ Chunks = AsyncGenerator[bytes, None]
 # Large enough that handing each one to a thread costs little.
 _CHUNK = 1024 * 1024
 _STALL_SECONDS = 120
+"""A megabyte in this time is slower than any working connection."""
 
 
 class _Limit(NamedTuple):

@@ -20,6 +20,7 @@ from softedge_service.storage.scratch import Scratch
 from softedge_service.storage.workspace import Workspace
 
 _SWEEP_SECONDS = 60
+"""Between removals of what has expired or was abandoned."""
 
 
 class Service:

@@ -14,7 +14,9 @@ from softedge_service.storage.files import reporting_full_disk
 FORM = "multipart/form-data"
 
 _CHUNK = 1024 * 1024
+"""Large enough that handing each one to a thread costs little."""
 _MOST_FIELDS = 16
+"""Fields are held in memory. These two limits are well above a name and the upload options."""
 _LONGEST_FIELD = 4096
 _ADVICE = "Send a form with one `file` and an optional `name`, or PUT the file itself to /datasets/{name}."
 

@@ -30,6 +30,7 @@ Prefer = Annotated[
 _RESPOND_ASYNC = re.compile(r"(^|,)\s*respond-async\s*($|[,;])", re.IGNORECASE)
 _WAIT = re.compile(r'(?:^|,)\s*wait\s*=\s*"?([0-9]{1,9})', re.IGNORECASE)
 _LONGEST_WAIT_SECONDS = 600
+"""Proxies drop a connection that is silent for longer."""
 # The job may end on another replica, so only the database knows. Looks start quick, and slow down to this.
 _SLOWEST_POLL_SECONDS = 0.5
 _ANY_RESULT = content_of(

@@ -18,8 +18,10 @@ from softedge_service.settings import Settings
 from softedge_service.storage.scratch import Payload
 
 _POLL_SECONDS = 0.5
+"""How soon a job that another replica took in is noticed."""
 _RENEW_SECONDS = 0.25  # Also how soon a cancellation is seen, whichever replica took it.
 _TRIES = 3
+"""A job that kills its worker this often would do so for ever."""
 
 
 class Dispatcher:

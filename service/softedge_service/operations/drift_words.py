@@ -10,6 +10,7 @@ from softedge_service.schemas.base import shortened
 OF_A_COLUMN = ("missing", "mean", "below")
 """The kinds of change whose place is a column, the easiest to read first."""
 MOST_PHRASES = 3
+"""As many as a sentence holds."""
 
 
 def worth_telling(changes: Sequence["engine.Change"], columns: Sequence[tables.Watched]) -> list["engine.Change"]:

@@ -8,6 +8,7 @@ import numpy as np
 from softedge_service.schemas.arrays import Array, Label, is_known
 
 _OUTLIER = (-1, "-1")
+"""A label read from a CSV file may be text."""
 
 
 @dataclass(frozen=True)

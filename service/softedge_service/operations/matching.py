@@ -11,11 +11,13 @@ from softedge_service.schemas.clusterings import ClusterMatch
 from softedge_service.schemas.model import ModelDocument
 
 _SAMPLE_VALUES, _MOST_ROWS = 1 << 21, 20_000
+"""Bounds on the sample that is compared, in values and in rows."""
 # Below this overlap, two clusters differ in more rows than they share.
 _LEAST_OVERLAP = 0.5
 # Beyond this shift, the earlier centre lies outside most of the cluster.
 _MOST_SHIFT = 2.0
 _MOST_NAMED = 10
+"""As many as a warning holds."""
 
 
 def earlier_centers(model: ModelDocument, rows: tables.Encoded, space: "engine.Space") -> Array:

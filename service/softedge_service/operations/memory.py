@@ -36,11 +36,14 @@ _RECORD_CELL = 200
 # A value again after logarithms and the like, with the marks of filled cells.
 _TRANSFORMED = 10
 _ROW = 160
+"""Bytes of working arrays for each row, erring high."""
 _REMOTE_ROW = 64
+"""The same when the rows are on Dask workers, and only results gather here."""
 # More than small work, since waiting for the cluster would hold up the server's few threads.
 _IN_TRANSIT = 2 * SMALL_WORK
 _SAMPLE_ROWS = 16_384
 _GLANCE_ROWS = 100
+"""Records looked at to guess a table's width."""
 # Counting on the highest k that "auto" can choose would refuse memberships for nearly every large input.
 _USUAL_CHOICE = 40
 # Each of the three buffers through which a silhouette passes rows.

@@ -30,8 +30,11 @@ _STYLE: Any = {
     "text.parse_math": False,
 }
 _INCHES = (9, 6)
+"""Every picture is laid out at about this size, so text keeps its proportion at any number of pixels."""
 _LEAST_DPI = 60
+"""Below this, text cannot be read."""
 _LETTERS_PER_INCH = 13
+"""For wrapping titles, at their size."""
 # Matplotlib's settings and font cache are shared by all threads.
 _DRAWING = threading.Lock()
 

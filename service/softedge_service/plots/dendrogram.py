@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _LEAVES_PER_INCH, _MARGIN_INCHES = 7, 2.5
+"""As close as leaves' names can stand, and the room that the axis takes."""
 _MOST_LEAVES = 200
+"""More cannot be told apart at any size."""
 
 
 class _Node(NamedTuple):

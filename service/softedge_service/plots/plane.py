@@ -12,8 +12,11 @@ from softedge_service.plots.canvas import plain
 from softedge_service.tables import Encoding, written
 
 _SEARCHED_AXES = 12
+"""Randomised SVD finds the first two axes well when it carries ten more."""
 _POWER_STEPS = 6
+"""Enough for a picture, even where the leading variances are close."""
 _NAMED_COLUMNS = 3
+"""As many as fit along an axis."""
 # A column with less than this share of the largest loading says little about an axis.
 _NOTABLE_LOADING = 0.5
 _LETTERS_ALONG_AXIS = 66

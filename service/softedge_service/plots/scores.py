@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_BANDS, _MOST_NAMED = 200, 25
+"""As many bands as can be seen, and as many names as fit beside them."""
 _STEPS = 1_500
+"""Over the picture's height: more than it has pixels."""
 
 
 def plot_elbow(sweep: Sweep, **look: Unpack[Look]) -> bytes:

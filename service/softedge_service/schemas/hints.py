@@ -27,6 +27,7 @@ _OTHER_NAMES = {
 }
 """Most are scikit-learn's, and too unlike ours for a spelling check to find."""
 _LONGEST_NUMBER = 30
+"""A longer text is no number in quotes."""
 
 
 def hinted(error: InvalidInput, schema: type[BaseModel], fields: Mapping[str, Any]) -> InvalidInput:

@@ -16,6 +16,7 @@ from softedge_service.storage import schema
 from softedge_service.storage.files import disk_full, locked, make_folder
 
 _WAIT_SECONDS = 30
+"""Far longer than any transaction of ours, so only a stuck one meets it."""
 _WRITER_LOCK = int.from_bytes(b"softedge")
 _POSTGRES_DISK_FULL = "53100"
 _POSTGRES_URL = re.compile(

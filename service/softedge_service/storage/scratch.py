@@ -16,7 +16,9 @@ Payload = bytes | Path
 IN_MEMORY = 512 * 1024
 """The largest body that is not written to a file."""
 _ABANDONED_SECONDS = 15 * 60
+"""A body that is arriving is written to far more often."""
 _WINDOWS = 64
+"""Spread over the file, since its start may be unlike the rest."""
 _WINDOW_BYTES = 1024
 
 

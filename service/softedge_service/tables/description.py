@@ -18,6 +18,7 @@ from .record import Record
 from .table import Source, Table
 
 _BYTES_PER_CELL = 48
+"""Covers the working arrays of a column, erring high."""
 
 
 class ColumnDescription(ColumnRole):

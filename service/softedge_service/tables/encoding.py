@@ -20,6 +20,7 @@ from .table import MAX_COLUMNS, Matrix, row_blocks
 from .transforms import Circle, Globe, Logarithm, Pattern
 
 MAX_CATEGORIES = 20
+"""Each becomes a feature, and with more a column is a name rather than a kind."""
 MAX_LEVELS = 1000
 """Of an ordered category, which is one feature however many it has."""
 MISSING_CATEGORY = "missing"

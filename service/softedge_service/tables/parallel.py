@@ -10,6 +10,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _ROWS_WORTH_THREADS = 20_000
+"""Shorter columns are done before a thread could start."""
 
 
 def map_columns(

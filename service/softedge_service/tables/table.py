@@ -16,7 +16,9 @@ from softedge_engine.progress import report
 from .lazy import pl
 
 MAX_COLUMNS = 20_000
+"""Each column has a fixed cost in Python, which beyond this would hold a worker for minutes."""
 _BLOCK_CELLS = 1 << 17
+"""Few enough to stay in the cache while rows become columns."""
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,11 @@ from .inference.identifiers import named_like_year
 from .readers.cells import SECONDS_PER_DAY, date_text
 
 _DIGITS = 3
+"""Significant ones: as many as a reader compares."""
 _LONGEST_TEXT = 60
+"""A cell may hold a page, which would bury the phrase around it."""
 _MOST_DECIMALS = 12
+"""A smaller number reads better with an exponent."""
 # From here on, digits are too many to read.
 _LARGEST_WRITTEN = 1e15
 

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 from softedge_service.tables import Profile
 
 _MOST_COLUMNS = 30
+"""With the segments below, what fits a printed page."""
 _MOST_SEGMENTS = 24
 _ACROSS = 8
 """As many segments as fit across a printed page."""

@@ -12,6 +12,7 @@ from .summaries import Mix, Quantity, Summary
 from .traits import DEGREES, Finding
 
 _LONGEST_NAME = 60
+"""Fits a card's heading or a spreadsheet's cell."""
 # A cluster is called the highest only if its strength leads the next by this much.
 _CLEAR_LEAD = 0.15
 # A cluster of most of the rows may differ from the rest and yet be much like all rows. Such a trait names nothing.

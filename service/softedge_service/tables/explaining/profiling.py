@@ -26,10 +26,13 @@ if TYPE_CHECKING:  # It loads Numba, which the client must not.
     from softedge_engine import Blocks
 
 _LISTED_CATEGORIES = 3
+"""As many as a reader takes in."""
 _TYPICAL_ROWS = 5
+"""Enough to look up by hand."""
 # The columns of a wider matrix, such as an embedding's, mean little one by one, and a larger one is not sorted.
 _MOST_MATRIX_COLUMNS, _MOST_MATRIX_CELLS = 64, 1 << 25
 _NOTABLE_DEVIATIONS = 0.25
+"""A smaller difference is not worth a phrase."""
 # Amounts differ by a factor of this or more. Measurements, such as of a body, seldom do.
 _AMOUNT_FACTOR = 2
 

@@ -18,6 +18,7 @@ MOST_EXPLAINED = 100
 """Of the flagged rows, those with the highest scores."""
 
 _MOST_REASONS = 3
+"""Further cells seldom explain more."""
 # A further cell is a reason if it is this unusual beside the first, or a whole spread outside its range.
 _LEAST_OF_FIRST = 0.25
 # Fewer rows have nothing that is usual.

@@ -15,6 +15,7 @@ from .records import Trait
 from .summaries import ALL, Groups, Mix, Quantity, Summary
 
 MOST_TRAITS = 3
+"""As many as a reader takes in."""
 
 # The least strength that is worth a phrase, measured against the other rows: 60 of 100 pairs instead of 50.
 _NOTABLE = 0.2
@@ -23,6 +24,7 @@ _VISIBLE = 0.04
 # To be in the middle says less than to be high or low.
 _MIDDLE_WORTH = 0.6
 _MOST_CANDIDATES = 30
+"""Bounds the work on a wide table."""
 # Two quantities that correlate this well within the clusters are one fact, as are two categories that hold for
 # nearly the same rows. It is judged on a sample.
 _SAME_QUANTITY, _SAME_CATEGORY, _SAMPLE_ROWS = 0.85, 0.9, 2000

@@ -18,7 +18,9 @@ from ..table import Table, cell_error
 Mask = NDArray[np.bool_]
 
 _BLOCK_CELLS = 65_536
+"""Few enough to stay in the cache while columns become rows."""
 _MAX_CELLS = 2**30
+"""8.6 GB of features."""
 
 
 def missing_cells(cells: pl.Series, values: Values | None) -> Mask:

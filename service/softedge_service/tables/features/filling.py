@@ -16,6 +16,7 @@ from ..encoding import Donors, Encoding, Missing
 from ..table import Matrix, row_blocks
 
 _MOST_SAMPLE_ROWS, _SAMPLE_CELLS = 4096, 1 << 16
+"""Bounds on the sample from which fills are learnt, in rows and in cells."""
 # Columns are copied this many at a time: a cache line or two of each row.
 _SLAB_COLUMNS = 16
 # More groups than a table is likely to have clusters, but few enough to keep a wide model small.
@@ -24,6 +25,7 @@ _ROWS_PER_DONOR = 10
 # A model holds no training row, only summaries of this many or more.
 _LEAST_ROWS = 3
 _ROUNDS = 5
+"""Of k-means. Rough groups give much the same fills."""
 
 
 class _Gappy(NamedTuple):

@@ -53,6 +53,7 @@ _SERIAL = re.compile(r"(sample|specimen|subject|participant|respondent|record|ro
 _INITIALS_ID = re.compile(r"(?!AID|BID|MID|PAID)[A-Z]{1,2}ID")
 _DIGITS = re.compile(r"(\+?[0-9]+)([.,]0)?")
 _ENOUGH_ROWS = 20
+"""With fewer, all values may differ by chance."""
 # Some of the patterns take time quadratic in the length of a name.
 _LONGEST_NAME = 200
 

@@ -78,6 +78,7 @@ _BELOW = re.compile(rf"(?:<=?|under|below|less than|up to) ?{_NUMBER}(?: [a-z ]+
 _ABOVE = re.compile(rf"(?:>=?|over|above|more than) ?{_NUMBER}(?: [a-z ]+)?")
 _FROM = re.compile(rf"{_NUMBER}(?: ?\+(?: [a-z ]+)?|(?: [a-z]+)? (?:or|and) (?:more|over|older|above|up))")
 _LONGEST_ANSWER = 80
+"""A longer text is no answer on a scale."""
 
 
 class Order(NamedTuple):

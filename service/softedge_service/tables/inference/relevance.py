@@ -26,6 +26,7 @@ Positions = NDArray[np.intp]
 _INDICATOR = (0.1, 0.25)
 _NUMBER = (0.3, 0.02)
 _FEWEST_ROWS = 6
+"""With fewer, any two columns seem related."""
 # With fewer rows a real relation between numbers is often missed. Among more columns, no single one decides.
 _FEWEST_ROWS_FOR_NUMBERS, _MOST_COLUMNS_FOR_NUMBERS = 50, 200
 _SAMPLE_CELLS = 2_000_000

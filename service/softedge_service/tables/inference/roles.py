@@ -25,6 +25,7 @@ FEATURE_ROLES = ("number", "boolean", "date", "category")
 GIVEN = "as set in `column_options`"
 _UNITS = {"time": "times of day", "duration": "durations"}
 _FEW_ROWS = 10
+"""With fewer, a number may be only 0 or 1 by chance."""
 # Beyond so many distinct texts, spellings of one value are not merged. The first rows mostly show it.
 _MOST_COMPARED, _MANY_ROWS = 2_000, 10_000
 _ALMOST_NUMBER = re.compile(r"[-<>~$€£]?[0-9][0-9.,]* ?[^\W\d_]{1,3}([/ ][^\W\d_]{1,3})?")

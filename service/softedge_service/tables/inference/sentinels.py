@@ -8,6 +8,7 @@ from ..readers.columns import Values
 from .identifiers import named_like_money
 
 _NINES = (99, 99.9, 99.99, 999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99_999, 999_999, 9_999_999, 99_999_999)
+"""The codes that surveys and instruments use."""
 _CODES = frozenset({-1, -9, *_NINES, *(-code for code in _NINES)})
 # A few far cells are outliers, to be flagged. A code is repeated: a positive one, which is easier to meet by chance,
 # in at least this share of the cells.

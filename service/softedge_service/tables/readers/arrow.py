@@ -21,7 +21,9 @@ from .columns import as_texts
 Kind = Literal["parquet", "arrow"]
 
 _BATCH_ROWS = 10_000
+"""Rows read at a time while measuring, so that measuring takes little memory."""
 _LEAST_BYTES_PER_CELL = 4
+"""No cell takes less once read, so a count of cells can refuse a file unread."""
 _PERIOD_UNITS = {"D": "d", "M": "mo", "Q-DEC": "q", "Y-DEC": "y", "A-DEC": "y"}
 
 

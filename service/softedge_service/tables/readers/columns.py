@@ -27,7 +27,9 @@ READERS: dict[ValueType, Callable[[str, bool], float]] = {
     "date": one.read_date,
 }
 _SAMPLE = 64
+"""Cells tried first, which spares reading a whole column in a notation that cannot fit."""
 _SLICE_ROWS = 1 << 16
+"""Bounds the temporary copies of a long column."""
 # Only a cell with one of these reads differently in the two notations.
 _TELLING = {"number": "[.,]", "date": rf"^\s*{one.NUMERIC_DATE}"}
 _ISO_MOMENT = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-5][0-9]:[0-9]{2}(\.[0-9]+)?Z?$"

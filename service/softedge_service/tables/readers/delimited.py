@@ -21,10 +21,15 @@ from .options import ReadOptions
 from .separators import SPACES, find_separator
 
 _HEAD_BYTES = 1 << 20
+"""The start of a file that shows its separator, titles and header."""
 _FEWEST_HEAD_LINES = 4
+"""Even when lines are very long: a header, and rows to compare it with."""
 _END_BYTES = 100
+"""Looked at for blank lines at the end."""
 _BATCH_CELLS = 1 << 18
+"""Bounds the cells that are held as Python strings."""
 _LONGEST_CELL = 2**31 - 1
+"""The most that the csv module takes on every system."""
 _COMMENT = re.compile(r"# (?!of )|#$")
 _NOTE = re.compile(r"(?=.* .).*[^\W\d]{2}|#|\(.*\)$")
 _ADVICE = "Give every row the same number of cells, and quote any cell that holds the separator. "

@@ -13,6 +13,7 @@ from ..table import Table
 from .columns import read_column
 
 _FEWEST_ROWS = 3
+"""A smaller table may be square and symmetric by chance."""
 _GAPS = ("", "-", "NA", "NaN", "nan")
 
 

@@ -13,6 +13,7 @@ from .columns import Values
 Row = Sequence[str]
 
 _COMPARED_ROWS = 20
+"""Enough to show what a column's cells are like."""
 _COMPARED_COLUMNS = 64
 """Enough to tell a series from chance, and few enough that a wide table costs no more than a narrow one."""
 _SHORT_SERIES = 4
@@ -20,7 +21,9 @@ _SHORT_SERIES = 4
 _LONG_SERIES = 8
 """This many values are in order by chance on one row in 20,000."""
 _YEARS = (1900, 2100)
+"""Whole numbers in this range, side by side, are taken for years."""
 _LONGEST_STRAY = 8
+"""A word this short above numbers may be a stray cell, such as "unknown"."""
 _UNIT = re.compile(r"[(\[].*[)\]]|[^0-9]{1,12}[0-9]?")
 
 

@@ -20,8 +20,11 @@ from .options import ReadOptions
 from .totals import data_rows
 
 HEAD_ROWS = 100
+"""The header is looked for this far down."""
 _MOST_SUBHEADERS = 2
+"""Survey exports put up to two rows, such as the question and its id, under the names."""
 _ROWS_UNDER_SUBHEADER = 20
+"""Enough to show that such a row is unlike the data."""
 
 
 class Top(NamedTuple):

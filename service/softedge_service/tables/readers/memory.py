@@ -12,10 +12,12 @@ _TEXT_COPIES = 8
 """The most times that a file's text is in memory at once: as bytes, decoded, as cells, and while they are compared."""
 
 _BYTES_PER_TEXT_CELL = 32
+"""This and the three below cover the working arrays, erring high."""
 _BYTES_PER_TYPED_CELL = 48
 _TYPED_COPIES = 3
 _NPY_BLOCK_BYTES = 16 << 20
 _CHUNK = 1 << 18
+"""Counted at a time, so that counting takes little memory."""
 _SEPARATORS = b",;\t| "
 
 

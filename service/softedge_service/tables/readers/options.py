@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from softedge_engine.errors import InvalidInput
 
 _MOST_SKIPPED_ROWS = 1_000_000
+"""Far above any preamble."""
 
 
 class ReadOptions(BaseModel):

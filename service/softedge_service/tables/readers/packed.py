@@ -24,7 +24,9 @@ DAMAGED = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, Ru
 """What the standard library raises for an archive that is cut short, encrypted or packed in an unknown way."""
 
 _CHUNK = 1 << 20
+"""Unpacked between two checks of the limit."""
 _MAGIC_BYTES = 10
+"""Enough to tell every packed format."""
 _OPENERS: dict[bytes, Callable[[Path], BufferedIOBase]] = {
     rb"\x1f\x8b": gzip.GzipFile,
     rb"BZh[1-9]1AY&SY": bz2.BZ2File,

@@ -20,7 +20,9 @@ Records = Sequence[Mapping[str, Any]]
 
 _NUMBERS = {int, float, type(None)}
 _MAX_DEPTH = 10
+"""Deeper than any table's records."""
 _CELLS_PER_VALUE = 50
+"""Records that share few keys would make a table of empty cells, quadratic in their number."""
 
 
 def table_from_records(records: Records) -> Table:

@@ -14,6 +14,7 @@ _MARKS = "\t;|,"
 """The rarer a mark is within cells, the sooner it is believed."""
 _QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]|"")*+"?')
 _TASTED_ROWS = 3
+"""These few rows and cells settle a tie between separators."""
 _TASTED_CELLS = 64
 
 

@@ -12,6 +12,7 @@ _NOT_FOR_FILES = ("punycode", "idna", "unicode-escape", "raw-unicode-escape")
 """Python's own codecs, of which some take quadratic time."""
 _BYTE_ORDER_MARK = "\ufeff"
 _CHUNK = 1 << 18
+"""Decoded at a time, so that no second copy of the file is held."""
 
 
 def in_utf8(content: bytes, encoding: str | None) -> tuple[bytes, Notice | None]:

@@ -19,12 +19,19 @@ from .cells import is_word, read_number
 from .columns import Values, read_column
 
 _FOOT_ROWS = 10
+"""Notes and a grand total lie within this many rows of the end."""
 _LABEL_COLUMNS = 3
+"""The word "Total" stands in one of the first columns."""
 _SUMMED_COLUMNS = 4
+"""Sums that agree in this many are no chance."""
 _MANY_TERMS = 10
+"""A sum of fewer may equal a cell by chance."""
 _GLANCE_ROWS = 100
+"""Tried first, which spares most tables a pass over all rows."""
 _ROUNDING = 1e-4
+"""Totals are often of figures that were rounded afterwards."""
 _LARGEST = 1e200
+"""Larger values could overflow a sum."""
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean)\b.{0,20}", re.IGNORECASE)
 _STATISTIC = re.compile(r"(min|max)(imum)?|median|s[de]|std?\.? ?(dev\w*)?|variance|count|n", re.IGNORECASE)
 _SUBTOTAL = ["tota", "sum", "som", "ergebnis", "итог", "Итог", "ИТОГ", "計"]

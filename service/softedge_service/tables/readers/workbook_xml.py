@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 _BYTES_PER_CELL = 32
+"""What the reader keeps for each cell of a sheet's rectangle, even an empty one."""
 _CELL_VALUE = rb"""\bt=["']%s["'][^<>]{0,200}>\s*+(?:<(?:\w+:)?f\b[^<>]*+(?:/>|>[^<]*+</[\w:]+>|>)\s*+)?<(?:\w+:)?v>"""
 _SHARED_TEXT = re.compile(_CELL_VALUE % b"s" + rb"([0-9]{1,10})<")
 _ERROR = re.compile(b"(" + _CELL_VALUE % b"e" + rb")[^<]*+")

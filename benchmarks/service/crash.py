@@ -170,6 +170,8 @@ def trial(server: LiveServer, kills: int, seed: int = 0) -> list[str]:
     jobs = Jobs(server.client)
     faults = []
     for kill in range(1, kills + 1):
+        # On a busy machine, the kill would otherwise come before the first worker has started.
+        stored[0].step()
         with ThreadPoolExecutor(3) as threads:
             writers = [threads.submit(until_cut_off, writer) for writer in (*stored, jobs)]
             time.sleep(moments.uniform(0.2, 2.0))

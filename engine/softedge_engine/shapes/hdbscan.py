@@ -6,8 +6,8 @@ every radius, and the most stable of them are kept. It is exact, and its memory 
 O(n log n) in few features, and at most quadratic in many.
 """
 
-from functools import cache
-from math import isqrt
+from dataclasses import replace
+from math import isqrt, sqrt
 from typing import Annotated, Any
 
 import numpy as np
@@ -52,7 +52,8 @@ def hdbscan(rows: Rows, k: int | None = None, **keywords: Any) -> Fit:
     Args:
         rows: Shaped (n, features).
         k: The number of clusters. Default: as many as are most stable.
-        keywords: Those of `HdbscanOptions` and of `prepare`, `outputs` and `match`. A weight is a number of repeats.
+        keywords: Those of `HdbscanOptions` and of `prepare`, `outputs` and `match`. Whole weights are numbers of
+            repeats if `min_cluster_size` is given. Otherwise only the weights' ratios count.
 
     Returns:
         A fit whose `labels` are -1 for noise, with `outliers`, `outlier_scores` and `strengths`, each shaped (n,).
@@ -64,13 +65,17 @@ def hdbscan(rows: Rows, k: int | None = None, **keywords: Any) -> Fit:
     points, options = task.points, task.options
     k = None if k is None else task.checked_k(k)
     with stage("finding neighbours", 0, 0.35):
-        nodes = Neighborhood.of(scaled_sample(points, points.count), points.metric, options.most_samples - 1)
-    count = int(nodes.masses.sum())
+        sample = scaled_sample(points, points.count)
+        nodes = Neighborhood.of(sample, points.metric, options.most_samples - 1)
+    are_repeats = options.min_cluster_size is not None and not (sample.weights % 1).any()
+    count = int(nodes.masses.sum()) if are_repeats else len(nodes.rows)
+    if not are_repeats:
+        nodes = replace(nodes, masses=np.bincount(nodes.nodes, _relative(sample.weights)))
     for name in ("min_cluster_size", "min_samples"):
         if (given := getattr(options, name)) and given > count:
             raise InvalidInput(f"{name} is {given}, but there are only {count} rows to cluster.", name)
     with stage("building the tree", 0.35, 0.8):
-        found, least_size, min_samples = _clusters(nodes, options, k, count)
+        found, least_size, min_samples = _clusters(nodes, options, k, count, are_repeats)
     warnings = []
     if k is None and len(found.births) == 1:
         message = f"The rows do not part into dense groups of {least_size:,} or more, so they are one cluster."
@@ -80,20 +85,25 @@ def hdbscan(rows: Rows, k: int | None = None, **keywords: Any) -> Fit:
         return finish(task, "hdbscan", nodes, found, used, tuple(warnings))
 
 
+def _relative(weights: Floats) -> Floats:
+    """A row counts once for each median weight that it has, and at least once. Rounded, so that no unit tips a tie."""
+    usual = np.median(weights)
+    return np.asarray((weights.clip(usual, float(usual) * len(weights)) / usual).round(6))
+
+
 def _clusters(
-    nodes: Neighborhood, options: HdbscanOptions, k: int | None, count: int
+    nodes: Neighborhood, options: HdbscanOptions, k: int | None, count: int, are_repeats: bool
 ) -> tuple[DensityClusters, int, int]:
     """With the two sizes that were used. Those left to their defaults shrink until there are k clusters."""
-
-    @cache
-    def tree_and_cores(min_samples: int) -> tuple[Floats, Floats]:
-        cores = _core_costs(nodes, min_samples)
-        return nodes.reachability_tree(cores), from_costs(cores, nodes.metric)
-
-    least_size = options.min_cluster_size or max(isqrt(count), 2)
+    least_size, cores = options.min_cluster_size or max(isqrt(count), 2), np.empty(0)
     while True:
         min_samples = options.min_samples or min(options.most_samples, least_size, count)
-        found = select_clusters(*tree_and_cores(min_samples), nodes.masses, least_size, k)
+        # However heavy its rows, a cluster then needs as many as the root of its least size, and so never just one.
+        masses = nodes.masses if are_repeats else np.minimum(nodes.masses, sqrt(least_size))
+        earlier, cores = cores, _core_costs(nodes, masses, min_samples)
+        if not np.array_equal(cores, earlier):
+            tree = nodes.reachability_tree(cores)
+        found = select_clusters(tree, from_costs(cores, nodes.metric), masses, least_size, k)
         if k is None or (groups := len(found.births)) == k:
             return found, least_size, min_samples
         if options.min_cluster_size or least_size == 2:
@@ -102,12 +112,12 @@ def _clusters(
         least_size = max(least_size // 2, 2)
 
 
-def _core_costs(nodes: Neighborhood, min_samples: int) -> Floats:
+def _core_costs(nodes: Neighborhood, masses: Floats, min_samples: int) -> Floats:
     """The cost of the neighbour with which a node's neighbourhood first weighs `min_samples`."""
-    if min_samples > 1 and nodes.masses.max() == 1:
+    if min_samples > 1 and masses.max() == 1:
         return nodes.neighbors.costs[:, min_samples - 2].copy()
-    lacking, cores = min_samples - nodes.masses, np.zeros(len(nodes.masses))
+    lacking, cores = min_samples - masses, np.zeros(len(masses))
     for slots, costs in zip(nodes.neighbors.slots.T, nodes.neighbors.costs.T, strict=True):
         np.copyto(cores, costs, where=lacking > 0)
-        lacking -= nodes.masses[slots]
+        lacking -= masses[slots]
     return cores

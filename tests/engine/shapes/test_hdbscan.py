@@ -81,3 +81,24 @@ def test_any_rounded_rows_get_consistent_results(rows, single):
     assert np.isfinite(fit.outlier_scores).all()
     assert ((fit.strengths >= 0) & (fit.strengths <= 1)).all()
     np.testing.assert_array_equal(predict(fit.model, rows).labels[~fit.outliers], fit.labels[~fit.outliers])
+
+
+WEIGHTS = {
+    "one light": np.r_[0.001, np.ones(999)],
+    "one heavy": np.r_[1e6, np.ones(999)],
+    "all heavy": np.full(1000, 1000),
+    "shares": np.random.default_rng(0).random(1000),
+    "revenue": np.random.default_rng(0).lognormal(5, 2, 1000).round() + 1,
+}
+
+
+@pytest.mark.parametrize("name", WEIGHTS)
+def test_default_sizes_ignore_the_unit_of_the_weights(name):
+    rows, truth = make_blobs(1000, centers=[[0, 0], [9, 0], [0, 9], [9, 9]], random_state=0)
+    fit = hdbscan(rows, weights=WEIGHTS[name])
+    assert fit.k == 4
+    assert adjusted_rand_score(fit.labels, truth) > 0.98
+    for unit in (1e-3, 7):
+        np.testing.assert_array_equal(hdbscan(rows, weights=WEIGHTS[name] * unit).labels, fit.labels)
+    assert hdbscan(rows, 60, weights=WEIGHTS[name]).sizes.min() > 1
+    assert hdbscan(rows, weights=WEIGHTS[name] / np.pi, min_cluster_size=50).k == 4

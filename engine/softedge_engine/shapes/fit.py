@@ -26,6 +26,8 @@ from softedge_engine.trees.distances import from_costs
 _NOT_A_NODE = -2
 # Rounding, as to float32, must not put a prototype's furthest row beyond its reach.
 _REACH_MARGIN = 1.001
+_LEAST_AGREEMENT = 0.99
+"""Of a model with its fit, as the docs promise."""
 
 
 def finish(
@@ -45,6 +47,7 @@ def finish(
     order = task.numbering(centers)
     numbers = np.concatenate([np.argsort(order), [_NOT_A_NODE, -1]])
     summary = summarize(nodes, labels)
+    warnings += _roughness(labels[nodes.nodes], summary.prototypes.labels[summary.nearest[nodes.nodes]])
     model = PrototypeModel.of(
         points,
         algorithm,
@@ -62,6 +65,13 @@ def finish(
             arrays[name][nodes.positions] = getattr(found, name)[nodes.nodes]
     assignment = Assignment(**arrays, warnings=(*warnings, *uneven_scales(points), *notices))
     return Fit.of(model, points, assignment, task.options, parameters=parameters)
+
+
+def _roughness(fitted: Integers, predicted: Integers) -> tuple[Notice, ...]:
+    if (share := (fitted == predicted)[fitted >= 0].mean()) >= _LEAST_AGREEMENT:
+        return ()
+    message = f"The clusters have no clear borders, so the model gives only {share:.1%} of these rows the same label."
+    return (Notice("rough_model", message),)
 
 
 def _noise_fields(nodes: Neighborhood, found: DensityClusters, summary: Summary) -> dict[str, Floats]:

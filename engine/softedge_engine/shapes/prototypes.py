@@ -2,7 +2,8 @@
 
 The first prototypes are the means of small cells, each within one cluster. Then, for as long as too many rows get a
 wrong label, each such row gets a prototype between itself and the mean of its neighbours in its own cluster. So
-prototypes crowd along the borders, where they are needed. A round takes time rows x new prototypes.
+prototypes crowd along the borders, where they are needed. A row never has two, since the line through them would lead
+to it. The time is rows x prototypes, and those along the borders are bounded: shapeless rows are nearly all border.
 """
 
 from math import isqrt
@@ -25,6 +26,8 @@ MOST_CELLS = 512
 _WRONG_SHARE, _WRONG_SHARE_OF_A_CLUSTER = 0.002, 0.05
 _ROUNDS = 24
 """A bound on the time spent adding prototypes along the borders."""
+_MOST_ADDED, _MOST_ADDED_PER_CELL = 1 << 14, 4
+"""The larger bounds the prototypes along the borders. Many small clusters have many cells, and need more."""
 _TASK_ROWS = 1 << 14
 """Enough to be worth a thread."""
 
@@ -47,6 +50,7 @@ def summarize(nodes: Neighborhood, labels: Integers) -> Summary:
     nearest, costs = _nearest(nodes, points)
     masses = np.bincount(nodes.nodes) * (labels >= 0)
     sizes, tries = np.bincount(labels + 1, masses)[1:], np.zeros(len(labels), np.int64)
+    places, most = np.full(len(labels), -1), len(points) + max(_MOST_ADDED, _MOST_ADDED_PER_CELL * len(points))
     for done in range(_ROUNDS):
         report(done / _ROUNDS)
         wrong = np.flatnonzero((labels >= 0) & (owners[nearest] != labels))
@@ -55,12 +59,22 @@ def summarize(nodes: Neighborhood, labels: Integers) -> Summary:
             break
         # One prototype often mends several rows, so the first rounds add few.
         wrong = wrong[:: len(wrong) // (len(points) // 2 + 1) + 1]
+        again, fresh = wrong[places[wrong] >= 0], wrong[places[wrong] < 0]
+        if len(fresh) > (room := most - len(points)):
+            fresh = fresh[np.arange(room) * len(fresh) // max(room, 1)]
+        if not len(wrong := np.concatenate([again, fresh])):
+            break
         tries[wrong] += 1
         added = _toward_own_cluster(nodes, labels, wrong, 1 / (1 + tries[wrong]), Prototypes(points, owners))
+        places[fresh] = len(points) + np.arange(len(fresh))
+        points, owners = np.vstack([points, added[len(again) :]]), np.concatenate([owners, labels[fresh]])
+        # A row that is still wrong has its prototype moved closer, and that one's rows look again.
+        points[places[again]] = added[: len(again)]
+        left = np.flatnonzero(np.isin(nearest, places[again]))
         rival, rival_costs = _nearest(nodes, added)
-        nearest, costs = np.where(rival_costs < costs, rival + len(points), nearest), np.minimum(rival_costs, costs)
-        points, owners = np.vstack([points, added]), np.concatenate([owners, labels[wrong]])
-    # A prototype that a later one has displaced would, with that one, give a row away.
+        nearest, costs = np.where(rival_costs < costs, places[wrong][rival], nearest), np.minimum(rival_costs, costs)
+        if len(left):
+            nearest[left], costs[left] = _nearest(nodes, points, left)
     used = np.bincount(nearest[labels >= 0], minlength=len(points)) > 0
     return Summary(Prototypes(points[used], owners[used]), np.maximum(np.cumsum(used) - 1, 0)[nearest], costs)
 
@@ -98,7 +112,8 @@ def _toward_own_cluster(
     return np.asarray(nodes.rows[chosen] + shares[:, None] * (means - nodes.rows[chosen]))
 
 
-def _nearest(nodes: Neighborhood, points: Floats) -> tuple[Integers, Floats]:
-    parts = np.array_split(nodes.rows, len(nodes.rows) // _TASK_ROWS + 1)
+def _nearest(nodes: Neighborhood, points: Floats, only: Integers | None = None) -> tuple[Integers, Floats]:
+    rows = nodes.rows if only is None else nodes.rows[only]
+    parts = np.array_split(rows, len(rows) // _TASK_ROWS + 1)
     found = parallel_map(lambda part: nearest_in_block(plain_view(part), points, nodes.manhattan), parts)
     return np.concatenate([part[0] for part in found]), np.concatenate([part[1] for part in found])

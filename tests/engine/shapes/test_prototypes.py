@@ -2,10 +2,11 @@ from functools import partial
 
 import numpy as np
 import pytest
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist
 from sklearn.datasets import load_digits, make_blobs, make_moons
 
 from softedge_engine import InvalidInput, hdbscan, predict, spectral
+from softedge_engine.shapes import prototypes
 from softedge_engine.shapes.model import PrototypeDocument
 from softedge_engine.specs import validate
 
@@ -60,3 +61,20 @@ def test_a_damaged_document_is_refused(field, spoil):
     fields = PrototypeDocument.fields_of(FITS["hdbscan"](DATA["few"]).model)
     with pytest.raises(InvalidInput, match=field):
         validate(PrototypeDocument, fields | {field: spoil(fields[field])})
+
+
+def test_no_two_prototypes_lie_on_one_line_from_a_row():
+    rows = np.random.default_rng(0).normal(size=(600, 12))
+    points = spectral(rows, 6, scale="none").model.prototypes
+    assert min(pdist(points - row, "cosine").min() for row in rows) > 1e-9
+
+
+def test_border_prototypes_are_bounded_and_a_rough_model_says_so(monkeypatch):
+    rows = DATA["shapeless"]
+    full = spectral(rows, 6)
+    monkeypatch.setattr(prototypes, "_MOST_ADDED", 50)
+    monkeypatch.setattr(prototypes, "_MOST_ADDED_PER_CELL", 0)
+    bounded = spectral(rows, 6)
+    assert len(bounded.model.prototypes) < len(full.model.prototypes) / 2
+    assert f"{(predict(bounded.model, rows).labels == full.labels).mean():.1%}" in dict(bounded.warnings)["rough_model"]
+    assert "rough_model" not in dict(full.warnings)

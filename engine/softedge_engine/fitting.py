@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import wraps
 from typing import Any, Literal, cast
 
+from softedge_engine.automatic.choosing_k import with_sizes
 from softedge_engine.data.points import Rows, prepare
 from softedge_engine.display import pandas_index
 from softedge_engine.models.fit import Fit, taken_space_options, task_of
@@ -63,6 +64,7 @@ def fit(
         found = record.fit(points, given, **options)
     if sweep:
         news = (notice for notice in found.warnings if notice.code not in dict(sweep.warnings))
+        sweep = with_sizes(sweep, found.sizes) if record.choose_k else sweep
         found = replace(found, k_selection=sweep, warnings=(*sweep.warnings, *news))
     if stability:
         with stage("measuring stability", end, 1):

@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 from sklearn.datasets import load_digits, make_blobs, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 
-from softedge_engine import InvalidInput, auto, dbkifcm, kmeans, predict, prepare
+from softedge_engine import InvalidInput, auto, dbkifcm, hdbscan, kmeans, predict, prepare, spectral
 from softedge_engine.automatic.cuts import Cuts
 from softedge_engine.shapes.neighborhood import Neighborhood, scaled_sample
 
@@ -146,3 +146,16 @@ def test_any_rows_get_k_clusters_or_the_cause(rows, k):
         fit = auto(rows, k)
         assert len(fit.sizes) == (k or fit.k)
         assert fit.sizes.all()
+
+
+@pytest.mark.parametrize("method", [auto, hdbscan, spectral])
+def test_every_method_on_shapes_lists_the_sizes_of_its_chosen_k(method):
+    fit = method(KINDS["rings"][0](900)[0], "auto", k_range=(2, 8))
+    assert fit.k_selection.candidates[0].sizes == tuple(sorted(fit.sizes, reverse=True))
+
+
+@pytest.mark.parametrize("kind", ["round", "rings"])
+def test_the_warnings_of_the_sweep_are_passed_on(kind):
+    fit = auto(KINDS[kind][0](30_000)[0])
+    assert "sampled" in dict(fit.warnings)
+    assert set(fit.k_selection.warnings) <= set(fit.warnings)

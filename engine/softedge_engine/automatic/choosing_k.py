@@ -44,6 +44,8 @@ _JUMP, _EVEN_GROWTH = 3.0, 1.5
 _INSIDE_OVER_BORDER, _WHOLE_SHARE = 1.65, 0.75
 # Along a curve, chance gaps make pieces. There they count only if they are not many more than the peaks.
 _CURVE_DIMENSIONS, _PIECES_PER_PEAK = 1.4, 1.5
+_ABOUT_THE_ROUND_K = ("no_clusters", "k_at_range_end")
+"""Warnings that no longer hold once another count stands."""
 
 
 class Count(NamedTuple):
@@ -68,7 +70,10 @@ def choose_k_of_any_shape(points: Points, k_range: Sequence[int] | None, options
         return round_clusters
     others = [other for other in round_clusters.candidates if other.k != k]
     shortlist = (Candidate(k, (), reason), *_as_views(others[: len(round_clusters.candidates) - 1], k))
-    return replace(round_clusters, recommended_k=k, reason=reason, candidates=shortlist, has_clusters=True, warnings=())
+    kept = tuple(notice for notice in round_clusters.warnings if notice.code not in _ABOUT_THE_ROUND_K)
+    return replace(
+        round_clusters, recommended_k=k, reason=reason, candidates=shortlist, has_clusters=True, warnings=kept
+    )
 
 
 def _as_views(others: Sequence[Candidate], k: int) -> list[Candidate]:

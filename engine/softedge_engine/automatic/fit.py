@@ -81,6 +81,8 @@ def auto(rows: Rows, k: int | None = None, **keywords: Any) -> Fit:
         sample_size=sampled if sampled < evidence.points.weighted_count else None,
     )
     warnings = [*fit.warnings, *([] if has_clusters else [Notice("no_clusters", _NO_CLUSTERS)])]
+    if sweep:
+        warnings = [*(notice for notice in sweep.warnings if notice.code not in dict(warnings)), *warnings]
     if fit.memberships is None and _crisp(task.outputs) != task.outputs:
         warnings.append(Notice("no_memberships", "Of the candidates, only a mixture has `memberships`."))
     used = {name: fit.parameters[name] for name in ("k", "scale", "metric")} | task.options.model_dump()

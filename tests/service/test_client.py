@@ -4,6 +4,7 @@ from decimal import Decimal
 
 import httpx
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -98,6 +99,12 @@ class IndexedFrame(pl.DataFrame):
     """Has a named index, as a pandas frame may."""
 
     index = Index([70, 31, 52, 13, 94, 25])
+
+
+@pytest.mark.parametrize("names", [["x", "x"], [1, "1"]])
+def test_a_frames_columns_of_one_name_are_refused(softedge, names):
+    with pytest.raises(errors.InvalidInput, match="2 columns named"):
+        softedge.cluster("kmeans", pd.DataFrame(np.eye(2), columns=names), k=1)
 
 
 def test_a_data_frame_keeps_its_index_and_its_types(softedge):

@@ -36,7 +36,7 @@ class Screening(NamedTuple):
 
 def screen(points: Points, k: int, rule: Rule, seed: int) -> Screening:
     """Find the outliers among rows that will form about k clusters."""
-    rule = _checked(rule, points)
+    _check(rule, points)
     # What is usual depends on which rows are outliers, and they on it. A first look at a sample breaks the circle.
     raw = draw(points.blocks, pilot_size(points.weighted_count, points.features, k), seed)
     pilot, summaries, far = _first_look(_of_sample(points, raw), k)
@@ -99,9 +99,8 @@ def _with_faint_indicators(points: Points) -> Points:
     return replace(points, space=replace(points.space, spread=spread))
 
 
-def _checked(rule: Rule, points: Points) -> Rule:
-    """The rule with None for each automatic value."""
-    given = {name: value for name, value in vars(rule).items() if value not in (None, "auto", ())}
+def _check(rule: Rule, points: Points) -> None:
+    given = {name: value for name, value in vars(rule).items() if value not in (None, ())}
     if "share" in given and len(given) > 1:
         raise InvalidInput("outlier_rule takes either share or the other values, not both.", "outlier_rule")
     if given.get("min_neighbors", 0) > points.weighted_count:
@@ -112,13 +111,12 @@ def _checked(rule: Rule, points: Points) -> Rule:
             f"A given radius compares all rows with each other, and takes up to {MOST_VALUES:,} values "
             "(rows times features). Leave the radius automatic, or give a share."
         )
-    return type(rule)(**given)
 
 
 def screening_bytes(rows: int, features: int, k: int, rule: Rule, saved: bool) -> int:
     """The most memory that `screen` adds, and that writing its filter does if that is `saved`."""
     # Four float64 copies of the rows worked on; and a stored value is a Python number, then text.
     copies, written = 32 * features, 56 * features * saved
-    if rule.radius not in (None, "auto"):
+    if rule.radius:
         return rows * (copies + written)
     return pilot_size(rows, features, k) * copies + min(cell_count(k), rows) * written + 48 * rows

@@ -54,7 +54,7 @@ def compare(
         truth: Each row's class, shaped (n,).
         **options: Those of `prepare`.
 
-    >>> len(compare([0, 1, 2, 10, 11, 12], 2, ["kmeans", "fcm"]).results)
+    >>> len(compare([0, 1, 2, 10, 11, 12], 2, ["kmeans", "fcm"]).standings)
     2
     """
     points = prepare(rows, **options)

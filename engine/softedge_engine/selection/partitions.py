@@ -67,7 +67,7 @@ def outlier_rule(algorithm: str, options: dict[str, Any]) -> Rule | None:
 
 def counts_neighbors(rule: Rule | None) -> bool:
     """Whether the rule has a given radius, which means something else among fewer rows."""
-    return rule is not None and rule.radius not in (None, "auto")
+    return rule is not None and rule.radius is not None
 
 
 def rows_of(source: Source) -> int:

@@ -95,8 +95,10 @@ class _Rule(_Part):
     """In a fit's `parameters`, the values that it chose. Sent back, they are chosen again, and not taken as given."""
 
     def __post_init__(self) -> None:
-        for name in vars(self).keys() & self.chosen:
-            object.__setattr__(self, name, None)
+        """None then stands for every automatic value."""
+        for name, value in list(vars(self).items()):
+            if value == "auto" or name in self.chosen:
+                object.__setattr__(self, name, None)
         object.__setattr__(self, "chosen", ())
 
 

@@ -3,6 +3,7 @@
 import io
 import json
 import math
+from collections import Counter
 from typing import Any
 
 from softedge_service.errors import InvalidInput
@@ -69,6 +70,9 @@ def _typed(cells: "pl.Series", options: dict[str, Any]) -> "pl.Series":
 
 
 def _columns(frame: Any) -> dict[str, Any]:
+    for name, count in Counter(map(_joined, frame.columns)).items():
+        if count > 1:
+            raise InvalidInput(f"The frame has {count} columns named `{name}`. Give each its own name.", "data")
     return {_joined(name): frame[name] for name in frame.columns}
 
 

@@ -70,7 +70,7 @@ def list_jobs(
     limit: Annotated[int, Query(ge=1, le=1000, description="The most jobs to return.")] = 100,
     offset: Annotated[int, Query(ge=0, le=10**9, description="How many of the newest to skip.")] = 0,
 ) -> JobList:
-    """Any fit, evaluation or plot becomes a job when it is sent with the header `Prefer: respond-async`."""
+    """Any request that computes becomes a job when it is sent with the header `Prefer: respond-async`."""
     return JobList(jobs=[_shown(job, context.settings) for job in context.jobs.newest(status, limit, offset)])
 
 

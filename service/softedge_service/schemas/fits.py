@@ -51,7 +51,7 @@ class FitRequest(ChoosingRequest):
     """One weight for each row. A weight of 2 counts as the row given twice."""
     outputs: Outputs[Output] = None
     save_as: Name | None = None
-    """Store the model under this name, in place of any that has it."""
+    """Store the model under this name, as its next revision."""
     live: bool = True
     """False stores the revision without making it live, so that it can be checked as name@revision first."""
     match_model: Name | None = None

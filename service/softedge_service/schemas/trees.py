@@ -42,8 +42,9 @@ class AgglomerativeRequest(TreeRequest):
     """Merge the nearest clusters until one is left."""
 
     linkage: Linkage | None = None
-    """The distance between two clusters. Default: `ward`, or `average` if the metric is not Euclidean.
-    `genie` is single linkage that keeps the clusters' sizes even, and finds clusters of any shape."""
+    """The distance between two clusters. Default: `ward`, or `average` for cosine, correlation,
+    manhattan and precomputed distances. `genie` is single linkage that keeps the clusters' sizes even, and
+    finds clusters of any shape."""
     gini_threshold: Annotated[float, Field(ge=0, le=1)] | None = None
     """How uneven `genie` lets the sizes become: 0 is even, and 1 is single linkage. Default: 0.3."""
 

@@ -24,13 +24,13 @@ _CACHE_BYTES = 128 * 10**6
 
 
 class ModelStore(RevisionStore):
-    """The example model can be read wherever no stored one has its name. It is in no list, and never changes."""
+    """The example model can be read wherever none was ever stored under its name. It is in no list."""
 
     def get(self, name: str) -> Entry:
         try:
             return super().get(name)
         except NotFound:
-            if name not in (EXAMPLE_MODEL, f"{EXAMPLE_MODEL}@1"):
+            if name not in (EXAMPLE_MODEL, f"{EXAMPLE_MODEL}@1") or self.next_revision(EXAMPLE_MODEL) > 1:
                 raise
         size, details = EXAMPLE_FILE.stat().st_size, {"algorithm": "dbkifcm", "k": 3}
         return Entry(EXAMPLE_MODEL, 1, True, EXAMPLE_FILE, size, EXAMPLE_FILE.stat().st_mtime, details)

@@ -51,10 +51,14 @@ class RevisionStore(BlobStore):
             revision = self._next_revision(connection, name, earlier, condition)
             connection.execute(delete(revision_counters).filter_by(space=self._scope.space, name=name))
             connection.execute(insert(revision_counters).values(space=self._scope.space, name=name, last=revision))
+            newest = select(entries.c.revision).where(self._named(name))
             if live := live or earlier is None:
+                # The revision that was live is the one to roll back to, however old it is.
+                newest = newest.order_by(entries.c.live.desc())
+            newest = newest.order_by(entries.c.revision.desc()).limit(self._settings.kept_revisions - 1)
+            kept = connection.scalars(newest).all()
+            if live:
                 connection.execute(update(entries).where(self._named(name)).values(live=False))
-            newest = select(entries.c.revision).where(self._named(name)).order_by(entries.c.revision.desc())
-            kept = connection.scalars(newest.limit(self._settings.kept_revisions - 1)).all()
             too_old = self._named(name) & ~entries.c.live & entries.c.revision.not_in(kept)
             connection.execute(delete(entries).where(too_old))
             yield connection, self._insert(connection, name, staged, details, revision, live), earlier is None

@@ -187,3 +187,8 @@ def test_an_unusual_category_alone_makes_no_outlier():
 def test_impossible_rules(rule, message):
     with pytest.raises(InvalidInput, match=message):
         engine.dbkifcm([0, 1, 2, 10], 2, outlier_rule=rule)
+
+
+@BOTH
+def test_a_radius_named_auto_is_the_default(fit, rule):
+    assert fit([0] * 20 + [100], 2, outlier_rule=rule(radius="auto")).sizes.tolist() in ([20, 1], [1, 20])

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from benchmarks.service.live import AS_JOB, finished
 from softedge_service.errors import NotFound
+from softedge_service.execution import calls
 from softedge_service.execution.calls import Call, Needs
 from softedge_service.jobs.store import JobStore, Submission
 from softedge_service.operations.operation import JSON
@@ -98,8 +99,9 @@ def test_any_history_matches_a_plain_record_of_it(tmp_path_factory, steps):
         if step in ("save", "stage"):
             last += 1
             assert add(blobs, "m", bytes([last]), step == "save") == last
+            other = [live] if step == "save" and live else kept[-1:]
             live = last if step == "save" or live is None else live
-            kept = sorted({*kept[-1:], last, live})
+            kept = sorted({*other, last, live})
         elif step == "delete" and live:
             blobs.delete("m")
             kept, live = [], None
@@ -110,6 +112,21 @@ def test_any_history_matches_a_plain_record_of_it(tmp_path_factory, steps):
             assert content_of(blobs, "m") == bytes([live])
         assert len(list(workspace.database.folder.glob("models/*"))) == len(kept)
     workspace.close()
+
+
+def test_a_save_keeps_the_revision_that_it_replaces(either):
+    for center in range(5):
+        fit(either, center, live=False)
+    fit(either, 5)
+    assert history(either) == [(6, True), (5, False), (1, False)]
+
+
+def test_the_example_never_answers_for_a_stored_model_of_its_name(client):
+    path = "/models/iris-example"
+    assert client.get(path).status_code == 200
+    fit(client, 0, "iris-example")
+    client.delete(path)
+    assert [client.get(path + suffix).status_code for suffix in ("", "@1")] == [404, 404]
 
 
 def test_a_job_reads_the_revisions_it_was_submitted_with(replica):
@@ -129,14 +146,14 @@ def test_racing_saves_each_get_the_revision_that_their_reply_names(either):
 
 
 def test_a_save_that_is_overtaken_writes_its_reply_again(client, monkeypatch):
-    written, rivals = Call._written, [lambda: fit(client, 1)]
+    written, rivals = calls.spilled, [lambda: fit(client, 1)]
 
     def written_slowly(*arguments):
         if rivals:
             rivals.pop()()
         return written(*arguments)
 
-    monkeypatch.setattr(Call, "_written", written_slowly)
+    monkeypatch.setattr(calls, "spilled", written_slowly)
     assert fit(client, 2).json()["revision"] == 2
     assert [served(client, name) for name in ("m@1", "m")] == [(1, 1), (2, 2)]
 

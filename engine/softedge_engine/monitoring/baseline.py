@@ -12,7 +12,7 @@ from softedge_engine.data.sampling import draw
 from softedge_engine.errors import InvalidInput
 from softedge_engine.models.fit import Fit
 from softedge_engine.models.model import Model
-from softedge_engine.monitoring.summaries import ColumnSummaries, Regions, are_counts
+from softedge_engine.monitoring.summaries import LEAST_VALUES, ColumnSummaries, Regions, are_counts
 from softedge_engine.parallel.blocks import Block
 from softedge_engine.specs import Request, Vector
 from softedge_engine.specs.options import LARGEST_VALUE
@@ -61,7 +61,9 @@ class Observed(NamedTuple):
             raise InvalidInput(f"The fit has {len(labels):,} rows, but these are {blocks.count:,}.", "data")
         if sum(blocks.weighted_counts) < blocks.count:
             labels = labels[np.concatenate(blocks.map(_counted))]
-        sample = draw(blocks, _sample_size(blocks.features))
+        size, counted = _sample_size(blocks.features), len(labels)
+        # A row or two left out would be the gap between the sample's means and the model's.
+        sample = draw(blocks, size if counted >= size + LEAST_VALUES else counted)
         double = sample.rows.astype(np.float64, copy=False)
         return cls(
             np.bincount(labels + 1, minlength=len(model.centers) + 1),

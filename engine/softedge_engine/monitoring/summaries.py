@@ -13,8 +13,12 @@ from softedge_engine.neighbors.nearest import Nearest, nearest
 from softedge_engine.specs import Matrix, Request, Vector
 from softedge_engine.specs.options import LARGEST_VALUE
 
+LEAST_VALUES = 3
+"""No figure that is kept of a column comes from fewer cells."""
 _LEVELS = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
 """The quantiles near which a column is cut."""
+_CUT_AT = 5**-0.5
+"""Of the way from one mean to the next. It is irrational, so that a cut falls on no round value."""
 _MOST_REGIONS = 32
 """A new group of a tenth of the rows then outnumbers what any region held."""
 _ROWS_PER_REGION = 20
@@ -47,20 +51,29 @@ class ColumnSummaries(Request):
 
     @classmethod
     def of(cls, values: Floats, like: "ColumnSummaries | None" = None) -> Self:
-        """With the bounds and cuts of `like`, or else with their own. NaN is a missing cell."""
+        """With the bounds and cuts of `like`, or else with their own and fit to be kept. NaN is a missing cell."""
         columns = np.array(values.T, np.float64, order="C")
         columns.sort(axis=1)
         present = np.count_nonzero(~np.isnan(columns), axis=1)
-        bounds, cuts = (like.bounds, like.cuts) if like else _bounds_and_cuts(columns, present)
+        bounds, cuts = (like.bounds, like.cuts) if like else _bounds_and_cuts(_pooled(columns, present), present)
+        moments = _moments(columns.copy(), present)
+        held = _moments(columns.clip(bounds[:, :1], bounds[:, 1:]), present)
+        if not like:
+            held = _coarse(held, present)
+            moments[present < LEAST_VALUES] = held[present < LEAST_VALUES] = 0
         return cls(
             rows=len(values),
             present=present,
-            moments=_moments(columns.copy(), present),
+            moments=moments,
             bounds=bounds,
-            held_moments=_moments(columns.clip(bounds[:, :1], bounds[:, 1:]), present),
+            held_moments=held,
             cuts=cuts,
             below=_ranks(columns, cuts),
         )
+
+    def has_mean(self, column: int) -> bool:
+        """Whether summaries that were kept tell this column's mean."""
+        return bool(self.present[column] >= LEAST_VALUES)
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -73,6 +86,29 @@ class ColumnSummaries(Request):
         spread = min(self.moments[:, 1].min(), self.held_moments[:, 1].min()) >= 0
         require(bool(ordered and spread), "baseline", "must have bounds and moments that rows could have")
         return self
+
+
+def _pooled(columns: Floats, present: Integers) -> Floats:
+    """Ascending columns with each run of `LEAST_VALUES` cells replaced by its mean. The last run takes the rest."""
+    pooled = np.full(columns.shape, np.nan)
+    for place in np.flatnonzero(present >= LEAST_VALUES):
+        cells = columns[place, : present[place]]
+        starts = np.arange(0, len(cells) - LEAST_VALUES + 1, LEAST_VALUES)
+        sizes = np.diff(starts, append=len(cells))
+        # Equal cells must keep exactly their value.
+        means = (np.add.reduceat(cells, starts) / sizes).clip(cells[starts], cells[starts + sizes - 1])
+        pooled[place, : len(cells)] = means.repeat(sizes)
+    return pooled
+
+
+def _coarse(held: Floats, present: Integers) -> Floats:
+    """Rounded to steps of a quarter to a half of the mean's standard error, which a test hardly notices.
+
+    Exact ones would differ from the plain moments by just the cell that lies beyond a bound, and so give it away.
+    """
+    errors = held[:, 1:] / np.sqrt(np.maximum(present, 1))[:, None]
+    steps = np.ldexp(0.25, np.frexp(errors)[1])
+    return np.where(errors > 0, np.round(held / steps) * steps, held)
 
 
 def _bounds_and_cuts(columns: Floats, present: Integers) -> tuple[Floats, Floats]:
@@ -89,7 +125,8 @@ def _bounds_and_cuts(columns: Floats, present: Integers) -> tuple[Floats, Floats
     lower = np.where(first > 0, at(first - 1), quantiles - margin)
     higher = np.where(beyond < present[:, None], at(beyond), quantiles + margin)
     # Outwards from the median, so that both ends of a column of few values are watched.
-    return np.hstack([low - margin, high + margin]), (quantiles + np.where(_LEVELS < 0.5, lower, higher)) / 2
+    cuts = quantiles + _CUT_AT * (np.where(_LEVELS < 0.5, lower, higher) - quantiles)
+    return np.hstack([low - margin, high + margin]), cuts
 
 
 def _ranks(columns: Floats, values: Floats) -> Integers:

@@ -74,7 +74,7 @@ def _column(found: "engine.Drift", place: int, watched: tables.Watched, drifted:
     varies = new.present[place] and deviation > 1e-12 * abs(before)
     return ColumnDrift(
         name=watched.name,
-        before=tables.shown(watched.column, before) if old.present[place] else None,
+        before=tables.shown(watched.column, before) if old.has_mean(place) else None,
         after=tables.shown(watched.column, after) if new.present[place] else None,
         shift=shift if varies and isfinite(shift := (after - before) / deviation) else None,
         missing_before=1 - old.present[place] / old.rows,

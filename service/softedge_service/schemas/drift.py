@@ -29,7 +29,7 @@ class ColumnDrift(Reply):
     name: str
     """As in the fit's `features`. `plan=(other)` stands for every category that has no feature."""
     before: float | str | None = None
-    """The mean at the fit. Absent if no row had a value."""
+    """The mean at the fit. Absent if fewer than three rows had a value."""
     after: float | str | None = None
     """The mean of the new rows. Absent if none has a value."""
     shift: float | None = None

@@ -88,6 +88,45 @@ def test_the_summaries_hold_no_row_and_no_cell_and_are_in_the_datas_units():
     assert np.abs(fit.model.space.locate(rows)[:, None] - before.regions.centers).max(axis=2).min() > 1e-3
 
 
+@pytest.mark.parametrize("count", [4, 10, 50, 100, 1000])
+@pytest.mark.parametrize("side", [0, 1])
+@pytest.mark.parametrize("gap", [3, 30])
+def test_the_row_that_is_furthest_in_every_column_cannot_be_worked_out(count, side, gap):
+    rows = np.random.default_rng(0).normal(size=(count, 40))
+    rows[0] += gap if side else -gap
+    kept = engine.baseline(engine.kmeans(rows, 1), rows).columns
+    bound, (mean, deviation), (held_mean, held_deviation) = kept.bounds[:, side], kept.moments.T, kept.held_moments.T
+    sign, squares = 2 * side - 1, mean**2 + deviation**2 - held_mean**2 - held_deviation**2
+    for guess in (
+        bound - sign * deviation,
+        bound + count * (mean - held_mean),
+        sign * np.sqrt(np.abs(bound**2 + count * squares)),
+        2 * kept.cuts[:, -side] - bound,
+    ):
+        assert not np.isclose(guess, rows[0], rtol=1e-7).any()
+        assert np.median(np.abs(guess - rows[0])) > 0.01
+
+
+def test_bounds_and_cuts_tell_only_the_means_of_three_ranked_cells():
+    values = np.arange(50.0)[:, None]
+    moved = values + np.r_[0.25, -0.25, np.zeros(46), -0.25, 0.25][:, None]
+    one, other = ColumnSummaries.of(values), ColumnSummaries.of(moved)
+    assert np.array_equal(one.bounds, other.bounds)
+    assert np.array_equal(one.cuts, other.cuts)
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_nothing_is_kept_of_a_column_with_one_or_two_cells(count):
+    one, other = (ColumnSummaries.of(np.r_[cells[:count], [np.nan] * 50][:, None]) for cells in ([3, 8], [70, 41]))
+    np.testing.assert_equal(dict(one), dict(other))
+    assert not one.has_mean(0)
+
+
+def test_the_sample_never_leaves_out_just_a_row_or_two():
+    rows = np.random.default_rng(0).normal(size=(8002, 2))
+    assert engine.baseline(engine.kmeans(rows, 1), rows).columns.rows == len(rows)
+
+
 def test_rows_of_weight_0_take_no_part():
     rows = batch(0, [300] * 5)
     points = engine.prepare(rows, weights=np.arange(1500) < 1200)
@@ -103,14 +142,14 @@ def test_degenerate_rows_have_not_drifted_from_themselves(rows):
 
 def test_column_summaries_equal_the_obvious_ones():
     random = np.random.default_rng(0)
-    values = np.where(random.random((300, 4)) < [0, 0.3, 0.99, 1], np.nan, random.poisson(3, (300, 4)))
+    values = np.where(random.random((300, 4)) < [0, 0.3, 0.97, 1], np.nan, random.poisson(3, (300, 4)))
     found = ColumnSummaries.of(values)
     for place, column in enumerate(values.T[:3]):
         known = column[~np.isnan(column)]
         held = known.clip(*found.bounds[place])
         assert found.present[place] == len(known)
         assert np.allclose(found.moments[place], [known.mean(), known.std()])
-        assert np.allclose(found.held_moments[place], [held.mean(), held.std()])
+        assert np.allclose(found.held_moments[place], [held.mean(), held.std()], 0, held.std() / len(held) ** 0.5 / 4)
         assert found.below[place].tolist() == [(known < cut).sum() for cut in found.cuts[place]]
     assert found.present[3] == 0
 

@@ -67,10 +67,11 @@ def hdbscan(rows: Rows, k: int | None = None, **keywords: Any) -> Fit:
     with stage("finding neighbours", 0, 0.35):
         sample = scaled_sample(points, points.count)
         nodes = Neighborhood.of(sample, points.metric, options.most_samples - 1)
-    are_repeats = options.min_cluster_size is not None and not (sample.weights % 1).any()
+    are_whole = not (sample.weights % 1).any()
+    are_repeats = are_whole and options.min_cluster_size is not None
     count = int(nodes.masses.sum()) if are_repeats else len(nodes.rows)
     if not are_repeats:
-        nodes = replace(nodes, masses=np.bincount(nodes.nodes, _relative(sample.weights)))
+        nodes = replace(nodes, masses=np.bincount(nodes.nodes, _relative(sample.weights)).astype(np.float64))
     for name in ("min_cluster_size", "min_samples"):
         if (given := getattr(options, name)) and given > count:
             raise InvalidInput(f"{name} is {given}, but there are only {count} rows to cluster.", name)
@@ -82,6 +83,9 @@ def hdbscan(rows: Rows, k: int | None = None, **keywords: Any) -> Fit:
         warnings.append(Notice("no_clusters", message))
     with stage("summarising", 0.8, 1):
         used = {"min_cluster_size": least_size if least_size <= count else None, "min_samples": min_samples}
+        if are_whole and not are_repeats and sample.weights.max() > 1:
+            # Sent back, these sizes would turn the weights into repeats.
+            used = {"min_cluster_size": None, "min_samples": options.min_samples}
         return finish(task, "hdbscan", nodes, found, used, tuple(warnings))
 
 
@@ -95,7 +99,8 @@ def _clusters(
     nodes: Neighborhood, options: HdbscanOptions, k: int | None, count: int, are_repeats: bool
 ) -> tuple[DensityClusters, int, int]:
     """With the two sizes that were used. Those left to their defaults shrink until there are k clusters."""
-    least_size, cores = options.min_cluster_size or max(isqrt(count), 2), np.empty(0)
+    least_size = options.min_cluster_size or max(isqrt(count), 2)
+    cores: Floats = np.empty(0)
     while True:
         min_samples = options.min_samples or min(options.most_samples, least_size, count)
         # However heavy its rows, a cluster then needs as many as the root of its least size, and so never just one.

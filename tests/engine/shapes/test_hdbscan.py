@@ -98,6 +98,8 @@ def test_default_sizes_ignore_the_unit_of_the_weights(name):
     fit = hdbscan(rows, weights=WEIGHTS[name])
     assert fit.k == 4
     assert adjusted_rand_score(fit.labels, truth) > 0.98
+    sizes = {size: fit.parameters[size] for size in ("min_cluster_size", "min_samples")}
+    np.testing.assert_array_equal(hdbscan(rows, weights=WEIGHTS[name], **sizes).labels, fit.labels)
     for unit in (1e-3, 7):
         np.testing.assert_array_equal(hdbscan(rows, weights=WEIGHTS[name] * unit).labels, fit.labels)
     assert hdbscan(rows, 60, weights=WEIGHTS[name]).sizes.min() > 1

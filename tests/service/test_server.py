@@ -92,7 +92,7 @@ def test_100_000_rows_to_every_route_take_bounded_memory_or_are_refused(start_se
         fields = {name: value for name, value in given.items() if name in operation.request.model_fields}
         if "k" in fields:
             fields.pop("k_range", None)
-        if "labels" in fields and "truth" in fields:
+        if "linkage_matrix" in fields or ("labels" in fields and "truth" in fields):
             fields.pop("data", None)
         with ThreadPoolExecutor() as threads:
             sent = threads.submit(server.client.post, operation.path.format(name="m"), content=body(**fields))
@@ -100,8 +100,8 @@ def test_100_000_rows_to_every_route_take_bounded_memory_or_are_refused(start_se
                 assert load.memory_in_use(server) < load.MEMORY_LIMIT / 2, operation.path
         if (reply := sent.result()).status_code != 200:
             refused[operation.path] = reply.status_code, reply.json()["detail"]
-    ((path, (status, detail)),) = refused.items()
-    assert (path, status) == ("/cluster/divisive", 413)
+    status, detail = refused.pop("/cluster/divisive")
+    assert (status, refused) == (413, {})
     assert "SOFTEDGE_MEMORY_LIMIT" in detail
     assert "bisecting" in detail
 

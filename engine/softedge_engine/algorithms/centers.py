@@ -156,7 +156,7 @@ ALGORITHMS = (
         description="Flags the rows of low relative density, then fits fuzzy c-means to the rest.",
         examples={
             "Seven numbers with an outlier": _SEVEN,
-            "The most isolated 2% of the wines": {"dataset": "wine", "k": 3, "outlier_rule": {"share": 0.02}},
+            "The most isolated 2% of the flowers": _IRIS | {"outlier_rule": {"share": 0.02}},
         },
         fit=dofcm,
         options=DofcmOptions,

@@ -66,8 +66,9 @@ def automatic_fuzzifier(task: CenterTask[CenterOptions], parts: Fuzziness) -> tu
     if task.k == 1:
         return parts._replace(fuzzifier=TEXTBOOK_FUZZIFIER), start
     keeps_clusters = _judge_of(sample, task.sample.weights, start)
-    rows = task.sample.rows[:: len(task.sample.rows) // _ROWS_FOR_SHARE + 1]
-    excess = min(_SOFTNESS * _share_toward_next(rows, start), TEXTBOOK_FUZZIFIER - 1)
+    step = len(task.sample.rows) // _ROWS_FOR_SHARE + 1
+    share = _share_toward_next(task.sample.rows[::step], task.sample.weights[::step], start)
+    excess = min(_SOFTNESS * share, TEXTBOOK_FUZZIFIER - 1)
     while True:
         # Two digits, so that row order and rounding seldom show.
         parts = parts._replace(fuzzifier=round(1 + float(f"{max(excess, _LEAST_EXCESS):.2g}"), 4))
@@ -105,15 +106,15 @@ def _sample_and_start(task: CenterTask[CenterOptions]) -> tuple[Points, Floats]:
     return replace(sample, space=space), space.apply(task.automatic_start)
 
 
-def _share_toward_next(rows: Floats, centers: Floats) -> float:
+def _share_toward_next(rows: Floats, weights: Floats, centers: Floats) -> float:
     """The mean squared cosine of the angle, at a row's centre, between the row and its second nearest centre."""
     (own, other), (near, far) = nearest_two(rows, centers)
     gap = np.linalg.norm(centers[own] - centers[other].astype(np.float64), axis=1)
     # A row on its centre makes no angle. If all are, any fuzzifier gives the same memberships.
-    if not (off := near * gap > 0).any():
+    if not (off := near * gap * weights > 0).any():
         return 1.0
     cosines = (near**2 + gap**2 - far**2)[off] / (2 * near * gap)[off]
-    return float(np.mean(cosines.clip(-1, 1) ** 2))
+    return float(np.average(cosines.clip(-1, 1) ** 2, weights=weights[off]))
 
 
 def _judge_of(sample: Points, weights: Floats, start: Floats) -> Callable[[Floats], bool]:

@@ -100,7 +100,7 @@ def _with_faint_indicators(points: Points) -> Points:
 
 
 def _check(rule: Rule, points: Points) -> None:
-    given = {name: value for name, value in vars(rule).items() if value not in (None, ())}
+    given = {name: value for name, value in vars(rule).items() if value is not None}
     if "share" in given and len(given) > 1:
         raise InvalidInput("outlier_rule takes either share or the other values, not both.", "outlier_rule")
     if given.get("min_neighbors", 0) > points.weighted_count:

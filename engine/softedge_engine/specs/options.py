@@ -91,15 +91,15 @@ class Kernel(_Part):
 
 @dataclass(frozen=True)
 class _Rule(_Part):
-    chosen: Sequence[Literal["radius", "min_neighbors", "threshold"]] = field(default=(), kw_only=True)
+    chosen: Sequence[Literal["radius", "min_neighbors", "threshold"]] | None = field(default=None, kw_only=True)
     """In a fit's `parameters`, the values that it chose. Sent back, they are chosen again, and not taken as given."""
 
     def __post_init__(self) -> None:
         """None then stands for every automatic value."""
+        automatic = {"chosen", *(self.chosen or ())}
         for name, value in list(vars(self).items()):
-            if value == "auto" or name in self.chosen:
+            if value == "auto" or name in automatic:
                 object.__setattr__(self, name, None)
-        object.__setattr__(self, "chosen", ())
 
 
 @dataclass(frozen=True)

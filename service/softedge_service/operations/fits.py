@@ -77,8 +77,8 @@ def fit(algorithm: "engine.Algorithm", request: FitRequest, workspace: "Workspac
 
 def _parameters(request: FitRequest, found: "engine.Fit") -> dict[str, Any]:
     """The engine's parameters as fields of a request, so that a caller can send them back."""
-    given = {name: value for name, value in request if name in ("init", "stability", "save_as", "match_model")}
-    return dict(found.parameters) | given
+    as_given = "init", "stability", "save_as", "match_model", "keep_columns"
+    return dict(found.parameters) | {name: value for name, value in request if name in as_given}
 
 
 OPERATIONS = tuple(

@@ -253,4 +253,6 @@ def of_comparison(request: CompareRequest, workspace: "Workspace") -> int:
 
 def of_plot(estimate: Callable[[Any, "Workspace"], int], request: PlotRequest, workspace: "Workspace") -> int:
     width, height = request.size
-    return estimate(request, workspace) * 3 // 2 + 32 * width * height
+    # Drawing rows takes copies of them, where a sweep's curve takes nothing.
+    copies = 1 if isinstance(request, ElbowRequest) else 1.5
+    return int(copies * estimate(request, workspace)) + 32 * width * height

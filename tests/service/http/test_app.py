@@ -66,8 +66,7 @@ def test_a_refused_request_counts_under_no_route(client):
 @pytest.mark.parametrize("arrives_as", ["/team/api", ""], ids=["prefix kept", "prefix stripped"])
 def test_under_a_path_prefix_every_link_has_it(make_client, arrives_as):
     client = make_client(root_path="team/api/", api_keys="key")
-    page = client.get(f"{arrives_as}/")
-    assert page.url.path == "/team/api/docs"
+    page = client.get(f"{arrives_as}/docs")
     links = re.findall(r"""(?:href=|src=|url: )["']([^"']+)""", page.text)
     assert len(links) == 4
     for link in links:

@@ -17,6 +17,7 @@ EXCEPTIONS = {"DOFCM": {_WEIGHTS: _ONE_HEAVY_ROW}, "DBKIFCM": {_WEIGHTS: _ONE_HE
 EXCEPTIONS["Auto"] = {_WEIGHTS: _ONE_HEAVY_ROW}
 _EVEN = "These rows are an even grid, in which there are no two dense groups."
 EXCEPTIONS["HDBSCAN"] = {"check_sample_weights_not_an_array": _EVEN, "check_sample_weights_pandas_series": _EVEN}
+EXCEPTIONS["HDBSCAN"][_WEIGHTS] = "The default cluster size counts rows, so that no heavy row is a cluster by itself."
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)

@@ -91,8 +91,10 @@ class Kernel(_Part):
 
 @dataclass(frozen=True)
 class _Rule(_Part):
-    chosen: Sequence[Literal["radius", "min_neighbors", "threshold"]] | None = field(default=None, kw_only=True)
-    """In a fit's `parameters`, the values that it chose. Sent back, they are chosen again, and not taken as given."""
+    chosen: Annotated[
+        Sequence[Literal["radius", "min_neighbors", "threshold"]] | None,
+        Field(description="In a fit's `parameters`, the values that it chose. Sent back, they are chosen again."),
+    ] = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         """None then stands for every automatic value."""

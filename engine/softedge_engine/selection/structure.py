@@ -65,7 +65,7 @@ class Structure:
     def _peaks_and_valleys(self) -> Floats:
         """For each cluster and its nearest, the rows at the lesser centre and at the thinnest place between them."""
         means = cluster_means(already_scaled(self.rows, self.grouping.weights), self.grouping)
-        counts = self.grouping.weights / self.grouping.unit
+        counts = _as_counts(self.grouping)
         found = []
         for first, second in np.unique(np.sort(_neighbors(means, self.grouping.masses)), axis=0):
             report()
@@ -89,6 +89,12 @@ class Structure:
         labels = NestedKMeans(even, weights, k, seed).fit(k)[0]
         found = PairSample.of_rows(even, weights, metric, count, seed).separation(labels, np.zeros(k, bool))
         return found.silhouette if found else 0.0
+
+
+def _as_counts(grouping: Grouping) -> Floats:
+    """Whole weights are repeats. Others are worth Kish's effective number of rows, so a heavy row proves no peak."""
+    counts = grouping.weights / grouping.unit
+    return counts if np.allclose(counts, counts.round(), rtol=1e-9) else counts * (counts.sum() / (counts @ counts))
 
 
 def _neighbors(means: Floats, masses: Floats) -> Integers:

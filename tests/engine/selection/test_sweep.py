@@ -272,3 +272,12 @@ def test_any_rows_get_a_k_that_can_be_fitted(count, features, digits, unit):
     result = choose_k(rows)
     assert result.candidates[0].k == kmeans(rows, result.recommended_k).k
     assert all(sum(candidate.sizes) == count for candidate in result.candidates)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_uneven_weights_make_no_clusters_and_hide_none(seed):
+    random = np.random.default_rng(seed)
+    for weights in (random.random(1000), random.lognormal(5, 2, 1000)):
+        assert not choose_k(random.normal(size=(1000, 3)), weights=weights).has_clusters
+    found = choose_k(groups(4, size=250, seed=seed), weights=random.lognormal(5, 1, 1000))
+    assert (found.recommended_k, found.has_clusters) == (4, True)

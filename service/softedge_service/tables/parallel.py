@@ -1,6 +1,6 @@
 """Work on the columns of a large table side by side. Polars and NumPy release the interpreter lock."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -19,12 +19,18 @@ def map_columns(
     """`work` on each item, in order, giving the watcher a chance to stop between them."""
     from softedge_engine import available_cpus  # It loads Numba, which the client must not.
 
-    pool = ThreadPoolExecutor(min(available_cpus(), most_threads or available_cpus()))
+    if rows < _ROWS_WORTH_THREADS:
+        return _reported(map(work, items))
+    pool = ThreadPoolExecutor(available_cpus())
     try:
-        results = []
-        for result in (pool.map if rows >= _ROWS_WORTH_THREADS else map)(work, items):
-            results.append(result)
-            report()
-        return results
+        return _reported(pool.map(work, items))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _reported(results: Iterable[Result]) -> list[Result]:
+    done = []
+    for result in results:
+        done.append(result)
+        report()
+    return done

@@ -19,7 +19,7 @@ test: .venv/test.stamp
 # Without AVX-512 the kernels use narrower packs and other instructions. This compiles them so on any recent x86 processor.
 test-avx2: .venv/test.stamp
 	NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+popcnt \
-		$(BIN)/python -m pytest $(addprefix tests/engine/,$(KERNEL_TESTS)) $(ARGS)
+		$(BIN)/python -m pytest $(addprefix tests/engine/,$(KERNEL_TESTS)) $(or $(ARGS),$(PARALLEL))
 
 lint: .venv/test.stamp
 	$(BIN)/ruff check .

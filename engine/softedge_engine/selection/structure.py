@@ -65,7 +65,7 @@ class Structure:
     def _peaks_and_valleys(self) -> Floats:
         """For each cluster and its nearest, the rows at the lesser centre and at the thinnest place between them."""
         means = cluster_means(already_scaled(self.rows, self.grouping.weights), self.grouping)
-        counts = _as_counts(self.grouping)
+        counts = as_counts(self.grouping.weights)
         found = []
         for first, second in np.unique(np.sort(_neighbors(means, self.grouping.masses)), axis=0):
             report()
@@ -91,10 +91,12 @@ class Structure:
         return found.silhouette if found else 0.0
 
 
-def _as_counts(grouping: Grouping) -> Floats:
+def as_counts(weights: Floats) -> Floats:
     """Whole weights are repeats. Others are worth Kish's effective number of rows, so a heavy row proves no peak."""
-    counts = grouping.weights / grouping.unit
-    return counts if np.allclose(counts, counts.round(), rtol=1e-9) else counts * (counts.sum() / (counts @ counts))
+    if (weights == weights.round()).all():
+        return weights
+    shares = weights / weights.sum()
+    return np.asarray(shares / np.einsum("i,i->", shares, shares))
 
 
 def _neighbors(means: Floats, masses: Floats) -> Integers:

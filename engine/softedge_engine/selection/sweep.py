@@ -38,6 +38,7 @@ from softedge_engine.selection.partitions import (
 )
 from softedge_engine.selection.recommend import recommend
 from softedge_engine.selection.records import Sweep
+from softedge_engine.selection.structure import as_counts
 from softedge_engine.selection.trials import Clustering, Evidence, Trial, grid, sample_size, search
 
 _LEAST_DEFAULT_TOP, _MOST_DEFAULT_TOP = 10, 300
@@ -183,7 +184,8 @@ def _wanted(k_range: Sequence[int] | None, count: int) -> range:
 
 
 def _range(k_range: Sequence[int] | None, source: Source) -> _Range:
-    wanted = _wanted(k_range, rows_of(source))
+    worth = as_counts(weights_of(source)).sum() if isinstance(source, Points) else math.inf
+    wanted = _wanted(k_range, round(min(rows_of(source), worth)))
     most = _most_clusters(source, wanted[-1] + _BEYOND)
     if k_range is not None and wanted[0] > most:
         raise InvalidInput(f"k_range starts at {wanted[0]}, but there are only {most} distinct rows.", "k_range")

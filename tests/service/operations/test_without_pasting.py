@@ -70,7 +70,7 @@ def test_the_example_model_is_built_in_and_gives_way_to_a_stored_one(client):
     client.post("/cluster/kmeans", json={"dataset": "iris", "k": 2, "save_as": MODEL}).raise_for_status()
     assert k_of_a_job() == 2
     client.delete(f"/models/{MODEL}").raise_for_status()
-    assert client.get(f"/models/{MODEL}").json() == exported
+    assert client.get(f"/models/{MODEL}").status_code == 404  # Its callers must not get another model's answers.
 
 
 @pytest.mark.parametrize(

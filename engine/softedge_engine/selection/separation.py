@@ -32,9 +32,7 @@ class PairSample:
     places: Integers
     """Where the rows stand among those that the labels cover."""
     weights: Floats
-    """Each row's own and that of its repeats."""
-    unit: float
-    """The weight of one row."""
+    """How many rows each is worth, with its repeats."""
     distances: Floats
 
     @classmethod
@@ -46,20 +44,19 @@ class PairSample:
         distances = distances_in_block(plain_view(kept), kept, metric == "manhattan")
         if metric == "euclidean":
             np.sqrt(distances, out=distances)
-        repeats = group(kind, weights[places])
-        return cls(places[first], repeats.masses, repeats.unit, distances)
+        return cls(places[first], np.bincount(kind, as_counts(weights[places])), distances)
 
     @classmethod
     def of_distances(cls, square: Floats, size: int, seed: int) -> "PairSample":
         places = _places(len(square), size, seed)
-        return cls(places, np.ones(len(places)), 1.0, square[np.ix_(places, places)])
+        return cls(places, np.ones(len(places)), square[np.ix_(places, places)])
 
     def separation(self, labels: Integers, is_stray: Flags) -> Separation | None:
         """`is_stray` has a flag for each cluster. None if the sample holds one cluster."""
         plain = group(labels[self.places], self.weights)
         if len(plain.clusters) < 2:
             return None
-        grouping = _Repeated(plain.clusters, plain.codes, plain.weights, self.unit)
+        grouping = _Repeated(plain.clusters, plain.codes, plain.weights)
         means = precomputed_means(self.distances, np.arange(len(self.places)), grouping)
         spread = means._replace(own=means.own + self._rounding / grouping.masses[grouping.codes])
         shares = self.weights / self.weights.sum()
@@ -69,7 +66,7 @@ class PairSample:
     @cached_property
     def _rounding(self) -> Floats:
         """Each row's summed distance to its repeats, if they were as far off as the nearest other row."""
-        sums, repeats = np.zeros(len(self.weights)), self.weights - self.unit
+        sums, repeats = np.zeros(len(self.weights)), self.weights - 1
         if len(sums) > FEW_VALUES and len(rows := np.flatnonzero(repeats > 0)):
             distances = self.distances[rows]
             distances[np.arange(len(rows)), rows] = np.inf
@@ -79,9 +76,17 @@ class PairSample:
 
 @dataclass(frozen=True, eq=False)
 class _Repeated(Grouping):
-    """Rows that stand for their repeats too, so that the least weight may be that of several."""
+    """Rows that stand for their repeats too, so that one row weighs 1, whatever the least weight is."""
 
     unit: float = 1.0
+
+
+def as_counts(weights: Floats) -> Floats:
+    """Whole weights are repeats. Others are worth Kish's effective number of rows, so a heavy row proves no peak."""
+    if (weights == weights.round()).all():
+        return weights
+    shares = weights / weights.sum()
+    return np.asarray(shares / np.einsum("i,i->", shares, shares))
 
 
 def _places(count: int, size: int, seed: int) -> Integers:

@@ -17,7 +17,7 @@ from softedge_engine.metrics.sse import cluster_means
 from softedge_engine.neighbors.nearest import distances_between
 from softedge_engine.progress import report
 from softedge_engine.selection.nested import NestedKMeans
-from softedge_engine.selection.separation import PairSample
+from softedge_engine.selection.separation import PairSample, as_counts
 
 ROWS_PER_CLUSTER = 20
 """A sample with fewer says little about each cluster."""
@@ -89,14 +89,6 @@ class Structure:
         labels = NestedKMeans(even, weights, k, seed).fit(k)[0]
         found = PairSample.of_rows(even, weights, metric, count, seed).separation(labels, np.zeros(k, bool))
         return found.silhouette if found else 0.0
-
-
-def as_counts(weights: Floats) -> Floats:
-    """Whole weights are repeats. Others are worth Kish's effective number of rows, so a heavy row proves no peak."""
-    if (weights == weights.round()).all():
-        return weights
-    shares = weights / weights.sum()
-    return np.asarray(shares / np.einsum("i,i->", shares, shares))
 
 
 def _neighbors(means: Floats, masses: Floats) -> Integers:

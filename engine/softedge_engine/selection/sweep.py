@@ -38,7 +38,7 @@ from softedge_engine.selection.partitions import (
 )
 from softedge_engine.selection.recommend import recommend
 from softedge_engine.selection.records import Sweep
-from softedge_engine.selection.structure import as_counts
+from softedge_engine.selection.separation import as_counts
 from softedge_engine.selection.trials import Clustering, Evidence, Trial, grid, sample_size, search
 
 _LEAST_DEFAULT_TOP, _MOST_DEFAULT_TOP = 10, 300

@@ -44,7 +44,7 @@ class PairSample:
         distances = distances_in_block(plain_view(kept), kept, metric == "manhattan")
         if metric == "euclidean":
             np.sqrt(distances, out=distances)
-        return cls(places[first], np.bincount(kind, as_counts(weights[places])), distances)
+        return cls(places[first], group(kind, as_counts(weights[places])).masses, distances)
 
     @classmethod
     def of_distances(cls, square: Floats, size: int, seed: int) -> "PairSample":

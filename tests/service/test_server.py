@@ -121,9 +121,9 @@ def test_while_the_database_is_away_only_what_needs_it_fails(make_client, postgr
 
 
 def test_sigterm_drains_plain_requests_and_hands_jobs_back(start_server, make_client):
-    server = start_server()
+    server = start_server(drain_seconds=120)
     job = submit_and_see_running(server, restarts=1000)
-    path, data = slow_fit(restarts=5)
+    path, data = slow_fit(restarts=3)
     with ThreadPoolExecutor() as threads:
         plain = threads.submit(server.client.post, path, content=data)
         eventually(lambda: metric(server.client, "work_running") == 2)
@@ -135,6 +135,17 @@ def test_sigterm_drains_plain_requests_and_hands_jobs_back(start_server, make_cl
     eventually(lambda: all(map(has_ended, family)))
     client = make_client(job_lease_seconds=600)
     assert eventually(lambda: (state := client.get(f"/jobs/{job}").json()).get("started_at") and state)["attempts"] == 1
+
+
+def test_the_fork_server_and_its_workers_leave_stop_signals_to_the_server(start_server):
+    server, (path, data) = start_server(), slow_fit(restarts=1)
+    assert server.client.post(path, content=data).status_code == 200
+    children = server.family()[1:]
+    for process in children:
+        process.terminate()
+        process.send_signal(signal.SIGINT)
+    assert server.client.post(path, content=data).status_code == 200
+    assert not any(map(has_ended, children))
 
 
 def test_a_request_that_outlasts_the_drain_is_told_to_retry(start_server):

@@ -2,9 +2,10 @@
 
 import os
 
-from softedge_service.execution.processes import dying_with_the_server
+from softedge_service.execution.processes import dying_with_the_server, ignore_stop_signals
 from softedge_service.loading import begin_loading, end_loading
 
+ignore_stop_signals()  # Here, so that a worker is safe from them while it starts.
 begin_loading()
 with dying_with_the_server():
     import softedge_service.execution.calls  # noqa: F401

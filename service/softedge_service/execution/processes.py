@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import sys
 import threading
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ if sys.platform == "linux":
 else:
     from multiprocessing.context import SpawnProcess as Process
 
-__all__ = ["Process", "die_with_parent", "dying_with_the_server", "start_fork_server"]
+__all__ = ["Process", "die_with_parent", "dying_with_the_server", "ignore_stop_signals", "start_fork_server"]
 
 _SERVER_PID = "_SOFTEDGE_SERVER_PID"
 
@@ -27,6 +28,12 @@ def start_fork_server() -> None:
         os.environ[_SERVER_PID] = str(os.getpid())
         forkserver.set_forkserver_preload(["softedge_service.execution.preload"])
         forkserver.ensure_running()
+
+
+def ignore_stop_signals() -> None:
+    """A signal to every process, from Ctrl-C or a service manager, asks the server to let running work finish."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
 
 def die_with_parent() -> None:

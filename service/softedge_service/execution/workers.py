@@ -19,7 +19,7 @@ import psutil
 from softedge_engine import Watcher, watching
 from softedge_service.capacity import IDLE_WORKER, MEMORY_ADVICE, out_of_memory_kills
 from softedge_service.errors import InvalidInput, TooLarge, Unavailable
-from softedge_service.execution.processes import Process, die_with_parent, start_fork_server
+from softedge_service.execution.processes import Process, die_with_parent, ignore_stop_signals, start_fork_server
 from softedge_service.logs import configure_logs, request_id
 from softedge_service.problems import Refused, problem_of
 from softedge_service.settings import Settings
@@ -195,9 +195,7 @@ def _next_outcome(channel: _Channel, workspace: Workspace) -> tuple[object, obje
 
 
 def _yield_to_the_server() -> None:
-    # A signal to the whole process group, such as Ctrl-C, asks the server to let running work finish.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    ignore_stop_signals()
     if sys.platform == "linux":
         with suppress(OSError):
             Path("/proc/self/oom_score_adj").write_text("1000")

@@ -10,7 +10,8 @@ from softedge_service.errors import InvalidInput
 from softedge_service.tables import Table
 from softedge_service.tables.lazy import pl
 from softedge_service.tables.readers.cells import as_text
-from softedge_service.tables.readers.columns import as_durations, as_texts
+from softedge_service.tables.readers.columns import as_durations
+from softedge_service.tables.readers.texts import as_texts
 
 _MOST_DENSE_BYTES = 10**9
 """A sparse matrix is sent dense, which could fill the caller's memory."""

@@ -11,6 +11,6 @@ else:
 
     class _Polars:
         def __getattr__(self, name: str) -> object:
-            return getattr(import_module("polars"), name)
+            return vars(self).setdefault(name, getattr(import_module("polars"), name))
 
     pl = _Polars()

@@ -17,11 +17,11 @@ def map_columns(
     work: Callable[[Item], Result], items: Sequence[Item], rows: int, most_threads: int | None = None
 ) -> list[Result]:
     """`work` on each item, in order, giving the watcher a chance to stop between them."""
-    from softedge_engine import available_cpus  # It loads Numba, which the client must not.
-
     if rows < _ROWS_WORTH_THREADS:
         return _reported(map(work, items))
-    pool = ThreadPoolExecutor(available_cpus())
+    from softedge_engine import available_cpus  # It loads Numba, which the client must not.
+
+    pool = ThreadPoolExecutor(min(available_cpus(), most_threads or len(items) or 1))
     try:
         return _reported(pool.map(work, items))
     finally:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 from unicodedata import normalize
@@ -88,18 +88,22 @@ def check_size(size: float, max_bytes: int) -> None:
         raise TooLarge(f"The file unpacks to more than the limit of {max_bytes:,} bytes. Send fewer rows or columns.")
 
 
-def named_frame(names: Iterable[str], columns: Sequence[pl.Series]) -> pl.DataFrame:
-    """Put columns side by side. One with no name is called by its position, and a repeated name is numbered."""
-    check_width(len(columns))
-    named: dict[str, pl.Series] = {}
-    for position, (name, column) in enumerate(zip(names, columns, strict=True), 1):
+def unique_names(names: Sequence[str]) -> list[str]:
+    """A column with no name is called by its position, and a repeated name is numbered."""
+    check_width(len(names))
+    taken: dict[str, None] = {}
+    for position, name in enumerate(names, 1):
         name = " ".join(name.split()) or f"unnamed_{position}"
         if name == "*" or (name[0], name[-1]) == ("^", "$"):
             name = f"_{name}"  # Polars would take it for a pattern.
-        while name in named:
+        while name in taken:
             name = f"{name}_{position}"
-        named[name] = column
-    return pl.DataFrame(named)
+        taken[name] = None
+    return list(taken)
+
+
+def named_frame(names: Sequence[str], columns: Sequence[pl.Series]) -> pl.DataFrame:
+    return pl.DataFrame([column.alias(name) for name, column in zip(unique_names(names), columns, strict=True)])
 
 
 def folded(name: str) -> str:

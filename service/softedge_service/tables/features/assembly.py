@@ -12,7 +12,8 @@ from softedge_engine.errors import TooLarge
 from ..encoding import MAX_LEVELS, MISSING_CATEGORY, Cells, EncodedColumn, Missing
 from ..lazy import pl
 from ..readers.cells import BLANKS, category_key
-from ..readers.columns import Values, as_texts, by_slices, filled_texts, map_distinct
+from ..readers.columns import Values
+from ..readers.texts import as_texts, filled_texts, is_among, map_distinct
 from ..table import Table, cell_error
 
 Mask = NDArray[np.bool_]
@@ -25,17 +26,7 @@ _MAX_CELLS = 2**30
 
 def missing_cells(cells: pl.Series, values: Values | None) -> Mask:
     """Where a column is missing. `values` is None for a column of text."""
-    if values is not None:
-        return np.isnan(values)
-    return by_slices(_blank_texts, cells)
-
-
-def _blank_texts(cells: pl.Series) -> Mask:
-    texts = filled_texts(cells).str.strip_chars()
-    # Only short texts can be blanks, and lower case costs time.
-    missing = (texts.str.len_bytes() <= max(len(blank.encode()) for blank in BLANKS)).to_numpy(writable=True)
-    missing[missing] = texts.filter(missing).str.to_lowercase().is_in(list(BLANKS)).to_numpy()
-    return np.asarray(missing)
+    return is_among(cells, BLANKS) if values is None else np.isnan(values)
 
 
 def kept_rows(columns: Sequence[tuple[pl.Series, Values | None]], missing: Missing) -> Mask | None:
@@ -61,13 +52,15 @@ def category_cells(cells: pl.Series, column: EncodedColumn, positions: Values, k
     places, others = positions.astype(np.int16), dict[str, tuple[int, str]]()
     if (unlisted := places < 0).any():
         texts = filled_texts(cells).rename("text").filter(unlisted)
-        common = texts.value_counts().top_k(MAX_LEVELS, by=["count", "text"]).sort("count", "text", descending=True)
+        counted = texts.value_counts()
+        if counted.height > MAX_LEVELS:
+            counted = counted.top_k(MAX_LEVELS, by=["count", "text"])
         found = {}
-        for text in common["text"]:
+        for text, _ in sorted(counted.rows(), key=lambda row: row[::-1], reverse=True):
             key = category_key(text)
             new = len(column.categories) + len(others), text.strip() if key else MISSING_CATEGORY
             found[text] = others.setdefault(key, new)[0]
-        places[unlisted] = texts.replace_strict(found, default=-1, return_dtype=pl.Int16).to_numpy()
+        places[unlisted] = map_distinct(texts, lambda text: found.get(text, -1))
     return Cells(column, places if kept is None else places[kept], tuple(text for _, text in others.values()))
 
 

@@ -8,6 +8,7 @@ and a row takes what it lacks from the nearest group.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from softedge_engine.errors import InvalidInput
 from softedge_engine.progress import report
@@ -31,30 +32,50 @@ _ROUNDS = 5
 class _Gappy(NamedTuple):
     """Rows with missing cells, in the form in which matrix products skip those."""
 
-    values: Matrix
-    squares: Matrix
-    present: Matrix
+    terms: Matrix
+    """Side by side: the squares, the values, and 1 for each cell that is present."""
 
     @classmethod
     @np.errstate(over="ignore")
     def of(cls, rows: Matrix) -> "_Gappy":
         present = ~np.isnan(rows)
         values = np.where(present, rows, 0.0)
-        return cls(values, values * values, present.astype(np.float64))
+        return cls(np.hstack([values * values, values, present], dtype=np.float64))
 
-    def means(self, members: Matrix, least: int = 1) -> Matrix:
-        """`members` has a row of zeros and ones for each group. NaN where a group has under `least` cells."""
+    @property
+    def values(self) -> Matrix:
+        width = self.terms.shape[1] // 3
+        return self.terms[:, width:-width]
+
+    @property
+    def present(self) -> Matrix:
+        return self.terms[:, -self.terms.shape[1] // 3 :]
+
+    def means(self, groups: NDArray[np.intp], count: int, least: int = 1) -> Matrix:
+        """Of each of `count` groups, given each row's. NaN where a group has under `least` cells."""
+        members = np.zeros((count, len(groups)))
+        members[groups, np.arange(len(groups))] = 1
         cells = members @ self.present
         return np.where(cells >= least, (members @ self.values) / cells, np.nan)
 
     @np.errstate(over="ignore", invalid="ignore")
+    def squares(self, centers: "_Gappy") -> Matrix:
+        """From each row to each centre, summed over the cells that both have."""
+        own = centers.terms[:, : centers.present.shape[1]]
+        return self.terms @ np.hstack([centers.present, -2 * centers.values, own]).T
+
+    @np.errstate(invalid="ignore", divide="ignore")
     def mean_squares(self, centers: "_Gappy") -> Matrix:
-        """From each row to each centre, over the cells that both have. Infinity if there are none."""
-        sums = (
-            self.squares @ centers.present.T - 2 * (self.values @ centers.values.T) + self.present @ centers.squares.T
-        )
-        shared = self.present @ centers.present.T
-        return np.where(shared > 0, sums / np.maximum(shared, 1), np.inf)
+        """Infinity where a row and a centre share no cell."""
+        means, shared = self.squares(centers), self.present @ centers.present.T
+        means /= shared
+        means[shared == 0] = np.inf
+        return means
+
+    def nearest(self, centers: "_Gappy") -> NDArray[np.intp]:
+        """A row shares as many cells with each complete centre, and then the sums decide."""
+        apart = self.squares(centers) if centers.present.all() else self.mean_squares(centers)
+        return np.asarray(apart.argmin(axis=1))
 
 
 def donor_sample_size(width: int) -> int:
@@ -102,11 +123,10 @@ def filled_in(encoding: Encoding, numbers: Matrix, missing: Missing, *, in_place
     origin, centers = donors[0], _Gappy.of((donors - donors[0]) * factors)
     for rows in row_blocks(numbers):
         block = result[rows]
-        gappy = np.flatnonzero(np.isnan(block).any(axis=1))
-        nearest = (
-            _Gappy.of((columnwise.coordinates(block[gappy]) - origin) * factors).mean_squares(centers).argmin(axis=1)
-        )
-        block[gappy] = np.where(np.isnan(block[gappy]), means[nearest], block[gappy])
+        gappy = np.unique(np.flatnonzero(np.isnan(block)) // encoding.width)
+        own = block[gappy]
+        nearest = _Gappy.of((columnwise.coordinates(own) - origin) * factors).nearest(centers)
+        block[gappy] = np.where(np.isnan(own), means[nearest], own)
     return result
 
 
@@ -124,17 +144,16 @@ def donors_of(encoding: Encoding, sample: Matrix, scaled: bool) -> Donors | None
     points = _Gappy.of(scaled_rows)
     centers = scaled_rows[_seeds(points, count)]
     for _ in range(_ROUNDS):
-        nearest = points.mean_squares(_Gappy.of(centers)).argmin(axis=1)
-        members = np.equal.outer(np.arange(count), nearest).astype(np.float64)
-        centers = points.means(members)
-    sizes = members.sum(axis=1)
+        nearest = points.nearest(_Gappy.of(centers))
+        centers = points.means(nearest, count)
+    sizes = np.bincount(nearest, minlength=count)
     groups = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= _LEAST_ROWS)]
     cells = _Gappy.of(coordinates)
-    means = cells.means(members[groups], _LEAST_ROWS)
+    means = cells.means(nearest, count, _LEAST_ROWS)[groups]
     # A group with too few cells in a column takes the mean of the nearest rows that have one.
-    apart = points.mean_squares(_Gappy.of(centers[groups]))
-    for group in np.flatnonzero(np.isnan(means).any(axis=1)):
-        order, lacking = np.argsort(apart[:, group], kind="stable"), np.isnan(means[group])
+    incomplete = np.flatnonzero(np.isnan(means).any(axis=1))
+    for group, apart in zip(incomplete, points.mean_squares(_Gappy.of(centers[groups[incomplete]])).T, strict=True):
+        order, lacking = np.argsort(apart, kind="stable"), np.isnan(means[group])
         values, present = (part[:, lacking][order] for part in (cells.values, cells.present))
         first = present * (present.cumsum(axis=0) <= _LEAST_ROWS)
         enough = first.sum(axis=0) == _LEAST_ROWS
@@ -151,7 +170,7 @@ def _columnwise(encoding: Encoding) -> Encoding:
 def _factors(encoding: Encoding, offsets: Matrix, scaled: bool) -> Matrix:
     """Like the engine's scaling, but by the mean absolute deviation, which a far cell moves less."""
     weights, mask = encoding.column_weights, encoding.scaled_columns
-    spreads = _Gappy.of(np.abs(offsets)).means(np.ones((1, len(offsets))))[0]
+    spreads = _Gappy.of(np.abs(offsets)).means(np.zeros(len(offsets), np.intp), 1)[0]
     usable = (spreads > np.finfo(float).tiny) & scaled & (True if mask is None else mask)
     return np.asarray((1.0 if weights is None else weights) / np.where(usable, spreads, 1.0))
 
@@ -161,7 +180,7 @@ def _seeds(points: _Gappy, count: int) -> list[int]:
     random, chosen = np.random.default_rng(0), [int(points.present.sum(axis=1).argmax())]
     squares = np.full(len(points.present), np.inf)
     while len(chosen) < count:
-        last = _Gappy(*(part[chosen[-1:]] for part in points))
-        squares = np.minimum(squares, np.nan_to_num(points.mean_squares(last)[:, 0], posinf=0))
+        apart = points.mean_squares(_Gappy(points.terms[chosen[-1:]]))[:, 0]
+        squares = np.minimum(squares, np.where(apart < np.inf, apart, 0))
         chosen.append(int((squares / random.exponential(size=len(squares))).argmax()))
     return chosen

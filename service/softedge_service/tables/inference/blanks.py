@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from ..lazy import pl
 from ..readers.cells import as_text
-from ..readers.columns import Reading, Values, ValueType, as_texts, read_column
+from ..readers.columns import Reading, Values, ValueType, read_column
+from ..readers.texts import is_among
 
 Codes = Sequence[str | float]
 
@@ -18,9 +18,12 @@ def blanked(cells: pl.Series, codes: Codes) -> pl.Series:
     """The cells, with null for each that is written as one of the codes."""
     if not codes:
         return cells
-    texts = as_texts(cells).str.strip_chars().str.to_lowercase()
-    coded = texts.is_in([str(as_text(code)).strip().lower() for code in codes]).fill_null(False)
-    return pl.select(pl.when(~coded).then(cells)).to_series().rename(cells.name)
+    words = {str(as_text(code)).strip().lower() for code in codes}
+    if cells.dtype.is_float():  # Writing each number as text would take far longer.
+        coded = np.isin(cells.to_numpy(), pl.Series(list(words)).cast(cells.dtype, strict=False).to_numpy())
+    else:
+        coded = is_among(cells, words)
+    return cells.zip_with(pl.Series(~coded), pl.Series([None], dtype=cells.dtype)) if coded.any() else cells
 
 
 def read_without(cells: pl.Series, value_type: ValueType, codes: Codes) -> Reading:
@@ -33,4 +36,4 @@ def read_without(cells: pl.Series, value_type: ValueType, codes: Codes) -> Readi
         return np.where(np.isin(values, numbers), np.nan, values)
 
     alternative = None if reading.alternative is None else without(reading.alternative)
-    return replace(reading, values=without(reading.values), alternative=alternative)
+    return reading._replace(values=without(reading.values), alternative=alternative)

@@ -120,7 +120,7 @@ def _without_codes(column: Column, codes: list[float], automatic: bool) -> Colum
         message += ". If that stands for a missing value, list it as `missing_values` in `column_options`."
         return replace(column, notice=Notice("missing_code", message))
     message += ", so those were taken as missing. If they are real, set `missing_values` to [] in `column_options`."
-    reading = replace(column.reading, values=np.where(coded, np.nan, column.reading.values))
+    reading = column.reading._replace(values=np.where(coded, np.nan, column.reading.values))
     column = column if np.isinf(reading.values).any() else as_values(column.cells, reading)
     return replace(
         column,

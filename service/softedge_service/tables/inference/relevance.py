@@ -84,7 +84,7 @@ def relevance_weights(sample: Matrix, encoding: Encoding) -> list[float]:
 
 
 def _parts(sample: Matrix, columns: Sequence[EncodedColumn]) -> list[Matrix]:
-    return np.split(sample, np.cumsum([len(column.features) for column in columns])[:-1], axis=1)
+    return np.split(np.asfortranarray(sample), np.cumsum([len(column.features) for column in columns])[:-1], axis=1)
 
 
 def _weight(support: Values, least: float, full: float) -> Values:
@@ -94,44 +94,44 @@ def _weight(support: Values, least: float, full: float) -> Values:
 def _support(levels: list[Values], answers: list[Values], judged: Mask, facts: Positions, most_partners: int) -> Values:
     """Of each judged column: its dependence, from 0 to 1, summed over the `answers` that state another fact."""
     positions, support = np.flatnonzero(judged), []
-    sizes = np.array([level.shape[1] for level in levels])
+    sizes = np.array(list(map(len, levels)))
     partners = np.sort(np.random.default_rng(0).permutation(len(levels))[:most_partners])
-    others = np.hstack([answers[partner] for partner in partners])
-    theirs = np.array([answers[partner].shape[1] for partner in partners])
+    others = np.vstack([answers[partner] for partner in partners])
+    theirs = np.array([len(answers[partner]) for partner in partners])
     for batch in np.array_split(positions, -(-len(positions) // _BATCH_COLUMNS)):
         report()
         own = sizes[batch]
         # With unit-length indicators, the squared products of two columns sum to 1 + chi-squared / rows.
-        squares = np.square(np.hstack([levels[position] for position in batch]).T @ others)
+        squares = np.square(np.vstack([levels[position] for position in batch]) @ others.T)
         contingency = np.add.reduceat(np.add.reduceat(squares, own.cumsum() - own), theirs.cumsum() - theirs, 1) - 1
         freedom = np.outer(own - 1, theirs - 1)
-        chance = (freedom + 3 * np.sqrt(2 * freedom)) / len(others)
+        chance = (freedom + 3 * np.sqrt(2 * freedom)) / others.shape[1]
         dependence = np.maximum(contingency - chance, 0) / np.maximum(np.minimum.outer(own, theirs) - 1, 1)
         support.append((dependence * (facts[batch, None] != facts[partners])).sum(axis=1))
     return np.asarray(np.concatenate(support) * (len(levels) / len(partners)))
 
 
 def _levels(features: Matrix, scaled: bool) -> Values:
-    """A unit-length indicator for each level that a column takes. A blank is shared among them, and so says nothing."""
+    """A row for each level that a column takes: its unit-length indicator. A blank is shared, and so says nothing."""
     filled = ~np.isnan(features[:, 0])
     if not filled.any():
-        return np.full((len(filled), 1), len(filled) ** -0.5)
+        return np.full((1, len(filled)), len(filled) ** -0.5)
     features = features if filled.all() else features[filled]
     if scaled:
         quartiles = np.sort(features[:, 0])[np.arange(1, 4) * len(features) // 4]
         # At the lowest value a cut has nothing below it, so it moves above the ties.
         quartiles = np.where(quartiles == features.min(), np.nextafter(quartiles, np.inf), quartiles)
-        codes = np.searchsorted(quartiles, features[:, 0], side="right")
+        codes = (features[:, 0] >= quartiles[:, None]).sum(axis=0)
     else:
         codes = np.dot(features > 0, np.arange(1, features.shape[1] + 1))
     counts = np.bincount(codes)
     present = np.flatnonzero(counts)
-    indicators, counts = codes[:, None] == present, counts[present]
+    indicators, counts = codes == present[:, None], counts[present, None]
     if filled.all():
         return np.asarray(indicators / np.sqrt(counts))
     shares = counts / len(codes)
-    levels = np.tile(shares, (len(filled), 1))
-    levels[filled] = indicators
+    levels = shares.repeat(len(filled), axis=1)
+    levels[:, filled] = indicators
     return np.asarray(levels / np.sqrt(shares * len(filled)))
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from softedge_engine.errors import InvalidInput, Notice
 
@@ -15,7 +16,8 @@ from ..choices import NO_FEATURE, ColumnOptions
 from ..encoding import MAX_CATEGORIES, MAX_LEVELS, MISSING_CATEGORY, ColumnRole, Role, Unit
 from ..lazy import pl
 from ..readers.cells import BLANKS, as_text, category_key
-from ..readers.columns import Reading, ValueType, filled_texts, guess_type, sample_of
+from ..readers.columns import Reading, ValueType, guess_type
+from ..readers.texts import filled_texts, sample_of
 from ..table import quoted
 from . import identifiers, units
 from .blanks import Codes, blanked, read_without
@@ -193,15 +195,17 @@ def as_values(cells: pl.Series, reading: Reading, *, may_be_boolean: bool = True
     return Column(cells, reading.type, reasons[reading.type], reading)
 
 
-def _category_sizes(cells: pl.Series) -> pl.Series:
+def _category_sizes(cells: pl.Series) -> NDArray[np.int64]:
     """How many filled cells each distinct value has, largest first."""
     texts = filled_texts(cells).rename("text")
     if texts.head(_MANY_ROWS).n_unique() > _MOST_COMPARED:  # Counting hashes is five times as quick.
-        return texts.filter(~texts.is_in(list(BLANKS))).hash().sort().rle().struct.field("len").sort(descending=True)
+        hashes = np.sort(texts.hash().to_numpy()[~texts.is_in(list(BLANKS)).to_numpy()])
+        ends = np.flatnonzero(hashes[1:] != hashes[:-1])
+        return np.sort(np.diff(ends, prepend=-1, append=len(hashes) - 1))[::-1]
     counted = texts.value_counts()
     if counted.height > _MOST_COMPARED:
-        return counted.filter(~pl.col("text").is_in(list(BLANKS)))["count"].sort(descending=True)
-    return pl.Series([count for key, count in _categories(counted)[0].most_common() if key], dtype=pl.Int64)
+        return counted.filter(~pl.col("text").is_in(list(BLANKS)))["count"].sort(descending=True).to_numpy()
+    return np.array([count for key, count in _categories(counted)[0].most_common() if key], dtype=np.int64)
 
 
 def _as_label(cells: pl.Series, label: identifiers.Label, repeating_role: Role) -> Column:
@@ -226,7 +230,7 @@ def _as_text(cells: pl.Series, chosen: bool) -> Column:
     return Column(cells, "category", "a few repeated values")
 
 
-def _as_free_text(cells: pl.Series, sizes: pl.Series) -> Column | None:
+def _as_free_text(cells: pl.Series, sizes: NDArray[np.int64]) -> Column | None:
     distinct, filled, sample = len(sizes), int(sizes.sum()), sample_of(cells)
     words = sum(len(text.split()) for text in sample) / max(len(sample), 1)
     prose = identifiers.named_like_prose(cells.name)
@@ -238,6 +242,6 @@ def _as_free_text(cells: pl.Series, sizes: pl.Series) -> Column | None:
         return Column(cells, "text", "people's names")
     if distinct > filled / 2 and (distinct > 5 or distinct == filled > 3):
         return Column(cells, "text", "free text: few of its values repeat")
-    if int(sizes.head(MAX_CATEGORIES).sum()) < filled / 5:
+    if int(sizes[:MAX_CATEGORIES].sum()) < filled / 5:
         return Column(cells, "text", f"{distinct:,} values, too many for categories and none of them common")
     return None

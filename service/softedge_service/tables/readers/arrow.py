@@ -16,7 +16,7 @@ from softedge_engine.errors import InvalidInput, Notice
 
 from ..lazy import pl
 from ..table import Table, check_size, check_width, listed, named_frame
-from .columns import as_texts
+from .texts import as_texts
 
 Kind = Literal["parquet", "arrow"]
 

@@ -13,7 +13,7 @@ BLANKS = frozenset(
 )
 """Missing in any column. In lower case, as are all the words here."""
 
-NO_VALUE = BLANKS | {"none", "nil", "unknown", "n.a.", "nat", ".", "..", "...", "\u2026", ":"}
+NO_VALUE = BLANKS | {"none", "nil", "unknown", "n.a.", "nat", "-nan", "+nan", ".", "..", "...", "\u2026", ":"}
 NO_VALUE |= {"0000-00-00", "0000-00-00 00:00:00"}
 NO_VALUE |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#spill!", "#calc!", "#field!", "#error!"}
 """Missing among numbers, booleans and dates. Among categories, "none" is an answer."""

@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +16,7 @@ from softedge_engine.errors import InvalidInput, Notice
 from ..lazy import pl
 from ..table import Table, cell_error, quoted
 from . import cells as one
+from .texts import Mask, filled_texts, first_matches, map_cells, map_distinct, matching, sample_of, seconds_of
 
 ValueType = Literal["number", "boolean", "date"]
 Values = NDArray[np.float64]
@@ -26,17 +26,12 @@ READERS: dict[ValueType, Callable[[str, bool], float]] = {
     "number": one.read_number,
     "date": one.read_date,
 }
-_SAMPLE = 64
-"""Cells tried first, which spares reading a whole column in a notation that cannot fit."""
-_SLICE_ROWS = 1 << 16
-"""Bounds the temporary copies of a long column."""
 # Only a cell with one of these reads differently in the two notations.
-_TELLING = {"number": "[.,]", "date": rf"^\s*{one.NUMERIC_DATE}"}
+_TELLING = {"number": re.compile("[.,]"), "date": re.compile(rf"^\s*{one.NUMERIC_DATE}")}
 _ISO_MOMENT = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-5][0-9]:[0-9]{2}(\.[0-9]+)?Z?$"
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(NamedTuple):
     """A column's values: NaN where a cell is missing, infinity where it cannot be read."""
 
     type: ValueType
@@ -48,7 +43,7 @@ class Reading:
     sample: Sequence[str] = ()
     """Some filled cells, if the column is text."""
     currencies: frozenset[str] = frozenset()
-    percent: NDArray[np.bool_] | None = None
+    percent: Mask | None = None
     """Which cells have a percent sign, if any has."""
     assumed: bool = False
     texts: pl.Series | None = None
@@ -56,7 +51,7 @@ class Reading:
 
     def settled(self, european: bool, assumed: bool = False) -> Reading:
         values = self.alternative if european and self.alternative is not None else self.values
-        return replace(self, values=values, european=european, alternative=None, assumed=assumed)
+        return self._replace(values=values, european=european, alternative=None, assumed=assumed)
 
     def notices(self, name: str) -> list[Notice]:
         if not self.assumed:
@@ -90,37 +85,10 @@ class Reading:
         return self.values
 
 
-def as_texts(cells: pl.Series) -> pl.Series:
-    """Any column as text, with whole numbers written without a fraction."""
-    if cells.dtype == pl.Duration:
-        cells = _seconds(cells)
-    if cells.dtype.is_float():
-        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return cells.cast(pl.String)
-
-
 def as_durations(texts: pl.Series) -> pl.Series:
     """Text such as 1 days 12:00:00 as durations."""
     microseconds = pl.Series(texts.name, 1e6 * read_column(texts, "number").values, nan_to_null=True)
     return microseconds.round().cast(pl.Int64, strict=False).cast(pl.Duration("us"))
-
-
-def filled_texts(cells: pl.Series) -> pl.Series:
-    """As text, with an empty one for each null."""
-    texts = as_texts(cells)
-    return texts.fill_null("") if texts.has_nulls() else texts
-
-
-def sample_of(cells: pl.Series) -> list[str]:
-    """Filled cells, as text, from all along the column."""
-    sample = _filled(cells[np.arange(0, len(cells), len(cells) // _SAMPLE + 1)])
-    if len(sample) < _SAMPLE / 4 and len(cells) >= _SAMPLE:
-        return _filled(cells.unique(maintain_order=True).head(_SAMPLE))
-    return sample
-
-
-def _filled(cells: pl.Series) -> list[str]:
-    return [text for text in as_texts(cells).to_list() if text and text.strip().lower() not in one.NO_VALUE]
 
 
 def guess_type(cells: pl.Series) -> ValueType | None:
@@ -132,7 +100,7 @@ def guess_type(cells: pl.Series) -> ValueType | None:
     if words <= one.BOOLEANS.keys() and not words <= {"0", "1"}:
         return "boolean"
     for value_type in ("number", "date"):
-        if texts and any(2 * _unreadable(texts, value_type, european) <= len(texts) for european in (False, True)):
+        if texts and any(_is_half_read(texts, value_type, european) for european in (False, True)):
             return value_type
     return None
 
@@ -144,8 +112,8 @@ def read_column(cells: pl.Series, value_type: ValueType) -> Reading:
         days, rest = np.divmod(cells.dt.epoch("us").fill_null(0).to_numpy(), one.SECONDS_PER_DAY * 10**6)
         real = cells.is_not_null().to_numpy() & (days >= one.REAL_DAYS[0]) & (days < one.REAL_DAYS[1])
         return Reading("date", np.where(real, days + rest / 1e6 / one.SECONDS_PER_DAY, np.nan))
-    if cells.dtype in (pl.Duration, pl.Time):
-        cells = _seconds(cells)
+    if native == "number" and cells.dtype.is_temporal():
+        cells = seconds_of(cells)
     if native == value_type:
         return Reading(value_type, cells.cast(pl.Float64).to_numpy())
     texts = filled_texts(cells)
@@ -153,32 +121,34 @@ def read_column(cells: pl.Series, value_type: ValueType) -> Reading:
         return Reading("boolean", map_distinct(texts, one.read_boolean), texts=texts)
     sample = sample_of(texts)
     if value_type == "date":
-        return replace(_read_text(texts, value_type, sample), texts=texts)
-    marks = texts.str.extract(one.CURRENCY, 0).unique().drop_nulls() if one.currencies(" ".join(sample)) else ()
-    percent = texts.str.contains("%", literal=True)
-    return replace(
-        _read_text(texts, value_type, sample),
-        currencies=one.currencies(" ".join(marks)),
-        percent=percent.to_numpy() if percent.any() else None,
-        texts=texts,
-    )
+        return Reading("date", *_in_best_notation(partial(_dates, texts), texts, "date", sample), sample, texts=texts)
+    if "".join(sample).isdigit() and not (whole := texts.cast(pl.Int64, strict=False)).has_nulls():
+        return Reading("number", whole.cast(pl.Float64).to_numpy(), sample=sample, texts=texts)  # In any notation.
+    numbers = texts.cast(pl.Float64, strict=False)
+    currencies, percent = frozenset[str](), None
+    if numbers.has_nulls():  # A cell that Polars can cast has no sign beside its digits.
+        if one.currencies(" ".join(sample)):
+            currencies = one.currencies(" ".join(first_matches(texts, one.CURRENCY)))
+        percent = signed if (signed := matching(texts, "%")).any() else None
+    best = _in_best_notation(partial(_numbers, texts, numbers), texts, "number", sample)
+    return Reading("number", *best, sample, currencies, percent, texts=texts)
 
 
-def _read_text(texts: pl.Series, value_type: ValueType, sample: list[str]) -> Reading:
-    read = partial(_numbers if value_type == "number" else _dates, texts)
-    telling = list(filter(re.compile(_TELLING[value_type]).search, sample))
-    usual, european = (_unreadable(telling, value_type, notation) for notation in (False, True))
+def _in_best_notation(
+    read: Callable[[bool], Values], texts: pl.Series, value_type: ValueType, sample: list[str]
+) -> tuple[Values, bool | None, Values | None]:
+    """The `values`, `european` and `alternative` of a reading."""
+    if telling := list(filter(_TELLING[value_type].search, sample)):
+        usual, european = (_unreadable(telling, value_type, notation) for notation in (False, True))
+        if usual != european:
+            return read(european < usual), european < usual, None
+    elif not matching(texts, _TELLING[value_type].pattern).any():
+        return read(False), None, None
+    values, other = read(False), read(True)
+    usual, european = (int(np.count_nonzero(np.isinf(own))) for own in (values, other))
     if usual != european:
-        return Reading(value_type, read(european < usual), european < usual, sample=sample)
-    values = read(False)
-    if not texts.str.contains(_TELLING[value_type]).any():
-        return Reading(value_type, values, sample=sample)
-    other = read(True)
-    usual, european = int(np.isinf(values).sum()), int(np.isinf(other).sum())
-    if usual != european:
-        return Reading(value_type, other if european < usual else values, european < usual, sample=sample)
-    same = np.array_equal(values, other, equal_nan=True)
-    return Reading(value_type, values, alternative=None if same else other, sample=sample)
+        return (other, True, None) if european < usual else (values, False, None)
+    return values, None, None if np.array_equal(values, other, equal_nan=True) else other
 
 
 def settle(readings: Sequence[Reading], known: Sequence[bool | None], table: Table) -> list[Reading]:
@@ -195,27 +165,25 @@ def settle(readings: Sequence[Reading], known: Sequence[bool | None], table: Tab
     return settled
 
 
-def map_distinct(texts: pl.Series, read: Callable[[str], float]) -> Values:
-    """Apply `read` to a column of text without nulls, calling it once for each distinct cell."""
-    distinct = texts.unique()
-    values = pl.Series([read(text) for text in distinct.to_list()], dtype=pl.Float64)
-    return texts.replace_strict(distinct, values, return_dtype=pl.Float64).to_numpy()
-
-
-def _seconds(cells: pl.Series) -> pl.Series:
-    """A duration's length, or the time since midnight."""
-    per_second = {"ms": 1e3, "us": 1e6, "ns": 1e9}[getattr(cells.dtype, "time_unit", "ns")]
-    return pl.Series(cells.name, cells.to_physical().to_numpy() / per_second, nan_to_null=True)
-
-
 def _native_type(cells: pl.Series) -> ValueType | None:
-    if cells.dtype.is_numeric() or cells.dtype in (pl.Duration, pl.Time):
+    dtype = cells.dtype
+    if dtype.is_numeric() or isinstance(dtype, (pl.Duration, pl.Time)):
         return "number"
-    return "boolean" if cells.dtype == pl.Boolean else "date" if cells.dtype in (pl.Date, pl.Datetime) else None
+    return "boolean" if isinstance(dtype, pl.Boolean) else "date" if dtype.is_temporal() else None
+
+
+def _is_half_read(texts: list[str], value_type: ValueType, european: bool) -> bool:
+    """Reads no more cells than it takes to tell."""
+    tally = {True: 0, False: 0}
+    for text, count in Counter(texts).most_common():
+        tally[READERS[value_type](text, european) != np.inf] += count
+        if 2 * tally[True] >= len(texts) or 2 * tally[False] > len(texts):
+            break
+    return 2 * tally[True] >= len(texts)
 
 
 def _unreadable(texts: list[str], value_type: ValueType, european: bool) -> int:
-    return sum(count for text, count in Counter(texts).items() if READERS[value_type](text, european) == np.inf)
+    return sum(texts.count(text) for text in set(texts) if READERS[value_type](text, european) == np.inf)
 
 
 def _by_custom(reading: Reading, semicolons: bool) -> Reading:
@@ -239,32 +207,39 @@ def _by_custom(reading: Reading, semicolons: bool) -> Reading:
     return reading
 
 
-def by_slices(read: Callable[[pl.Series], NDArray[Any]], texts: pl.Series) -> NDArray[Any]:
-    """Each step of a reading copies the text, so a long column is read a slice at a time."""
-    return np.concatenate([read(texts.slice(start, _SLICE_ROWS)) for start in range(0, len(texts), _SLICE_ROWS)])
-
-
-def _numbers(texts: pl.Series, decimal_comma: bool) -> Values:
-    plain = texts
+def _numbers(texts: pl.Series, numbers: pl.Series, decimal_comma: bool) -> Values:
+    """`numbers` is the cast of the `texts`, which takes a point for the decimal mark."""
     if decimal_comma:
-        plain = texts.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
-    numbers = plain.cast(pl.Float64, strict=False)
+        return map_cells(texts, partial(one.read_number, decimal_comma=True), _with_commas)
+    return _completed(texts, numbers, False)
+
+
+def _with_commas(texts: pl.Series) -> Values:
+    with_points = texts.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
+    return _completed(texts, with_points.cast(pl.Float64, strict=False), True)
+
+
+def _completed(texts: pl.Series, numbers: pl.Series, decimal_comma: bool) -> Values:
     values = numbers.to_numpy(writable=True)
-    others = numbers.is_null() & (texts != "")
-    if others.any():
-        values[others.to_numpy()] = by_slices(partial(_amounts, decimal_comma=decimal_comma), texts.filter(others))
+    if numbers.has_nulls():
+        others, read = np.isnan(values), partial(one.read_number, decimal_comma=decimal_comma)
+        texts = texts if others.all() else texts.filter(others)
+        values[others] = map_cells(texts, read, partial(_amounts, decimal_comma=decimal_comma))
     return values
 
 
 def _amounts(texts: pl.Series, decimal_comma: bool) -> Values:
     texts = texts.str.strip_chars()
-    # Stripping the commonest marks first is quick, and leaves the pattern little to do.
-    digits = texts.str.strip_chars("$€£% ").str.replace_all(one.NOT_DIGIT[decimal_comma], "")
-    if decimal_comma:
-        digits = digits.str.replace(",", ".", literal=True)
-    sizes = digits.cast(pl.Float64, strict=False).to_numpy()
-    values = np.where(texts.str.contains(one.NEGATIVE).to_numpy(), -sizes, sizes)
-    values[texts.str.contains("%", literal=True).to_numpy()] /= 100
+    # Stripping the commonest marks is quick, and mostly leaves nothing for a pattern to do.
+    digits = texts.str.strip_chars("$€£% ")
+    sizes = digits.cast(pl.Float64, strict=False)
+    if decimal_comma or sizes.has_nulls():
+        digits = digits.str.replace_all(one.NOT_DIGIT[decimal_comma], "")
+        digits = digits.str.replace(",", ".", literal=True) if decimal_comma else digits
+        sizes = digits.cast(pl.Float64, strict=False)
+    values: Values = np.abs(sizes.to_numpy())
+    values[matching(texts, one.NEGATIVE)] *= -1
+    values[matching(texts, "%")] /= 100
     others = ~texts.str.contains(one.AMOUNT[decimal_comma]) | (texts.str.len_chars() > one.LONGEST_VALUE)
     if others.any():
         read = partial(one.read_number, decimal_comma=decimal_comma)
@@ -273,10 +248,14 @@ def _amounts(texts: pl.Series, decimal_comma: bool) -> Values:
 
 
 def _dates(texts: pl.Series, day_first: bool) -> Values:
+    return map_cells(texts, partial(one.read_date, day_first=day_first), partial(_many_dates, day_first=day_first))
+
+
+def _many_dates(texts: pl.Series, day_first: bool) -> Values:
     is_iso = texts.str.contains(_ISO_MOMENT)
     if not is_iso.any():
         return _days_and_clocks(texts, day_first)
-    values = np.where(is_iso.to_numpy(), by_slices(_iso_moments, texts), np.nan)
+    values = np.where(is_iso.to_numpy(), _iso_moments(texts), np.nan)
     if (others := np.isnan(values)).any():
         values[others] = _days_and_clocks(texts.filter(others), day_first)
     return values
@@ -298,4 +277,4 @@ def _days_and_clocks(texts: pl.Series, day_first: bool) -> Values:
         return map_distinct(texts, read_day)
     clocks = texts.str.extract(one.CLOCK, 0).fill_null("")
     seconds = map_distinct(clocks, one.read_clock)
-    return map_distinct(texts.str.strip_suffix(clocks), read_day) + seconds / one.SECONDS_PER_DAY
+    return np.asarray(map_distinct(texts.str.strip_suffix(clocks), read_day) + seconds / one.SECONDS_PER_DAY)

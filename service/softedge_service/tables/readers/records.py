@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic_core import from_json
@@ -13,7 +13,7 @@ from pydantic_core import from_json
 from softedge_engine.errors import InvalidInput, TooLarge
 
 from ..lazy import pl
-from ..table import Matrix, Source, Table, cell_error, check_width, named_frame, quoted
+from ..table import Matrix, Source, Table, cell_error, check_width, quoted, unique_names
 from .cells import as_text
 
 Records = Sequence[Mapping[str, Any]]
@@ -23,13 +23,25 @@ _MAX_DEPTH = 10
 """Deeper than any table's records."""
 _CELLS_PER_VALUE = 50
 """Records that share few keys would make a table of empty cells, quadratic in their number."""
+_FEW_RECORDS = 50
+"""Up to here, handing Polars all the rows at once is quicker than handing it each column."""
+
+
+class _Column(NamedTuple):
+    name: str
+    dtype: type[pl.DataType]
+    cells: list[Any]
 
 
 def table_from_records(records: Records) -> Table:
     """A key that a record lacks is a missing cell. Nested objects become `a.b`, and lists of numbers `a[0]`."""
+    columns = _columns(records, "", 0)
+    names, cells = unique_names([column.name for column in columns]), [column.cells for column in columns]
+    schema = {name: column.dtype for name, column in zip(names, columns, strict=True)}
     try:
-        columns = _columns(records, "", 0)
-        return Table(named_frame([name for name, _ in columns], [cells for _, cells in columns]))
+        if len(records) <= _FEW_RECORDS:
+            return Table(pl.DataFrame(list(zip(*cells, strict=True)), schema, orient="row"))
+        return Table(pl.DataFrame(cells, schema, orient="col", strict=False))
     except UnicodeEncodeError as error:
         raise InvalidInput("The records hold text that is not valid Unicode.") from error
 
@@ -110,7 +122,7 @@ def _matrix(rows: list[list[Any]]) -> Matrix:
         raise InvalidInput("The file holds a number that is too large.") from error
 
 
-def _columns(records: Records, prefix: str, depth: int) -> list[tuple[str, pl.Series]]:
+def _columns(records: Records, prefix: str, depth: int) -> list[_Column]:
     keys = dict.fromkeys(chain.from_iterable(records))
     check_width(len(keys))
     if depth > _MAX_DEPTH or len(keys) * len(records) > 10**6 + _CELLS_PER_VALUE * sum(map(len, records)):
@@ -118,23 +130,23 @@ def _columns(records: Records, prefix: str, depth: int) -> list[tuple[str, pl.Se
     return [column for key in keys for column in _column(prefix + key, [row.get(key) for row in records], depth)]
 
 
-def _column(name: str, cells: list[Any], depth: int) -> list[tuple[str, pl.Series]]:
+def _column(name: str, cells: list[Any], depth: int) -> list[_Column]:
     types = set(map(type, cells)) - {type(None)}
     if types == {dict}:
         return _columns([cell or {} for cell in cells], f"{name}.", depth + 1)
     if types == {list} and (vectors := _vectors(name, cells)):
         return vectors
     if types == {bool}:
-        return [(name, pl.Series(cells, dtype=pl.Boolean))]
+        return [_Column(name, pl.Boolean, cells)]
     if types and types <= {int, float} and (int not in types or all(abs(cell or 0) < 2**53 for cell in cells)):
-        return [(name, pl.Series(cells, dtype=pl.Float64 if float in types else pl.Int64, strict=False))]
+        return [_Column(name, pl.Float64 if float in types else pl.Int64, cells)]
     if types & {dict, list} and types & {int, float}:
         row = next(row for row, cell in enumerate(cells) if isinstance(cell, dict | list))
         raise cell_error(row, name, "is not a single value.")
-    return [(name, pl.Series(cells if types == {str} else list(map(as_text, cells)), dtype=pl.String))]
+    return [_Column(name, pl.String, cells if types == {str} else list(map(as_text, cells)))]
 
 
-def _vectors(name: str, cells: list[Any]) -> list[tuple[str, pl.Series]]:
+def _vectors(name: str, cells: list[Any]) -> list[_Column]:
     """Equally long lists of numbers, such as embeddings, as one column per position."""
     lists = [cell for cell in cells if cell is not None]
     if len(set(map(len, lists))) > 1 or not set(map(type, chain.from_iterable(lists))) <= {int, float}:

@@ -14,10 +14,11 @@ from softedge_engine.errors import InvalidInput, Notice
 from ..lazy import pl
 from ..table import Table, check_size, check_width, listed, quoted
 from .cells import SECONDS_PER_DAY
-from .columns import as_durations, as_texts
+from .columns import as_durations
 from .layout import HEAD_ROWS, find_top, table_from_sheet
 from .options import ReadOptions
 from .packed import DAMAGED
+from .texts import as_texts
 from .workbook_xml import unpacked_bytes, with_plain_errors
 
 if TYPE_CHECKING:

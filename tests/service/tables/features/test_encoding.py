@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 from pydantic import ValidationError
 
@@ -17,6 +18,22 @@ def test_training_rows_get_their_own_features_from_an_exported_encoding(customer
     again = encode(Encoding.model_validate_json(fitted.encoding.model_dump_json()), (customers))
     np.testing.assert_array_equal(again.matrix, fitted.matrix)
     assert (again.ids, again.warnings) == (fitted.ids, ())
+
+
+@pytest.mark.parametrize("count", [45, 1200])
+def test_a_record_gets_the_same_features_alone_as_in_its_table_and_runs_no_expression(customers, count, monkeypatch):
+    records = [
+        customers[row % 45]
+        | {"seen": f"2024-03-{row % 28 + 1:02} 10:{row % 59:02}:00", "paid": f"${1000 + 7 * row:,}.50"}
+        | {"level": -999.0 if row % 9 == 0 else row % 17 + 0.5}
+        for row in range(count)
+    ]
+    fitted = fit(records)
+    assert {"seen", "paid", "level", "tier=missing"} <= set(fitted.encoding.features)
+    monkeypatch.delattr(pl.LazyFrame, "collect")  # Each would cost as much as the rest of a column.
+    monkeypatch.delattr(pl.DataFrame, "select_seq")
+    alone = [encode(fitted.encoding, [record]).matrix[0] for record in records[:45]]
+    np.testing.assert_array_equal(alone, fitted.matrix[:45])
 
 
 def test_columns_are_matched_by_name():

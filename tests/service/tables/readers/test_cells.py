@@ -1,14 +1,18 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from math import inf, nan
 
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from softedge_service.tables.readers.cells import category_key, read_date, read_number
+from softedge_service.tables.readers.cells import CURRENCY, category_key, read_date, read_number
 from softedge_service.tables.readers.columns import read_column
+from softedge_service.tables.readers.texts import first_matches, is_among, map_distinct, matching
+
+LENGTHS = (2, 300, 1200)
+"""Of columns that are read cell by cell, with expressions, and with nothing but expressions."""
 
 
 @pytest.mark.parametrize(
@@ -101,20 +105,44 @@ def test_spellings_of_one_category():
 @given(
     st.lists(st.sampled_from([*"01,. -+$()%e:", "234", "n/a", "EUR"]), max_size=6).map("".join),
     st.booleans(),
+    st.sampled_from(["{}", "${}", "{} EUR"]),
+    st.sampled_from(LENGTHS),
 )
-def test_a_column_of_numbers_reads_as_its_cells_do(text, comma):
-    anchor = "1,5" if comma else "1.5"
-    values = read_column(pl.Series([text, anchor, anchor]), "number").values
-    np.testing.assert_equal(values[0], read_number(text, comma))
+@example("-nan", False, "{}", 2)
+@example("-nan", True, "{}", 300)
+@example("$-1e2", False, "${}", 300)
+def test_a_column_of_numbers_reads_as_its_cells_do(text, comma, form, length):
+    texts = [text, *(form.format(f"{row}{'.,'[comma]}5") for row in range(length))]
+    reading = read_column(pl.Series(texts), "number")
+    np.testing.assert_equal(reading.values, [read_number(text, comma) for text in texts])
+    assert (reading.percent is not None) == ("%" in text)
+
+
+@pytest.mark.parametrize("last", ["7", "-7", "+7", " 7", "7.5", "1,5", "", "9007199254740993", "1" * 25])
+def test_whole_numbers_read_as_their_cells_do_whatever_follows_the_sample(last):
+    texts = [*map(str, range(1199)), last]
+    expected = [read_number(text, "," in last) for text in texts]
+    np.testing.assert_equal(read_column(pl.Series(texts), "number").values, expected)
+
+
+@pytest.mark.parametrize("length", LENGTHS)
+def test_short_and_long_columns_give_the_same_answers(length):
+    cells = [" N/A ", None, "Köln\0", "US$5 €", "a%", *map(str, range(length))]
+    texts = pl.Series([cell or "" for cell in cells])
+    assert np.flatnonzero(is_among(pl.Series(cells), {"n/a", ""})).tolist() == [0, 1]
+    assert np.flatnonzero(matching(texts, "%")).tolist() == [4]
+    assert first_matches(texts, CURRENCY) == {"US$"}
+    assert map_distinct(texts, len).tolist() == list(map(len, texts))
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)
 @given(
     st.datetimes(datetime(1950, 1, 1), datetime(2049, 1, 1)),
     st.sampled_from(["%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%SZ", "%d/%m/%y %I:%M:%S %p", "%b %d, %Y %H:%M:%S"]),
+    st.sampled_from(LENGTHS[:2]),
 )
-def test_a_date_reads_the_same_as_text_as_a_cell_and_as_a_native_value(moment, pattern):
-    moments = [moment.replace(microsecond=0), datetime(2020, 1, 31)]
+def test_a_date_reads_the_same_as_text_as_a_cell_and_as_a_native_value(moment, pattern, length):
+    moments = [moment.replace(microsecond=0), *(datetime(2020, 1, 31) + timedelta(hours=row) for row in range(length))]
     texts = [moment.strftime(pattern) for moment in moments]
     native = read_column(pl.Series(moments), "date").values.tolist()
     assert read_column(pl.Series(texts), "date").values.tolist() == native == [read_date(text, True) for text in texts]
@@ -133,4 +161,5 @@ def test_iso_moments_among_other_cells_read_as_their_cells_do(day):
         "1:02:03",
     ]
     texts = [f"{day}{mark}{clock}" for mark in "T " for clock in clocks] + ["", day, "2020-01-31 12:00:00.1"]
+    texts += [f"2020-01-31 12:00:00.{row}" for row in range(LENGTHS[1])]
     np.testing.assert_equal(read_column(pl.Series(texts), "date").values, [read_date(text, False) for text in texts])

@@ -8,7 +8,7 @@ from softedge_engine.arrays import frozen
 from softedge_engine.data.scaling import Space
 from softedge_engine.simd.jit import kernel
 from softedge_engine.simd.math import exp2, exp2m1, log2
-from softedge_engine.simd.matmul import PATCH, add_products
+from softedge_engine.simd.matmul import PATCH, add_own_products, add_products
 from softedge_engine.simd.tiles import View, load_strip, measure, new_tile
 from softedge_engine.simd.vector import lanes, load, read, store, write
 
@@ -45,6 +45,11 @@ def products(left, right, sums):
     add_products(left, right, len(left), sums)
 
 
+@kernel
+def own_products(columns, strips, sums):
+    add_own_products(columns, strips, sums)
+
+
 @PRECISIONS
 @pytest.mark.parametrize("count", [0, 1, 31, 64, 131])
 def test_read_and_write_stop_at_the_ends_of_their_arrays(dtype, count):
@@ -63,6 +68,18 @@ def test_products_equal_numpy(dtype, strips, height, width):
     sums = np.ones((height + PATCH, width + PATCH))
     products(left, right, sums)
     np.testing.assert_array_equal(sums[:height, :width], np.einsum("sil,sjl->ij", left, right) + 1)
+
+
+@PRECISIONS
+@pytest.mark.parametrize("columns", range(1, 14))
+def test_own_products_equal_numpy_and_stay_within_their_padding(dtype, columns):
+    tile, side = new_tile(np.empty(0, dtype), columns, 4), -(-columns // PATCH) * PATCH
+    tile[:] = np.random.default_rng(columns).integers(-9, 9, tile.shape)
+    sums = np.ones((side + 1, side))
+    own_products(tile, 3, sums)
+    expected = np.einsum("isl,jsl->ij", tile[:, :3], tile[:, :3]) + 1
+    np.testing.assert_array_equal(np.tril(sums[:columns, :columns]), np.tril(expected))
+    assert (sums[side] == 1).all()
 
 
 @PRECISIONS

@@ -1,10 +1,11 @@
 """Expectation-maximisation (A. Dempster, N. Laird and D. Rubin, 1977) for a Gaussian mixture, from one start.
 
-An iteration is one pass over the rows. It costs rows x k x features^2 with full covariances, rows x features x
-(k + features) with a tied one, and rows x k x features otherwise. It keeps nothing for each row.
+An iteration is one pass over the rows. It costs rows x k x features^2 with full covariances, as little as
+rows x features x (k + features) with a tied one, and rows x k x features otherwise. It keeps nothing for each row.
 """
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,6 +18,7 @@ from softedge_engine.data.points import Points
 from softedge_engine.data.robust import typical_distance
 from softedge_engine.mixtures.expectation import Densities, assign_rows
 from softedge_engine.mixtures.gaussians import Form, Gaussians, covariances_shape, free_parameters, has_correlations
+from softedge_engine.mixtures.maximization import Smoothing, maximize
 from softedge_engine.mixtures.moments import Moments, add_moments
 from softedge_engine.parallel.blocks import Arrays, Block, Each, added
 from softedge_engine.progress import report
@@ -30,8 +32,6 @@ _LEAST_VARIANCE = 1e-12
 """Of the data's typical variance. It matters only where every cluster is a single point."""
 _MOST_RIDGE = 0.1
 """Of the variance within the clusters. Small tables of many columns do best with about this much."""
-_LEAST_SHARE = 1e-30
-"""A component that has lost all its rows keeps this much, so that nothing divides by 0."""
 
 
 class Run(NamedTuple):
@@ -55,7 +55,7 @@ class Estimator:
 
     points: Points
     regularization: float | None = None
-    """What is added to every variance. None leaves it to `_ridges`."""
+    """What is added to every variance. None leaves it to `_smoothing`."""
     stands_for: float | None = None
     """For a sample, the `rows` of the whole."""
 
@@ -70,7 +70,7 @@ class Estimator:
 
     @cached_property
     def _least_variance(self) -> float:
-        return _LEAST_VARIANCE * (typical_distance(self.points.glance) ** 2 or 1)
+        return _LEAST_VARIANCE * (float(typical_distance(self.points.glance)) ** 2 or 1)
 
     @cached_property
     def _rounding_variances(self) -> Floats:
@@ -85,16 +85,15 @@ class Estimator:
         means = np.zeros((k, self.points.features), self.points.dtype)
         unit = Gaussians("spherical", np.full(k, 1 / k), means, np.ones((k, 1, 1)))
         # The means first, since squares about any other point would lose digits.
-        sums, _ = self._moments(unit, "spherical", by_block)
-        unit = replace(unit, means=(sums.firsts / sums.masses[:, None]).astype(means.dtype))
-        return self._maximized(unit.means, form, self._moments(unit, form, by_block)[0])
+        means = self._step(unit, "spherical", by_block)[0].means
+        return _positive_definite(self._step(replace(unit, means=means), form, by_block)[0])
 
     def run(self, start: Gaussians, max_iterations: int = 100, tolerance: float = 1e-4) -> Run:
         """Iterate until the mean log-likelihood changes by less than `tolerance`."""
         gaussians, last = start, -math.inf
         for iteration in range(1, max_iterations + 1):
-            sums, likelihood = self._moments(gaussians, start.form, _NO_LABELS)
-            gaussians = self._maximized(gaussians.means, start.form, sums)
+            gaussians, likelihood = self._step(gaussians, start.form, _NO_LABELS)
+            gaussians = _positive_definite(gaussians)
             if abs(likelihood - last) < tolerance or likelihood == last:
                 return Run(gaussians, likelihood, iteration, True)
             last = likelihood
@@ -113,45 +112,20 @@ class Estimator:
         parameters = free_parameters(run.gaussians.form, *run.gaussians.means.shape)
         return parameters * math.log(self.rows) - 2 * self.rows * run.log_likelihood
 
-    def _moments(self, gaussians: Gaussians, form: Form, labels: Each | Integers) -> tuple[Moments, float]:
-        """The sums as shares of the total weight, and the mean log-likelihood."""
-        *sums, bits = added(self.points.map(_block_moments, gaussians.densities, form, labels, self._weight))
-        return Moments(np.maximum(sums[0], _LEAST_SHARE), *sums[1:]), bits * math.log(2)
+    def _step(self, last: Gaussians, form: Form, labels: Each | Integers) -> tuple[Gaussians, float]:
+        """The next mixture, and the mean log-likelihood of the last."""
+        *sums, bits = added(self.points.map(_block_moments, last.densities, form, labels, self._weight))
+        means, covariances = last.means.astype(np.float64), np.zeros(covariances_shape(form, *last.means.shape))
+        proportions = maximize(Moments(*sums), self._smoothing(*means.shape), means, covariances)
+        return Gaussians(form, proportions, means.astype(last.means.dtype, copy=False), covariances), bits * math.log(2)
 
-    def _maximized(self, means: Floats, form: Form, sums: Moments) -> Gaussians:
-        features, shares = means.shape[1], sums.masses
-        shifts = sums.firsts / shares[:, None]
-        squares = np.maximum(sums.squares - sums.firsts * shifts, 0)
-        if has_correlations(form):
-            moved = np.einsum("ki,kj->kij" if form == "full" else "ki,kj->ij", sums.firsts, shifts)
-            lower = sums.products[:, :features, :features] - moved
-            scatters = np.where(np.tri(features, dtype=bool), lower, lower.swapaxes(1, 2))
-            # Rounding must not make a variance negative.
-            np.einsum("kii->ki", scatters)[:] = squares if form == "full" else squares.sum(axis=0)
-        else:
-            scatters = squares[:, None] if form == "diagonal" else squares.mean(axis=1)[:, None, None]
-        moved_means = (means + shifts).astype(means.dtype)
-        masses = np.reshape(shares.sum() if form == "tied" else shares, (-1, 1, 1))
-        # A prior of as many rows as features draws a small cluster's covariance towards the pooled one.
-        prior = features / self.rows if self.regularization is None else 0
-        covariances = (scatters + prior * scatters.sum(axis=0) / shares.sum()) / (masses + prior)
-        found = Gaussians(form, shares / shares.sum(), moved_means, covariances)
-        return _positive_definite(found.widened(self._ridges(found, squares.sum(axis=0) / shares.sum())))
-
-    def _ridges(self, found: Gaussians, pooled: Floats) -> Floats:
-        """What to add to each of the `variances`. `pooled` is each feature's variance within the clusters."""
+    def _smoothing(self, k: int, features: int) -> Smoothing:
         if self.regularization is not None:
-            return np.full(found.means.shape, max(self.regularization, self._least_variance))
-        (k, features), typical = found.means.shape, pooled.mean()
-        # It fades as the rows come to outnumber the entries of the covariances.
-        share = min(k * features**2 / (4 * self.rows), _MOST_RIDGE)
-        # A column in a much smaller unit than the others must not drown in it.
-        between = found.proportions @ (found.means - found.proportions @ found.means) ** 2
-        ridge = share * np.minimum(typical, pooled + between)
-        # Without this floor, any cluster that holds one value of a stepped column would be all but infinitely likely.
-        lacking = np.maximum(np.minimum(self._rounding_variances, typical) - found.variances, 0)
-        ridges: Floats = np.maximum(ridge, self._least_variance) + lacking
-        return ridges
+            return Smoothing(0.0, 0.0, max(float(self.regularization), self._least_variance), np.zeros(features))
+        # The ridge fades as the rows come to outnumber the entries of the covariances. Without the floors, any cluster
+        # that holds one value of a stepped column would be all but infinitely likely.
+        ridge = min(k * features**2 / (4 * self.rows), _MOST_RIDGE)
+        return Smoothing(features / self.rows, ridge, self._least_variance, self._rounding_variances)
 
 
 def _positive_definite(gaussians: Gaussians) -> Gaussians:
@@ -162,16 +136,21 @@ def _positive_definite(gaussians: Gaussians) -> Gaussians:
             gaussians.densities  # noqa: B018
             return gaussians
         growth *= 16
-        gaussians = gaussians.widened(growth * np.abs(gaussians.variances).max(axis=1, keepdims=True))
+        held = gaussians.covariances
+        widest = np.abs(held).max(axis=(1, 2), keepdims=True)
+        gaussians = replace(gaussians, covariances=held + growth * widest * np.eye(held.shape[1]))
 
 
 def _total_weight(block: Block) -> float:
     return float(block.weights.sum())
 
 
-def _pieces(view: View, densities: Densities) -> list[slice]:
+def _pieces(view: View, densities: Densities) -> Iterator[tuple[slice, View]]:
     size = max(_WORK_PER_CALL // (densities.whitening.size + densities.means.size), 256)
-    return [slice(first, first + size) for first in range(0, len(view.rows), size)]
+    for first in range(0, len(view.rows), size):
+        report()
+        piece = slice(first, first + size)
+        yield piece, view.subset(piece) if size < len(view.rows) else view
 
 
 def _block_moments(
@@ -181,10 +160,9 @@ def _block_moments(
     matrices = covariances_shape(form, k, features)[0] if has_correlations(form) else 0
     side = -(-features // PATCH) * PATCH
     sums = Moments(np.zeros(k), np.zeros((k, features)), np.zeros((k, features)), np.zeros((matrices, side, side)))
-    view, bits = view._replace(weights=view.weights * (1 / weight)), 0.0
-    for piece in _pieces(view, densities):
-        report()
-        bits += add_moments(view.subset(piece), densities, labels[piece], sums)
+    bits = 0.0
+    for piece, part in _pieces(view, densities):
+        bits += add_moments(part, 1 / weight, densities, labels[piece], sums)
     return *sums, bits
 
 
@@ -193,7 +171,6 @@ def assigned(view: View, densities: Densities, with_memberships: bool) -> tuple[
     count, means = len(view.rows), densities.means
     labels, memberships = np.empty(count, np.int64), np.empty((count * with_memberships, len(means)), means.dtype)
     bits = 0.0
-    for piece in _pieces(view, densities):
-        report()
-        bits += assign_rows(view.subset(piece), densities, labels[piece], memberships[piece])
+    for piece, part in _pieces(view, densities):
+        bits += assign_rows(part, densities, labels[piece], memberships[piece])
     return {"labels": labels, "memberships": memberships}, bits

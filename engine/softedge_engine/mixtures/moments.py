@@ -5,17 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
-from softedge_engine.mixtures.expectation import Densities, Place, expect
+from softedge_engine.mixtures.expectation import CACHED_PACKS, WHOLE, Densities, Place, expect, fill, new_scratch
 from softedge_engine.simd.jit import inlined, kernel, routine
 from softedge_engine.simd.math import is_single
 from softedge_engine.simd.matmul import add_own_products
 from softedge_engine.simd.roots import quick_sqrt
-from softedge_engine.simd.tiles import View, load_strip, new_tile
+from softedge_engine.simd.tiles import View, new_tile
 from softedge_engine.simd.vector import PACK_BYTES, bits, lanes, load, lowest_bit, read, splat, store, total, where
 
-_TILE_PACKS, _BATCH_PACKS = 192 * 1024 // PACK_BYTES, 24 * 1024 // PACK_BYTES
+_TILE_PACKS = 8 * CACHED_PACKS
 """A tile and its memberships should stay in the second cache, and a batch of deviations in the first."""
-_LEAST_STRIPS = 1024 // PACK_BYTES
+_LEAST_STRIPS = 2048 // PACK_BYTES
 """In a batch. With fewer, adding up the lanes of a product costs as much as the product."""
 
 
@@ -30,121 +30,127 @@ class Moments(NamedTuple):
 
 
 @kernel
-def add_moments(view: View, densities: Densities, labels: Integers, sums: Moments) -> float:
-    """Returns the weighted log-likelihood, in bits. Given `labels`, one for each row, they replace the E step."""
-    count, features = view.rows.shape
+def add_moments(view: View, unit: float, densities: Densities, labels: Integers, sums: Moments) -> float:
+    """Returns the weighted log-likelihood, in bits. Given `labels`, one for each row, they replace the E step.
+
+    Weights are multiplied by `unit`. The `roots` are those of weight times membership: with each deviation multiplied
+    by one, their products need no further factor.
+    """
+    (count, features), weights = view.rows.shape, np.empty(len(view.rows))
+    for row in range(count):
+        weights[row] = view.weights[row] * unit
+    view = View(view.rows, weights, view.offset, view.factor, view.cosine)
     means, k = densities.means, len(densities.means)
     strips = min(max(_TILE_PACKS // (features + k), 2 * _LEAST_STRIPS), -(-count // lanes(means)))
-    tile, shares = new_tile(means, strips, features), new_tile(means, strips, k)
-    picked, picked_shares = new_tile(means, strips, features), new_tile(means, strips, 1)
-    batch = new_tile(means, min(max(_BATCH_PACKS // features, _LEAST_STRIPS), strips), features)
-    roots = new_tile(means, len(batch), 1)
+    tile, roots = new_tile(means, strips, features), new_tile(means, strips, k)
+    picked, picked_roots = new_tile(means, strips, features), new_tile(means, strips, 1)
+    scratch, wholes = new_scratch(means), new_tile(means, strips, 2)
+    # An odd length keeps the columns from competing for the same places in the cache.
+    batch = new_tile(means, features, min(max(CACHED_PACKS // features, _LEAST_STRIPS), strips) | 1)
     # Picking a row out costs as much as its features, and spares it a product that costs their square.
     worth_picking = max(features / (features + 32), 0.2) if len(sums.products) else 0.2
     likelihood = 0.0
     for start in range(0, count, strips * lanes(means)):
         used = min(strips, -(-(count - start) // lanes(means)))
-        likelihood += _weigh(view, start, used, densities, labels, tile, batch, shares)
+        if len(labels):
+            _label(view, start, fill(view, start, tile), labels, roots)
+        else:
+            likelihood += expect(view, start, densities, tile, scratch, roots, wholes)
+            _weigh(view.weights[start:], used, wholes, roots)
         for component in range(k):
-            if _share_of_rows(shares, used, component) < worth_picking:
-                filled = _pick(tile, shares, used, component, picked, picked_shares)
-                _add(picked, picked_shares, filled, np.int64(0), means, component, batch, roots, sums)
+            if _share_of_rows(roots, used, component) < worth_picking:
+                filled = _pick(tile, roots, used, component, picked, picked_roots)
+                _add(picked, picked_roots, filled, np.int64(0), means, component, batch, sums)
             else:
-                _add(tile, shares, used, component, means, component, batch, roots, sums)
+                _add(tile, roots, used, component, means, component, batch, sums)
     return likelihood
 
 
 @routine
-def _weigh(
-    view: View,
-    start: int,
-    strips: int,
-    densities: Densities,
-    labels: Integers,
-    tile: Floats,
-    scratch: Floats,
-    shares: Floats,
-) -> float:
-    """Load the rows from `start` on, and find their memberships times their weights."""
-    likelihood = 0.0
-    negligible = 1e-7 if is_single(tile) else 1e-13
+def _label(view: View, start: int, strips: int, labels: Integers, roots: Floats) -> None:
     for strip in range(strips):
-        first = start + strip * lanes(tile)
-        load_strip(view, None, first, len(view.rows), tile, strip)
-        weight = read(tile, view.weights, first)
-        if len(labels):
-            label = read(tile, labels, first)
-            for component in range(shares.shape[1]):
-                store(where(label == component, weight, 0), shares, strip, component)
-        else:
-            likelihood += total(expect(tile, strip, densities, scratch, shares) * weight)
-            for component in range(shares.shape[1]):
-                share = load(shares, strip, component)
-                store(where(share > negligible, share * weight, 0), shares, strip, component)
-    return likelihood
+        first = start + strip * lanes(roots)
+        label, root = read(roots, labels, first), quick_sqrt(read(roots, view.weights, first))
+        for component in range(roots.shape[1]):
+            store(where(label == component, root, 0), roots, strip, component)
+
+
+@routine
+def _weigh(weights: Floats, strips: int, wholes: Floats, roots: Floats) -> None:
+    """Finish what `expect` wrote. A membership too small to change a sum becomes 0."""
+    negligible = (1e-7 if is_single(roots) else 1e-13) ** 0.5
+    for strip in range(strips):
+        factor = quick_sqrt(read(roots, weights, strip * lanes(roots)) / load(wholes, strip, WHOLE))
+        for component in range(roots.shape[1]):
+            root = load(roots, strip, component)
+            store(where(root > negligible, root * factor, 0), roots, strip, component)
 
 
 @inlined
-def _share_of_rows(shares: Floats, strips: int, component: int) -> float:
+def _share_of_rows(roots: Floats, strips: int, component: int) -> float:
     """Of those that belong to the component at all."""
-    counts = splat(shares, 0)
+    counts = splat(roots, 0)
     for strip in range(strips):
-        counts += where(load(shares, strip, component) > 0, 1, 0)
-    return float(total(counts) / (strips * lanes(shares)))
+        counts += where(load(roots, strip, component) > 0, 1, 0)
+    return float(total(counts) / (strips * lanes(roots)))
 
 
 @routine
-def _pick(tile: Floats, shares: Floats, strips: int, component: int, picked: Floats, picked_shares: Floats) -> int:
+def _pick(tile: Floats, roots: Floats, strips: int, component: int, picked: Floats, picked_roots: Floats) -> int:
     """Copy the rows that have a share in the component. Returns the number of strips that they fill."""
     filled, place = 0, 0
-    store(splat(tile, 0), picked_shares, 0)
+    store(splat(tile, 0), picked_roots, 0)
     for strip in range(strips):
-        found = bits(load(shares, strip, component) > 0)
+        found = bits(load(roots, strip, component) > 0)
         while found:
             lane = lowest_bit(found)
             found &= found - 1
-            picked_shares[filled, 0, place] = shares[strip, component, lane]
+            picked_roots[filled, 0, place] = roots[strip, component, lane]
             for feature in range(tile.shape[1]):
                 picked[filled, feature, place] = tile[strip, feature, lane]
             place += 1
             if place == lanes(tile):
                 filled, place = filled + 1, 0
-                store(splat(tile, 0), picked_shares, filled)
+                store(splat(tile, 0), picked_roots, filled)
     return filled + (place > 0)
 
 
 @routine
 def _add(
     tile: Floats,
-    shares: Floats,
+    roots: Floats,
     strips: int,
     column: Place,
     means: Floats,
     component: int,
     batch: Floats,
-    roots: Floats,
     sums: Moments,
 ) -> None:
-    """Add the rows to a component's sums, weighted by a `column` of `shares`.
-
-    Each deviation is multiplied by the root of its weight, so that their products need no further factor.
-    """
-    for start in range(0, strips, len(batch)):
-        used, mass = min(len(batch), strips - start), splat(tile, 0)
-        for strip in range(used):
-            share = load(shares, start + strip, column)
-            mass += share
-            store(quick_sqrt(share), roots, strip)
+    """Add the rows to a component's sums, by a `column` of `roots`. Two features at a time hide the sums' latency."""
+    size, last = batch.shape[1], tile.shape[1] - 1
+    for start in range(0, strips, size):
+        used, mass = min(size, strips - start), splat(tile, 0)
+        for strip in range(start, start + used):
+            mass += load(roots, strip, column) * load(roots, strip, column)
         sums.masses[component] += total(mass)
-        for feature in range(tile.shape[1]):
-            first = square = splat(tile, 0)
+        for feature in range(0, tile.shape[1], 2):
+            other = min(feature + 1, last)
+            first = square = other_first = other_square = splat(tile, 0)
+            mean, other_mean = means[component, feature], means[component, other]
             for strip in range(used):
-                root = load(roots, strip)
-                deviation = (load(tile, start + strip, feature) - means[component, feature]) * root
-                store(deviation, batch, strip, feature)
+                root = load(roots, start + strip, column)
+                deviation = (load(tile, start + strip, feature) - mean) * root
+                other_deviation = (load(tile, start + strip, other) - other_mean) * root
+                store(deviation, batch, feature, strip)
+                store(other_deviation, batch, other, strip)
                 first += deviation * root
                 square += deviation * deviation
+                other_first += other_deviation * root
+                other_square += other_deviation * other_deviation
             sums.firsts[component, feature] += total(first)
             sums.squares[component, feature] += total(square)
+            if other > feature:
+                sums.firsts[component, other] += total(other_first)
+                sums.squares[component, other] += total(other_square)
         if len(sums.products):
             add_own_products(batch, used, sums.products[min(component, len(sums.products) - 1)])

@@ -62,8 +62,9 @@ def _clusterings(estimator: Estimator, k: int, seed: int, count: int) -> Iterato
         yield labels
     if k > 1 and 1 < points.features <= _MOST_WHITENED:
         # Where all clusters are stretched alike, they are round once the rows are whitened.
-        whitening = estimator.from_labels(np.zeros(points.count, np.int64), 1, "tied").densities.whitening[0]
-        whitened: Floats = np.einsum("nj,ij->ni", points.to_array(), whitening[: points.features], order="C")
+        bands = estimator.from_labels(np.zeros(points.count, np.int64), 1, "tied").densities.whitening[0]
+        whitening = np.concatenate(bands.reshape(len(bands), points.features, -1).swapaxes(1, 2))[: points.features]
+        whitened: Floats = np.einsum("nj,ij->ni", points.to_array(), whitening, order="C")
         if (other := StartSearch(whitened[positions], weights, random)).distinct_count >= k:
             yield nearest(already_scaled(whitened), other.best(k)).labels
     for _ in range(count - USUAL_STARTS):

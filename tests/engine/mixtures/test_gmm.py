@@ -35,7 +35,9 @@ def peer(rows, centers, form, iterations):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize(("count", "features", "k", "gap"), [(333, 1, 2, 2), (3001, 5, 9, 4), (9000, 18, 3, 0.3)])
+@pytest.mark.parametrize(
+    ("count", "features", "k", "gap"), [(333, 1, 2, 2), (3001, 5, 9, 4), (1500, 11, 2, 1), (9000, 18, 3, 0.3)]
+)
 @pytest.mark.parametrize(("dtype", "slack"), [(np.float64, 1e-8), (np.float32, 2e-3)])
 def test_equals_scikit_learn_from_the_same_start(form, count, features, k, gap, dtype, slack):
     rows, _, centers = tilted(count, features, k, gap)
@@ -61,6 +63,14 @@ def test_a_weight_counts_as_repeats(form):
     repeated = gmm(rows.repeat(weights, axis=0), 3, init=centers, covariance=form)
     np.testing.assert_allclose(weighted.covariances, repeated.covariances, atol=1e-9)
     assert weighted.bic == pytest.approx(repeated.bic)
+
+
+def test_a_far_cluster_keeps_its_digits_in_single_precision():
+    rows = tilted(900, 6, 1)[0].astype(np.float32)
+    rows[:300, 0] = 9_999_999
+    options = {"init": rows[[0, -1]], "covariance": "full", "regularization": 1e-3, "scale": "none"}
+    exact = gmm(rows.astype(np.float64), 2, **options)
+    assert gmm(rows, 2, **options).log_likelihood == pytest.approx(exact.log_likelihood, rel=1e-4)
 
 
 def test_covariances_are_in_the_units_of_the_data():

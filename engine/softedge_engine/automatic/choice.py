@@ -6,15 +6,10 @@ from softedge_engine.automatic.candidates import Candidate
 from softedge_engine.automatic.vote import Ranked
 from softedge_engine.models.fit import Results
 from softedge_engine.specs import Reply
+from softedge_engine.specs.names import method_name
 
 _NEXT_TO_NONE = 0.01
 """A cut this low reads as none in a sentence."""
-_NAMES = {
-    "kmeans": "k-means",
-    "gmm": "a Gaussian mixture",
-    "agglomerative": "Genie linkage",
-    "spectral": "spectral clustering",
-}
 
 
 class Contender(Reply):
@@ -66,7 +61,7 @@ def reason_for(ranking: list[Ranked], k: int) -> str:
     best = ranking[0].candidate
     if best.options.get("linkage") == "single":
         return f"Chose single linkage, since clear gaps part the rows into exactly {k} groups, some small and far out."
-    chose = f"Chose {_NAMES[best.algorithm]} for {k} cluster{'s' * (k != 1)}"
+    chose = f"Chose {method_name(best.algorithm, best.options)} for {k} cluster{'s' * (k != 1)}"
     if is_uncut(ranking, k):
         return f"{chose}: it is the simplest method, and it parts next to no rows from their nearest neighbours."
     if len(ranking) == 1:

@@ -8,10 +8,11 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from softedge_engine.specs.names import method_name
 from softedge_service.plots.canvas import COLORS
 from softedge_service.schemas.arrays import Array
 from softedge_service.schemas.base import Request
@@ -33,15 +34,6 @@ _MOST_AMOUNTS = 3
 NOT_REPEATED = frozenset({"save_as", "live"})
 _MOST_REPEATED_NUMBERS = 200
 
-_METHODS = {
-    "kmeans": "k-means",
-    "kmedians": "k-medians",
-    "fcm": "fuzzy c-means",
-    "gmm": "a Gaussian mixture",
-    "spectral": "spectral clustering",
-    "agglomerative": "agglomerative clustering",
-    "divisive": "divisive clustering",
-}
 _ROLES = {
     "boolean": "Yes or no",
     "id": "Names the rows",
@@ -92,7 +84,7 @@ class Report:
 
     def html(self) -> bytes:
         limits = {"cards": _MOST_CARDS, "outliers": _MOST_OUTLIERS, "columns": _MOST_COLUMNS, "notes": _MOST_NOTES}
-        words = {"method_name": _method_name, "role_name": _role_name, "scales": _SCALES}
+        words = {"method_name": method_name, "role_name": _role_name, "scales": _SCALES}
         return render("report.html", report=self, result=self.result, most=limits, **words).encode(errors="replace")
 
     @cached_property
@@ -162,12 +154,6 @@ class Report:
     @property
     def result_notes(self) -> list[ResultWarning]:
         return [warning for warning in self.result.warnings if warning not in self.column_notes]
-
-
-def _method_name(algorithm: str, options: dict[str, Any]) -> str:
-    if algorithm == "agglomerative" and options.get("linkage"):
-        return f"{options['linkage'].capitalize()} linkage"
-    return _METHODS.get(algorithm, algorithm.upper())
 
 
 def _role_name(column: ColumnRole) -> str:

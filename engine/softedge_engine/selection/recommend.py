@@ -1,11 +1,21 @@
 """From the trials of a range to one k, the reason for it, and a shortlist."""
 
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
 from softedge_engine.selection.records import Candidate
-from softedge_engine.selection.trials import ELBOW, TIED, Evidence, Trial, bends, plateau
+from softedge_engine.selection.trials import (
+    ELBOW,
+    EVERY_K_UP_TO,
+    TIED,
+    WEAK_SILHOUETTE,
+    Evidence,
+    Trial,
+    bends,
+    plateau,
+)
 
 _SHORTLIST = 3
 """As many as a reader will compare."""
@@ -18,10 +28,16 @@ _DIP = 0.85
 """Two peaks of merit are distinct if it sinks between them to this share of the lower."""
 _LEAST_SCORE_AT_ELBOW = 0.1
 """Below this, an elbow only marks the k at which each repeated value has a cluster."""
-_LEAST_SILHOUETTE = 0.25
-"""Kaufman and Rousseeuw's mark of no structure, for want of rows to look at."""
+_CLEAR_CONTRAST = 2
+"""Clusters with this many times the silhouette of even rows are more than the parts of a long mass."""
+_LEAST_FINER_MERIT, _LEAST_FINER_SIZE = 0.5, 40
+"""A finer peak needs this share of the merit of true clusters, and so many rows to each that chance made none."""
+_FINER_GAIN = 0.3
+"""Up to ten clusters, the merit of a long mass falls about as this power of k."""
 _SEGMENTS, _LEAST_SEGMENT = range(3, 9), 0.02
 """What people can use where the data has no clusters: more than high and low, few enough to name, and none tiny."""
+_EQUAL_SEGMENTS = 0.96
+"""A merit above this share of the best differs from it by little more than the noise of the sample."""
 
 
 class Advice(NamedTuple):
@@ -48,11 +64,15 @@ def recommend(trials: Mapping[int, Trial], ks: range, evidence: Evidence) -> Adv
             )
             return Advice(_shortlist(trial, reason, _peaks_first(ranked)), trial.k, True)
     best, reason = _best(ranked, elbows)
+    has_clusters = _has_clusters(best, evidence)
     # Many groups in an even pattern look like one mass until each has a cluster, and the discount may hide that k.
     finest = max(ranked, key=attrgetter("score"))
-    if not (has_clusters := _has_clusters(best, evidence)) and finest.k > best.k and finest.k in elbows:
-        best, reason, has_clusters = finest, _lead([finest, *ranked]), _has_clusters(finest, evidence)
-    if not has_clusters:
+    if not has_clusters and finest.k > best.k and finest.k in elbows and _has_clusters(finest, evidence):
+        best, reason = finest, _lead([finest, *ranked])
+    elif finer := _finer_peak(best, has_clusters, in_range, evidence):
+        reason = f"{reason}, but k = {finer.k}{_figure(finer)} stands out more from evenly spread rows of this shape"
+        best = finer
+    elif not has_clusters:
         return Advice(_without_clusters(in_range, ranked), None, False)
     elbow = max(elbows, key=elbows.__getitem__, default=None)
     support = f" The SSE has its elbow {'there too' if elbow == best.k else f'at k = {elbow}'}." if elbow else ""
@@ -72,12 +92,30 @@ def _best(ranked: list[Trial], elbows: Mapping[int, float]) -> tuple[Trial, str]
     return best, f"k = {best.k}{_figure(best)} is amid the best k, which run from {flat.low} to {flat.high}"
 
 
+def _finer_peak(best: Trial, has_clusters: bool, ascending: list[Trial], evidence: Evidence) -> Trial | None:
+    """Any long mass has a good silhouette in two or three parts, and so do many groups that lie in a row."""
+    peaks = [
+        trial
+        for before, trial in pairwise(ascending)
+        if best.groups < trial.groups <= len(trial.labels) / _LEAST_FINER_SIZE
+        and trial.merit >= max(before.merit, _LEAST_FINER_MERIT * best.merit * has_clusters)
+    ]
+    if not peaks or evidence.has_categories or not (coarse := evidence.structure(best)):
+        return None
+    finer = max(peaks, key=lambda trial: trial.merit * min(trial.k, EVERY_K_UP_TO) ** _FINER_GAIN)
+    to_beat = coarse.contrast(_silhouette(best)) if has_clusters else 0
+    fine = evidence.structure(finer) if to_beat < _CLEAR_CONTRAST else None
+    return finer if fine and fine.stands_out(_silhouette(finer), to_beat) else None
+
+
+def _silhouette(trial: Trial) -> float:
+    """Without the strays, as a structure is."""
+    return float(trial.score / trial.shares.sum())
+
+
 def _has_clusters(trial: Trial, evidence: Evidence) -> bool:
-    # The structure leaves the strays out, so its silhouette does too.
-    silhouette = trial.score / trial.shares.sum()
-    if structure := evidence.structure(trial):
-        return structure.has_clusters(silhouette, evidence.metric, evidence.seed)
-    return bool(silhouette > _LEAST_SILHOUETTE)
+    structure = evidence.structure(trial)
+    return structure.has_clusters(_silhouette(trial)) if structure else _silhouette(trial) > WEAK_SILHOUETTE
 
 
 def _is_parted(trial: Trial, evidence: Evidence) -> bool:
@@ -96,6 +134,14 @@ def _without_clusters(in_range: list[Trial], ranked: list[Trial]) -> tuple[Candi
         return trial.groups > _SEGMENTS[-1], trial.shares.min() < _LEAST_SEGMENT, trial.groups < _SEGMENTS[0]
 
     usable = sorted(ranked, key=lambda trial: (drawbacks(trial), trial.is_stray.any()))
+    # Which division of one mass is a little ahead is chance, so the fewest segments win a tie.
+    first = usable[0]
+    equals = (
+        trial
+        for trial in usable
+        if drawbacks(trial) == drawbacks(first) and trial.merit >= _EQUAL_SEGMENTS * first.merit
+    )
+    usable[0] = min(equals, key=lambda trial: (trial.is_stray.any(), trial.k), default=first)
     reason = f"{verdict} Treat k = {usable[0].k}{_figure(usable[0])} as convenient segments."
     # The best division may be in two, which is too coarse to recommend but worth a look.
     return _shortlist(usable[0], reason, sorted(ranked, key=lambda trial: drawbacks(trial)[:2]))

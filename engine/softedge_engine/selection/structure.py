@@ -11,9 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
-from softedge_engine.data.points import already_scaled
 from softedge_engine.metrics.grouping import Grouping
-from softedge_engine.metrics.sse import cluster_means
 from softedge_engine.neighbors.nearest import distances_between
 from softedge_engine.progress import report
 from softedge_engine.selection.nested import NestedKMeans
@@ -21,10 +19,16 @@ from softedge_engine.selection.separation import PairSample, as_counts
 
 ROWS_PER_CLUSTER = 20
 """A sample with fewer says little about each cluster."""
-_SAMPLE_ROWS = 2000
-"""Among more rows, a dip too shallow to matter would count as certain."""
+_MOST_COUNTED = 2000
+"""More rows count as this many, or a dip too shallow to matter would count as certain."""
 _EVEN_ROWS, _EVEN_ROWS_PER_CLUSTER = 600, 5
 """Enough for the silhouette of even rows, which varies little from row to row."""
+_SHAPE_ROWS = 4000
+"""Enough to tell the spread along the principal axes."""
+_LEAST_EVEN = 1e-3
+"""In very many features, the silhouette of even rows may fall below 0."""
+_STOPS = np.array([[0], [1], [1 / 3], [1 / 2], [2 / 3]])
+"""Where rows are counted, from one centre to the other."""
 _CENTERS_AT_ONCE = 256
 """Keeps the memory linear in k."""
 _COMPARABLE = 0.25
@@ -33,61 +37,86 @@ _STRONG_SILHOUETTE = 0.7
 """Kaufman and Rousseeuw's mark of a strong structure."""
 _SURE_DEVIATIONS, _LIKELY_DEVIATIONS = 2.5, 1.5
 """How far counts must depart from chance: in some valley, and in every one."""
+_MARGIN, _MARGIN_OF_ONE_ROW = 0.1, 1.5
+"""By this share the silhouette must beat that of even rows. Among few rows chance adds more, falling as their root."""
+_GAP_DEPTH, _MARGIN_AT_GAP = 4, 0.05
+"""A plain valley with so many times fewer rows than its peaks is a gap, and leaves less to prove."""
+_PLAIN_DEVIATIONS, _PLAIN_DEPTH, _PLAIN_CONTRAST = 4, 2 / 3, 1.4
+"""Clusters stand out if all valleys together are this sure and this deep, and the contrast is beyond skewed masses'."""
 
 
 @dataclass(frozen=True, eq=False)
 class Structure:
-    """A sample of one clustering, of two or more clusters."""
+    """One clustering, of two or more clusters."""
 
     rows: Floats
     grouping: Grouping
-
-    @classmethod
-    def of(cls, rows: Floats, grouping: Grouping, seed: int) -> "Structure":
-        chosen = grouping.sample(max(_SAMPLE_ROWS, ROWS_PER_CLUSTER * len(grouping.clusters)), seed)
-        return cls(rows[chosen].astype(np.float64), grouping.only(chosen))
+    metric: str
 
     def parts_every_neighbor(self) -> bool:
         peaks, valleys = self._peaks_and_valleys
         return bool(((2 * valleys < peaks) & (_deviations(peaks, valleys) >= _LIKELY_DEVIATIONS)).all())
 
-    def has_clusters(self, silhouette: float, metric: str, seed: int) -> bool:
+    def has_clusters(self, silhouette: float) -> bool:
         peaks, valleys = self._peaks_and_valleys
         # A handful of rows can prove nothing, but tight groups with nothing between them are plain to see.
         if silhouette >= _STRONG_SILHOUETTE and peaks.min() >= 2 and not valleys.any():
             return True
         if max(_deviations(peaks, valleys).max(), _deviations(peaks.sum(), valleys.sum())) < _SURE_DEVIATIONS:
             return False
-        margin = max(0.1, 1.5 / len(self.rows) ** 0.5)
-        return bool(silhouette >= (1 + margin) * self._silhouette_of_even_rows(metric, seed))
+        is_gap = ((_GAP_DEPTH * valleys < peaks) & (_deviations(peaks, valleys) >= _PLAIN_DEVIATIONS)).any()
+        margin = _MARGIN_AT_GAP if is_gap else max(_MARGIN, _MARGIN_OF_ONE_ROW / self.grouping.sizes.sum() ** 0.5)
+        return bool(self.contrast(silhouette) >= 1 + margin)
+
+    def stands_out(self, silhouette: float, contrast_to_beat: float) -> bool:
+        """Whether the clusters are plain to see, which asks more than `has_clusters`."""
+        peak, valley = self._peaks_and_valleys.sum(axis=1)
+        is_deep = valley < _PLAIN_DEPTH * peak and _deviations(peak, valley) >= _PLAIN_DEVIATIONS
+        return bool(is_deep and self.contrast(silhouette) > max(_PLAIN_CONTRAST, contrast_to_beat))
+
+    def contrast(self, silhouette: float) -> float:
+        """How many times that of even rows the silhouette is."""
+        return silhouette / max(self._silhouette_of_even_rows, _LEAST_EVEN)
 
     @cached_property
     def _peaks_and_valleys(self) -> Floats:
         """For each cluster and its nearest, the rows at the lesser centre and at the thinnest place between them."""
-        means = cluster_means(already_scaled(self.rows, self.grouping.weights), self.grouping)
-        counts = as_counts(self.grouping.weights)
+        order, ends = self.grouping.order(), np.cumsum(self.grouping.sizes)[:-1]
+        weights = self.grouping.weights[order]
+        share = min(max(_MOST_COUNTED, ROWS_PER_CLUSTER * len(ends)) / len(order), 1)
+        clusters, counts = (
+            np.split(self.rows[order].astype(np.float64), ends),
+            np.split(share * as_counts(weights), ends),
+        )
+        means = np.array(
+            [(own / own.sum()) @ rows for own, rows in zip(np.split(weights, ends), clusters, strict=True)]
+        )
         found = []
         for first, second in np.unique(np.sort(_neighbors(means, self.grouping.masses)), axis=0):
             report()
-            members = (self.grouping.codes == first) | (self.grouping.codes == second)
             step = means[second] - means[first]
-            along, length = (self.rows[members] - means[first]) @ step, step @ step
-            near = np.abs(along - length * np.array([[0], [1], [1 / 3], [1 / 2], [2 / 3]])) <= length / 6
-            rows = near @ counts[members]
+            along = np.concatenate([(clusters[one] - means[first]) @ step for one in (first, second)])
+            length = step @ step
+            rows = (np.abs(along - length * _STOPS) <= length / 6) @ np.concatenate([counts[first], counts[second]])
             found.append((rows[:2].min(), rows[2:].min()))
         return np.array(found).T
 
-    def _silhouette_of_even_rows(self, metric: str, seed: int) -> float:
-        """That of k-means on uniform rows, with the same spread along each principal axis."""
-        k, random = len(self.grouping.clusters), np.random.default_rng(seed)
-        count = min(len(self.rows), max(_EVEN_ROWS, _EVEN_ROWS_PER_CLUSTER * k))
-        centered = self.rows - self.rows.mean(axis=0)
-        centered /= np.abs(centered).max()
+    @cached_property
+    def _silhouette_of_even_rows(self) -> float:
+        """That of k-means on uniform rows, with the same spread along each principal axis.
+
+        It is a yardstick, so its random numbers are the same whatever the fit's seed.
+        """
+        k, kept = len(self.grouping.clusters), np.flatnonzero(self.grouping.kept)
+        count = min(len(kept), max(_EVEN_ROWS, _EVEN_ROWS_PER_CLUSTER * k))
+        centered = self.rows[kept[:: -(-len(kept) // _SHAPE_ROWS)]].astype(np.float64)
+        centered -= centered.mean(axis=0)
+        centered = (centered / (np.abs(centered).max() or 1)).astype(np.float32)
         products = centered.T @ centered if len(centered) > centered.shape[1] else centered @ centered.T
         spreads = np.sqrt(np.linalg.eigvalsh(products).clip(0))
-        even, weights = (random.random((count, len(spreads))) * spreads).astype(np.float32), np.ones(count)
-        labels = NestedKMeans(even, weights, k, seed).fit(k)[0]
-        found = PairSample.of_rows(even, weights, metric, count, seed).separation(labels, np.zeros(k, bool))
+        even, weights = np.random.default_rng(0).random((count, len(spreads)), np.float32) * spreads, np.ones(count)
+        labels = NestedKMeans(even, weights, k, 0).fit(k)[0]
+        found = PairSample.of_rows(even, weights, self.metric, count, 0).separation(labels, np.zeros(k, bool))
         return found.silhouette if found else 0.0
 
 

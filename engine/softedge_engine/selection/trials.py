@@ -17,7 +17,7 @@ from softedge_engine.metrics.grouping import LEFT_OUT, group
 from softedge_engine.progress import stage
 from softedge_engine.selection.partitions import rows_of
 from softedge_engine.selection.records import CurvePoint
-from softedge_engine.selection.separation import PairSample
+from softedge_engine.selection.separation import PairSample, Separation
 from softedge_engine.selection.strays import stray_clusters
 from softedge_engine.selection.structure import Structure
 
@@ -38,6 +38,8 @@ TIED = 0.93
 """A merit above this share of the best is as good, given the noise of quick fits and sampled silhouettes."""
 _WORTH_A_LOOK = 0.7
 """Between two k that are twice apart, a peak may hide if either has this share of the best merit."""
+WEAK_SILHOUETTE = 0.25
+"""Kaufman and Rousseeuw's mark of no structure."""
 _HIGHEST_SCORE = 1 - 1e-9
 """Keeps the odds of a perfect silhouette finite."""
 EVERY_K_UP_TO = 10
@@ -72,8 +74,8 @@ class Trial(NamedTuple):
     """Of each other cluster, in the weight of all rows."""
     score: float
     """See `Separation`."""
-    discount: float
-    """How many times as well separated as one cluster this many are by their number alone."""
+    merit: float
+    """The odds of the score, (b - a) / a, less what so many clusters gain by their number alone."""
 
     @property
     def k(self) -> int:
@@ -82,12 +84,6 @@ class Trial(NamedTuple):
     @property
     def groups(self) -> int:
         return len(self.shares)
-
-    @property
-    def merit(self) -> float:
-        """The odds of the silhouette are (b - a) / a: how much further the next cluster is than a row's own."""
-        score = min(self.score, _HIGHEST_SCORE)
-        return float(score / (1 - score) / self.discount) if self.groups > 1 else -math.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,41 +118,60 @@ class Evidence:
         shares = grouping.masses[~is_stray] / grouping.masses.sum()
         point = CurvePoint(k, found.sse, silhouette, found.flagged)
         labels = grouping.codes.astype(np.min_scalar_type(-len(is_stray)))
-        return Trial(
-            point, labels, found.sizes, is_stray, shares, separation.score if separation else 0.0, self._discount(k)
-        )
+        score = self._score(k, separation, grouping.codes, is_stray)
+        merit = score / (1 - score) / self._discount(k) if len(shares) > 1 else -math.inf
+        return Trial(point, labels, found.sizes, is_stray, shares, score, merit)
+
+    def _score(self, k: int, separation: Separation | None, labels: Integers, is_stray: Flags) -> float:
+        """The levels of a category are tight clusters and no finding, so many clusters must show in the numbers."""
+        score = min(separation.score, _HIGHEST_SCORE) if separation else 0.0
+        if k <= EVERY_K_UP_TO or score <= WEAK_SILHOUETTE or not self._pairs_of_numbers:
+            return score
+        in_numbers = self._pairs_of_numbers.separation(labels, is_stray)
+        return min(score, max(in_numbers.score if in_numbers else 0.0, WEAK_SILHOUETTE))
 
     def _discount(self, k: int) -> float:
         extra = max(k / EVERY_K_UP_TO, 1) ** _PARSIMONY_WITH_CATEGORIES if self.has_categories else 1
         return float(k**_PARSIMONY * extra)
 
     @cached_property
+    def _values(self) -> Integers:
+        """How many values each feature takes: 1, 2, or 3 for more."""
+        rows = np.zeros((1, 1)) if self.rows is None else self.rows[self.pairs.places]
+        low, high = rows.min(axis=0), rows.max(axis=0)
+        return np.asarray(1 + (low < high) + ((low < rows) & (rows < high)).any(axis=0))
+
+    @cached_property
     def has_categories(self) -> bool:
-        """Whether some feature takes just two values."""
-        if self.rows is None:
-            return False
-        rows = self.rows[self.pairs.places]
-        is_low, is_high = rows == rows.min(axis=0), rows == rows.max(axis=0)
-        return bool((is_low != is_high).all(axis=0).any())
+        return 2 in self._values
+
+    @cached_property
+    def _pairs_of_numbers(self) -> PairSample | None:
+        """Without the categories, if the rows have both."""
+        if self.rows is None or not self.has_categories or not (is_number := self._values > 2).any():
+            return None
+        return PairSample.of_rows(
+            self.rows.compress(is_number, 1), self.weights, self.metric, self.paired_rows, self.seed
+        )
 
     def structure(self, trial: Trial) -> Structure | None:
         """Of the clusters that are no strays. Precomputed distances have none."""
         if self.rows is not None and trial.k not in self._structures:
             grouping = group(np.where(trial.is_stray[trial.labels], LEFT_OUT, trial.labels), self.weights)
-            self._structures[trial.k] = Structure.of(self.rows, grouping, self.seed)
+            self._structures[trial.k] = Structure(self.rows, grouping, self.metric)
         return self._structures.get(trial.k)
 
 
 def search_memory(rows: int, features: int, highest: int) -> int:
     """The most bytes that choosing among k up to `highest` takes, beyond any fits of all rows.
 
-    >>> search_memory(10**6, 8, 300) < 100e6
+    >>> search_memory(10**6, 8, 300) < 120e6
     True
     """
     sample = min(rows, sample_size(highest))
     paired = min(sample, _paired_rows(rows, highest))
-    # The distances, and as many again for those of repeated rows; copies of the sample; labels for each k.
-    return 16 * paired**2 + sample * (48 * features + 2 * highest + 200)
+    # Distances with and without categories, and of repeated rows; copies of the sample; labels for each k.
+    return 24 * paired**2 + sample * (48 * features + 2 * highest + 200)
 
 
 def _paired_rows(rows: int, highest: int) -> int:
@@ -235,11 +250,11 @@ def bends(trials: Mapping[int, Trial]) -> dict[int, float]:
 
     Taking the extremes over all other k keeps one poor fit from making an elbow next to it.
     """
-    errors = {k: trial.point.sse for k, trial in trials.items() if trial.point.sse is not None}
-    found = {}
-    for k, own in errors.items():
-        slopes = {other: (error - own) / (k - other) for other, error in errors.items() if other != k}
-        before = min((slope for other, slope in slopes.items() if other < k), default=0)
-        after = max((slope for other, slope in slopes.items() if other > k), default=0)
-        found[k] = 0 if before <= 0 else before / after if after > 0 else 0 if own else math.inf
-    return found
+    ks = sorted(k for k, trial in trials.items() if trial.point.sse is not None)
+    errors, steps = np.array([trials[k].point.sse for k in ks]), np.subtract.outer(ks, ks)
+    slopes = (errors - errors[:, None]) / np.where(steps, steps, 1)
+    into, out = slopes.min(1, initial=np.inf, where=steps > 0), slopes.max(1, initial=0, where=steps < 0)
+    return {
+        k: 0 if not 0 < before < math.inf else before / after if after > 0 else 0 if error else math.inf
+        for k, error, before, after in zip(ks, errors.tolist(), into.tolist(), out.tolist(), strict=True)
+    }

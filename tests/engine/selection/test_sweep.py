@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, pdist
 from sklearn.datasets import load_iris, load_wine
 
+from benchmarks.quality.choosing_k import separated
 from benchmarks.quality.sets import blobs
 from softedge_engine import CENTER_FITS, DistanceRule, InvalidInput, kmeans, silhouette, sse, watching
 from softedge_engine.selection import CurvePoint, choose_cut, choose_k, elbow, partitions, trials
@@ -236,6 +237,39 @@ def test_combinations_of_categories_do_not_each_get_a_cluster():
     assert choose_k(np.hstack([numbers, *dummies])).recommended_k == 3
 
 
+def test_the_levels_of_one_category_are_no_finding():
+    random = np.random.default_rng(0)
+    places = random.random((2000, 2))
+    regions = cdist(places, random.random((20, 2))).argmin(axis=1)
+    assert choose_k(np.hstack([3 * places, np.eye(20)[regions]])).recommended_k <= 10
+
+
+def test_many_groups_are_found_though_a_category_names_them():
+    assert choose_k(np.hstack([groups(15, 4) / 10, np.eye(15).repeat(40, axis=0)])).recommended_k == 15
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_groups_along_a_line_beat_its_two_halves(seed):
+    centers = np.c_[2.5 * np.arange(8), 5 * np.eye(8)[:, :7] / 2**0.5]
+    result = choose_k(blobs(centers, 100, seed=seed).rows, seed=seed)
+    assert (result.recommended_k, result.has_clusters) == (8, True)
+    assert "k = 2 has the highest silhouette" in result.reason
+
+
+def test_faint_topics_are_found_beside_one_strong_direction():
+    random = np.random.default_rng(0)
+    rows = blobs(0.45 * random.normal(size=(10, 128)), 100).rows
+    rows[:, 0] += 4.5 * random.normal(size=len(rows))
+    result = choose_k(rows, metric="cosine")
+    assert (result.recommended_k, result.has_clusters) == (pytest.approx(10, abs=3), True)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_two_small_groups_with_a_gap_between_them_are_clusters(seed):
+    result = choose_k(separated(2, 8, seed).rows)
+    assert (result.recommended_k, result.has_clusters) == (2, True)
+
+
 def test_groups_that_nearly_touch_are_found_within_families():
     result = choose_k(blobs([[0, 0], [5, 0], [14, 0], [19, 0], [19, 5]], 300).rows)
     assert (result.recommended_k, result.candidates[1].k) == (5, 2)
@@ -253,7 +287,7 @@ def test_the_shortlist_holds_the_topics_within_themes():
 
 def test_a_plateau_is_searched_in_few_tries():
     def attempt(k):
-        return trials.Trial(CurvePoint(k, None, None, 0), None, None, None, np.ones(k), min(k, 40) / 200, 1)
+        return trials.Trial(CurvePoint(k, None, None, 0), None, None, None, np.ones(k), 0, min(k, 40) / 200)
 
     tried = trials.search(attempt, trials.grid(range(2, 161)), range(2, 161), range(161, 163))
     assert trials.plateau(tried.values()) == (40, 160)

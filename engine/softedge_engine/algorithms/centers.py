@@ -77,7 +77,6 @@ def _warm_up_crisp(dtype: type[np.floating[Any]]) -> None:
 def _warm_up_fuzzy(dtype: type[np.floating[Any]]) -> None:
     """Given starts come first: they compile the later stages of a default fit while another process does the early."""
     rows = _warm_up_rows(dtype)
-    kmeans(rows.astype(np.float32), 3, init=rows[:3])
     kifcm(rows, 3, init=rows[:3])
     kifcm(rows, 3, scale="standard", outputs=["distances"])
 

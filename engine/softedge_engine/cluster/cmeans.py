@@ -19,7 +19,6 @@ from softedge_engine.cluster.tuning import (
     TEXTBOOK_FUZZIFIER,
     automatic_fuzzifier,
     automatic_width,
-    keeps_gaps,
     settled_start,
 )
 from softedge_engine.data.points import Points, Rows
@@ -130,7 +129,7 @@ def _fit(algorithm: str, task: CenterTask[FcmOptions], rule: Rule | None = None)
             used |= {"kernel": {"h": parts.h, "a": parts.a, "b": parts.b}, "center_update": options.center_update}
         used |= {"outlier_rule": screening.parameters} if screening else {}
         fit = task.finish(model, run, screening.scores if screening else None, points, **used)
-    if keeps_gaps(after, np.minimum(before, task.spread), 0.1):
+    if not (after < 0.1 * np.minimum(before, task.spread)).any():
         return fit
     message = "Two or more centres have merged. Lower the fuzzifier or widen the kernel, or leave them automatic."
     return replace(fit, warnings=(*fit.warnings, Notice("centers_collapsed", message)))

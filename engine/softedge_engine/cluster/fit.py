@@ -10,7 +10,7 @@ import numpy as np
 from softedge_engine.arrays import Floats
 from softedge_engine.cluster.model import CenterModel, assign_and_sum
 from softedge_engine.data import checks
-from softedge_engine.data.points import Points, Rows, uneven_scales
+from softedge_engine.data.points import Points, Rows, already_scaled, uneven_scales
 from softedge_engine.data.robust import typical_distance
 from softedge_engine.data.sampling import Sample
 from softedge_engine.errors import InvalidInput, Notice
@@ -54,6 +54,15 @@ class CenterTask(Task[OptionsT]):
     def sample(self) -> Sample:
         with stage("sampling", 0, 0.05):
             return coreset(self.points, self.k, self.options.seed)
+
+    @cached_property
+    def sample_points(self) -> Points:
+        return already_scaled(self.sample.rows, self.sample.weights)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the sample holds every row."""
+        return len(self.sample.rows) == self.points.weighted_count
 
     @cached_property
     def search(self) -> StartSearch:

@@ -13,7 +13,7 @@ import numpy as np
 from softedge_engine.arrays import Floats
 from softedge_engine.cluster.fit import CenterTask, center_task, objective
 from softedge_engine.cluster.model import CenterModel
-from softedge_engine.data.points import Rows, already_scaled, undivided
+from softedge_engine.data.points import Rows, undivided
 from softedge_engine.init.breathing import StartSearch
 from softedge_engine.init.coreset import coreset
 from softedge_engine.lloyd.loop import iterate
@@ -68,7 +68,7 @@ def kmedians(rows: Rows, k: int, **options: Any) -> Fit:
 def _means_start(task: CenterTask[CenterOptions]) -> Floats:
     """Where many optima are nearly as good, a small sample cannot rank them, so rivals race on a larger one."""
     start, points, k = task.automatic_start, task.points, task.k
-    whole = len(task.sample.rows) == points.weighted_count
+    whole = task.is_whole
     tries = min(_RIVAL_CENTERS // k, _MOST_TRIES) // (3 if whole else 1) - task.search.restarts(k)
     if task.options.restarts or (whole and tries <= 0) or not task.search.was_close(k):
         return start
@@ -83,7 +83,7 @@ def _means_start(task: CenterTask[CenterOptions]) -> Floats:
 def _medians_start(task: CenterTask[CenterOptions], model: CenterModel) -> Floats:
     """The k-means start finds every cluster but gives far rows a centre too readily, so Manhattan seedings compete."""
     starts = [task.automatic_start]
-    sample = replace(already_scaled(task.sample.rows, task.sample.weights), metric="manhattan")
+    sample = replace(task.sample_points, metric="manhattan")
     step = medians_step(sample, task.k)
     tries = (task.options.restarts or task.search.restarts(task.k)) // 3 + 1
     starts += [task.search.seeding(task.k, manhattan=True) for _ in range(tries)]

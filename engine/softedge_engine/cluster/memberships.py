@@ -17,6 +17,8 @@ from softedge_engine.simd.tiles import (
     load_strip,
     measure,
     new_tile,
+    scaled_length,
+    scaled_value,
 )
 from softedge_engine.simd.vector import PACK_BYTES, Pack, bits, lanes, load, minimum, read, splat, store, total, where
 
@@ -24,6 +26,8 @@ _CACHED_PACKS = 128
 """A tile and its pulls should stay in the fastest cache."""
 _LEAST_STRIPS = 1024 // PACK_BYTES
 """With fewer rows in a tile, summing across the lanes takes as long as the products do."""
+_WIDE, _MANY_CENTERS = PACK_BYTES // 2, 24
+"""From so many features and centres, it pays to copy the rows and sum them with a feature in each lane."""
 
 
 class Fuzziness(NamedTuple):
@@ -51,14 +55,22 @@ def fuzzy_pass(view: View, centers: Floats, parts: Fuzziness, moving: bool, memb
     """
     count, features = view.rows.shape
     k = len(centers)
-    strips = min(max(_CACHED_PACKS // (features + k), _LEAST_STRIPS), 16, -(-count // lanes(centers)))
+    is_wide = moving and features >= _WIDE and k >= _MANY_CENTERS
+    strips = _LEAST_STRIPS // 2 if is_wide else min(max(_CACHED_PACKS // (features + k), _LEAST_STRIPS), 16)
+    strips = min(strips, -(-count // lanes(centers)))
     tile, pulls = new_tile(centers, strips, features), new_tile(centers, strips, k)
     scratch = new_tile(centers, 1, k), new_tile(centers, 1, k)
-    sums, masses = np.zeros((k + PATCH, features + PATCH if moving else 3)), np.zeros(k)
+    sums, masses = np.zeros((k + PATCH, features + lanes(centers) if moving else 3)), np.zeros(k)
+    # An odd number of packs to a row, so that a column of them spreads over the cache.
+    packs = -(-features // lanes(centers)) | 1
+    batch = new_tile(centers, strips * lanes(centers) * is_wide, packs).reshape((-1, packs * lanes(centers)))
     for start in range(0, count, strips * lanes(centers)):
         used = _weigh_tile(view, start, centers, parts, moving, memberships, tile, pulls, scratch, sums)
-        if moving:
+        if is_wide:
+            _add_wide_rows(view, start, pulls, used, batch, scratch[0], sums)
+        elif moving:
             add_products(pulls, tile, used, sums)
+        if moving:
             _add_masses(pulls, used, masses)
     if moving:
         for center in range(k):
@@ -242,6 +254,37 @@ def _pulls(shares: Floats, distances: Floats, weight: Pack, kernel_weighted: boo
     for center in range(shares.shape[1]):
         pull = weight * load(shares, 0, center)
         store(pull * (1 - load(distances, 0, center) * 0.5) if kernel_weighted else pull, out, strip, center)
+
+
+@routine
+def _add_wide_rows(
+    view: View, start: int, pulls: Floats, strips: int, batch: Floats, scratch: Floats, sums: Floats
+) -> None:
+    """`add_products` of the pulls and the rows from `start` on, by way of a row-major `batch` of them."""
+    (count, features), k, width = view.rows.shape, pulls.shape[1], lanes(pulls)
+    for place in range(min(strips * width, count - start)):
+        row = np.uint64(start + place)
+        factor = 1 / scaled_length(view, row)
+        for feature in range(features):
+            batch[place, feature] = scaled_value(view, row, feature) * factor
+    for feature in range(0, features, width):
+        for center in range(0, k, 4):
+            # The last four overlap those before.
+            first = max(min(center, k - 4), 0)
+            a = b = c = d = splat(pulls, 0)
+            for strip in range(strips):
+                for lane in range(width):
+                    value = load(batch, strip * width + lane, feature)
+                    a, b = a + value * pulls[strip, first, lane], b + value * pulls[strip, first + 1, lane]
+                    c, d = c + value * pulls[strip, first + 2, lane], d + value * pulls[strip, first + 3, lane]
+            store(a, scratch, 0, 0)
+            store(b, scratch, 0, 1)
+            store(c, scratch, 0, 2)
+            store(d, scratch, 0, 3)
+            for place in range(center, first + 4):
+                for lane in range(0, width, lanes(sums)):
+                    added = load(sums, place, feature + lane) + read(sums, scratch[0, place - first], lane)
+                    store(added, sums, place, feature + lane)
 
 
 @routine

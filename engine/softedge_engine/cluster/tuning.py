@@ -12,12 +12,14 @@ from dataclasses import replace
 import numpy as np
 
 from softedge_engine.arrays import Floats
-from softedge_engine.cluster.cmeans_step import fuzzy_step, rough_step
+from softedge_engine.cluster.cmeans_step import fuzzy_step
 from softedge_engine.cluster.fit import CenterTask
+from softedge_engine.cluster.hastening import Settled, sample_step
 from softedge_engine.cluster.memberships import Fuzziness
-from softedge_engine.data.points import Points, already_scaled
+from softedge_engine.data.points import Points
 from softedge_engine.errors import InvalidInput
-from softedge_engine.lloyd.loop import iterate
+from softedge_engine.lloyd.anderson import AndersonAcceleration
+from softedge_engine.lloyd.loop import Run, iterate
 from softedge_engine.neighbors.nearest import gaps, nearest
 from softedge_engine.neighbors.pairs import nearest_two
 from softedge_engine.progress import stage
@@ -49,67 +51,72 @@ def automatic_width(task: CenterTask[CenterOptions], a: float, b: float) -> floa
     with np.errstate(over="ignore", invalid="ignore"):
         # In place, as wide rows would spend most of the time on fresh memory.
         terms = np.concatenate([rows, centers], dtype=np.float64)
-        terms **= a
+        if a != 1:
+            terms **= a
         terms -= np.einsum("i,ij->j", weights / weights.sum(), terms[: len(rows)])
-        np.abs(terms, out=terms)
-        terms **= b
-        distances = terms.sum(axis=1)
+        if b != 2:
+            terms = np.abs(terms, out=terms) ** (b / 2)
+        distances = np.einsum("ij,ij->i", terms, terms)
         width = math.sqrt(distances[len(rows) :].max(initial=4 * np.average(distances[: len(rows)], weights=weights)))
     if not math.isfinite(width):
         raise InvalidInput("The kernel's a and b overflow on these values. Lower them, or scale the data.", "kernel")
     return width or 1.0
 
 
-def automatic_fuzzifier(task: CenterTask[CenterOptions], parts: Fuzziness) -> tuple[Fuzziness, Floats]:
+def automatic_fuzzifier(task: CenterTask[CenterOptions], parts: Fuzziness) -> tuple[Fuzziness, Settled]:
     """`parts` with a fuzzifier that is lowered until its `settled_start` loses no cluster, and that start."""
-    sample, start = _sample_and_start(task)
+    start = _start_of(task)
     if task.k == 1:
-        return parts._replace(fuzzifier=TEXTBOOK_FUZZIFIER), start
-    keeps_clusters = _judge_of(sample, task.sample.weights, start)
+        return parts._replace(fuzzifier=TEXTBOOK_FUZZIFIER), Settled(start, AndersonAcceleration(start.size))
+    count_lost = _judge_of(task.sample_points, task.sample.weights, start)
     step = len(task.sample.rows) // _ROWS_FOR_SHARE + 1
     share = _share_toward_next(task.sample.rows[::step], task.sample.weights[::step], start)
     excess = min(_SOFTNESS * share, TEXTBOOK_FUZZIFIER - 1)
     while True:
         # Two digits, so that row order and rounding seldom show.
         parts = parts._replace(fuzzifier=round(1 + float(f"{max(excess, _LEAST_EXCESS):.2g}"), 4))
-        for centers in _laps(task, parts):
-            if excess > _LEAST_EXCESS and not keeps_clusters(centers):
+        extrapolation = AndersonAcceleration(start.size)
+        for run in _laps(task, parts, start, extrapolation):
+            if lost := excess > _LEAST_EXCESS and count_lost(run.centers):
                 break
         else:
-            return parts, centers
-        excess *= _BACKING_OFF
+            return parts, Settled(run.onward, extrapolation)
+        # Among thousands of clusters, the number lost tells how far there is to go.
+        excess *= _BACKING_OFF ** max(math.log10(lost), 1)
 
 
-def settled_start(task: CenterTask[CenterOptions], parts: Fuzziness) -> Floats:
+def settled_start(task: CenterTask[CenterOptions], parts: Fuzziness) -> Settled:
     """The automatic start after fuzzy iterations on its sample, which spare most of those on all rows."""
-    return [*_laps(task, parts)][-1]
+    extrapolation = AndersonAcceleration(task.automatic_start.size)
+    return Settled([*_laps(task, parts, _start_of(task), extrapolation)][-1].onward, extrapolation)
 
 
-def _laps(task: CenterTask[CenterOptions], parts: Fuzziness) -> Iterator[Floats]:
-    """The centres on their way to the `settled_start`. Most fuzzifiers that lose a cluster do so in the first lap."""
-    sample, centers = _sample_and_start(task)
-    threshold = _PROBE_TOLERANCE * task.spread
-    step = rough_step(sample, parts, centers, threshold) or fuzzy_step(sample, parts)
+def _laps(
+    task: CenterTask[CenterOptions], parts: Fuzziness, centers: Floats, extrapolation: AndersonAcceleration
+) -> Iterator[Run]:
+    """The runs on the way to the `settled_start`. Most fuzzifiers that lose a cluster do so in the first lap."""
+    step = sample_step(task, parts, _PROBE_TOLERANCE * task.spread) or fuzzy_step(task.sample_points, parts)
+    sample = replace(task.sample_points, space=replace(task.sample_points.space, cosine=task.points.space.cosine))
     for steps in _LAP_STEPS:
         with stage("choosing a start", 0.3, 0.3):
-            centers, _, converged = iterate(sample, step, centers, steps, threshold, extrapolate=True)
-        yield centers
-        if converged:
+            run = iterate(sample, step, centers, steps, _PROBE_TOLERANCE * task.spread, extrapolation)
+        yield run
+        if run.converged:
             return
+        centers = run.onward
 
 
-def _sample_and_start(task: CenterTask[CenterOptions]) -> tuple[Points, Floats]:
-    sample = already_scaled(task.sample.rows, task.sample.weights)
+def _start_of(task: CenterTask[CenterOptions]) -> Floats:
     if not task.points.space.cosine:
-        return sample, task.automatic_start
-    space = replace(sample.space, cosine=True)
-    return replace(sample, space=space), space.apply(task.automatic_start)
+        return task.automatic_start
+    return replace(task.sample_points.space, cosine=True).apply(task.automatic_start)
 
 
 def _share_toward_next(rows: Floats, weights: Floats, centers: Floats) -> float:
     """The mean squared cosine of the angle, at a row's centre, between the row and its second nearest centre."""
     (own, other), (near, far) = nearest_two(rows, centers)
-    gap = np.linalg.norm(centers[own] - centers[other].astype(np.float64), axis=1)
+    between = centers[own] - centers[other]
+    gap = np.sqrt(np.einsum("ij,ij->i", between, between), dtype=np.float64)
     # A row on its centre makes no angle. If all are, any fuzzifier gives the same memberships.
     if not (off := near * gap * weights > 0).any():
         return 1.0
@@ -117,19 +124,19 @@ def _share_toward_next(rows: Floats, weights: Floats, centers: Floats) -> float:
     return float(np.average(cosines.clip(-1, 1) ** 2, weights=weights[off]))
 
 
-def _judge_of(sample: Points, weights: Floats, start: Floats) -> Callable[[Floats], bool]:
-    """Tells whether centres still serve every cluster of the start. They may slide about where rows are even."""
+def _judge_of(sample: Points, weights: Floats, start: Floats) -> Callable[[Floats], int]:
+    """Tells how many clusters of the start some centres no longer serve. They may slide about where rows are even."""
     labels, squares, _ = nearest(sample, start)
     masses, room = np.bincount(labels, weights, len(start)) + 1e-300, gaps(start)
     errors = np.bincount(labels, weights * squares, len(start)) / masses
     allowed = _MOST_ERROR_GROWTH * np.maximum(np.maximum(errors, errors.mean()), (_NEGLIGIBLE * room) ** 2)
+    harmless = np.sqrt(allowed) - np.sqrt(errors)
 
-    def keeps_clusters(centers: Floats) -> bool:
-        errors = np.bincount(labels, weights * nearest(sample, centers).best, len(start)) / masses
-        return keeps_gaps(gaps(centers), room, _KEPT_GAP) and bool((errors <= allowed).all())
+    def count_lost(centers: Floats) -> int:
+        lost = gaps(centers) < _KEPT_GAP * room
+        # Short moves need no look at the rows.
+        if (np.linalg.norm(centers - start, axis=1) > harmless).any():
+            lost |= np.bincount(labels, weights * nearest(sample, centers).best, len(start)) / masses > allowed
+        return int(np.count_nonzero(lost))
 
-    return keeps_clusters
-
-
-def keeps_gaps(after: Floats, before: Floats, share: float) -> bool:
-    return not np.count_nonzero(after < share * before)
+    return count_lost

@@ -4,112 +4,99 @@ import math
 
 import numpy as np
 
-from softedge_engine.arrays import Floats
+from softedge_engine.arrays import Floats, Integers
 from softedge_engine.progress import report
 from softedge_engine.simd.jit import kernel, routine
-from softedge_engine.simd.tiles import View, load_strip, measure, new_tile, plain_view
-from softedge_engine.simd.vector import lanes, load, minimum, splat, store, total
+from softedge_engine.simd.tiles import distance_to_four
+from softedge_engine.simd.vector import lanes, load, minimum, splat, store, total, where
 
+TRIALS = 4
+"""Rows tried for each centre. They are measured in one pass."""
 _WORK_PER_CALL = 1 << 29
 """Multiplications between two chances to report progress or stop."""
+_WEIGHT, _CLOSEST, _LABEL = range(TRIALS, TRIALS + 3)
+"""The packs kept for each strip, after its distances to the rows on trial."""
 
 
-def chances_for(k: int, random: np.random.Generator, seedings: int) -> Floats:
-    """The random numbers of each seeding, one per candidate row per centre. Drawn first, so threads change nothing."""
-    return random.random((seedings, k, 4 if k < 20 else 8))
-
-
-class Seeder:
-    """Draws starts from a sample of distinct scaled rows, which it lays out once for any number of draws."""
-
-    def __init__(self, rows: Floats, weights: Floats) -> None:
-        self._rows = rows
-        self._tile, self._weights = _lay_out(plain_view(rows, weights))
-
-    def seed(self, chances: Floats, manhattan: bool = False) -> tuple[Floats, float]:
-        """k of the rows, and the weighted sum of (squared, unless Manhattan) distances to them."""
-        k = len(chances)
-        chosen, closest = np.empty((k, self._rows.shape[1]), self._rows.dtype), np.empty_like(self._weights)
-        size = math.ceil(_WORK_PER_CALL / (self._rows.size * chances.shape[1]))
-        for first in range(0, k, size):
-            report()
-            stop = min(first + size, k)
-            cost = _choose(self._rows, self._tile, self._weights, manhattan, chances, first, stop, chosen, closest)
-        return chosen, cost
-
-
-@kernel
-def _lay_out(view: View) -> tuple[Floats, Floats]:
-    """All rows as one tile, and their weights by strip and lane; spare lanes weigh nothing."""
-    count, features = view.rows.shape
-    width = lanes(view.rows)
-    tile = new_tile(view.offset, -(-count // width), features)
-    weights = np.zeros((len(tile), width), tile.dtype)
-    for strip in range(len(tile)):
-        load_strip(view, None, strip * width, count, tile, strip)
-    for row in range(count):
-        weights[row // width, row % width] = view.weights[row]
-    return tile, weights
+def seed(rows: Floats, weights: Floats, tile: Floats, chances: Floats, manhattan: bool) -> tuple[Floats, Integers]:
+    """k of the distinct `rows`, which `tile` holds too, and each row's nearest. `chances` are shaped (k, TRIALS)."""
+    k, notes = len(chances), np.zeros((_LABEL + 1, tile[:, 0].size), rows.dtype)
+    notes[_WEIGHT, : len(rows)], notes[_CLOSEST] = weights, 1
+    chosen, size = np.empty((k, rows.shape[1]), rows.dtype), math.ceil(_WORK_PER_CALL / (rows.size * TRIALS))
+    scratch = np.empty((TRIALS, rows.shape[1]), rows.dtype), np.zeros(len(tile) + 1)
+    for first in range(0, k, size):
+        report()
+        _choose(rows, tile, manhattan, chances, first, min(first + size, k), chosen, notes, *scratch)
+    return chosen, notes[_LABEL, : len(rows)].astype(np.int32)
 
 
 @kernel
 def _choose(
     rows: Floats,
     tile: Floats,
-    weights: Floats,
     manhattan: bool,
     chances: Floats,
-    first: int,
+    start: int,
     stop: int,
     chosen: Floats,
-    closest: Floats,
-) -> float:
-    """Fill `chosen[first:stop]`. `closest` holds each row's distance to those chosen so far."""
-    strips, trials = len(tile), chances.shape[1]
-    candidates = np.empty((trials, rows.shape[1]), rows.dtype)
-    measured, outcomes = new_tile(rows, 1, trials), new_tile(rows, strips, trials)
-    running = np.zeros(strips + 1)
-    least = 0.0
-    for center in range(first, stop):
-        for strip in range(strips):
-            if not center:
-                store(splat(tile, 1), closest, strip)
-            running[strip + 1] = running[strip] + total(load(closest, strip) * load(weights, strip))
-        tried = trials if center else 1
-        for trial in range(tried):
-            place = _row_at(chances[center, trial] * running[-1], running, closest, weights)
+    notes: Floats,
+    candidates: Floats,
+    running: Floats,
+) -> None:
+    """Fill `chosen[start:stop]`."""
+    for center in range(start, stop):
+        for strip in range(len(tile)):
+            first = strip * lanes(tile)
+            running[strip + 1] = running[strip] + total(load(notes, _CLOSEST, first) * load(notes, _WEIGHT, first))
+        for trial in range(TRIALS):
+            place = _row_at(chances[center, trial if center else 0] * running[-1], running, notes)
             for feature in range(rows.shape[1]):
                 candidates[trial, feature] = rows[place, feature]
-        costs = np.zeros(tried)
-        for strip in range(strips):
-            measure(tile, strip, candidates, 0, tried, manhattan, measured)
-            for trial in range(tried):
-                distance = load(measured, 0, trial)
-                distance = minimum(distance, load(closest, strip)) if center else distance
-                store(distance, outcomes, strip, trial)
-                costs[trial] += total(distance * load(weights, strip))
-        winner = 0
-        for trial in range(tried):
-            winner = trial if costs[trial] < costs[winner] else winner
-        least = costs[winner]
+        winner = _best_trial(tile, candidates, manhattan, notes)
         for feature in range(rows.shape[1]):
             chosen[center, feature] = candidates[winner, feature]
-        for strip in range(strips):
-            store(load(outcomes, strip, winner), closest, strip)
-    return least
+        for first in range(0, len(rows), lanes(tile)):
+            distance = load(notes, winner, first)
+            closest = load(notes, _CLOSEST, first) if center else distance
+            store(where(distance < closest, center, load(notes, _LABEL, first)), notes, _LABEL, first)
+            store(minimum(distance, closest), notes, _CLOSEST, first)
 
 
 @routine
-def _row_at(target: float, running: Floats, closest: Floats, weights: Floats) -> int:
+def _best_trial(tile: Floats, candidates: Floats, manhattan: bool, notes: Floats) -> int:
+    """The candidate that leaves the least sum of distances."""
+    p = q = r = s = splat(tile, 0)
+    for strip in range(len(tile)):
+        first = strip * lanes(tile)
+        # A constant flag gives each metric a loop without a branch.
+        if manhattan:
+            a, b, c, d = distance_to_four(tile, strip, candidates, 0, True)
+        else:
+            a, b, c, d = distance_to_four(tile, strip, candidates, 0, False)
+        closest, weight = load(notes, _CLOSEST, first), load(notes, _WEIGHT, first)
+        p, q = p + minimum(a, closest) * weight, q + minimum(b, closest) * weight
+        r, s = r + minimum(c, closest) * weight, s + minimum(d, closest) * weight
+        store(a, notes, 0, first)
+        store(b, notes, 1, first)
+        store(c, notes, 2, first)
+        store(d, notes, 3, first)
+    costs, winner = (total(p), total(q), total(r), total(s)), 0
+    for trial in range(TRIALS):
+        winner = trial if costs[trial] < costs[winner] else winner
+    return winner
+
+
+@routine
+def _row_at(target: float, running: Floats, notes: Floats) -> int:
     """The row at which the running sum of weighted distances passes `target`."""
     strip = 0
-    while strip < len(closest) - 1 and running[strip + 1] <= target:
+    while strip < len(running) - 2 and running[strip + 1] <= target:
         strip += 1
     target -= running[strip]
-    found = 0
-    for lane in range(lanes(closest)):
-        share = closest[strip, lane] * weights[strip, lane]
+    found = strip * lanes(notes)
+    for row in range(found, found + lanes(notes)):
+        share = notes[_CLOSEST, row] * notes[_WEIGHT, row]
         if share > 0 and target >= 0:
-            found = lane
+            found = row
         target -= share
-    return int(strip * lanes(closest) + found)
+    return int(found)

@@ -23,13 +23,20 @@ class Run(NamedTuple):
     centers: Floats
     iterations: int
     converged: bool
+    onward: Floats
+    """Where a further iteration would start."""
 
 
 def iterate(
-    points: Points, step: Step, centers: Floats, max_iterations: int, threshold: float, extrapolate: bool = False
+    points: Points,
+    step: Step,
+    centers: Floats,
+    max_iterations: int,
+    threshold: float,
+    extrapolation: AndersonAcceleration | None = None,
 ) -> Run:
     """Stop once a step moves no centre further than `threshold`. A cluster left empty restarts on a far row."""
-    first_shift, extrapolation = 0.0, AndersonAcceleration(centers.size) if extrapolate else None
+    first_shift, moved = 0.0, centers
     for iteration in range(1, max_iterations + 1):
         sums = step(centers)
         moved, shift, empty = advance(sums, centers, points.space.cosine, threshold > 0)
@@ -38,14 +45,14 @@ def iterate(
             moved[np.flatnonzero(sums[:, points.features] <= 0)[: len(rows)]] = rows
             extrapolation = None
         elif shift <= threshold:
-            return Run(moved, iteration, True)
-        centers = extrapolation.after(centers, moved) if extrapolation and iteration < max_iterations else moved
+            return Run(moved, iteration, True, extrapolation.after(centers, moved) if extrapolation else moved)
+        centers = extrapolation.after(centers, moved) if extrapolation else moved
         first_shift = first_shift or shift
         # Movement shrinks about geometrically, so its logarithm tells how far along the fit is.
         closing = 0 < threshold < shift < first_shift
         settled = math.log(first_shift / shift) / math.log(first_shift / threshold) if closing else 0
         report(max(iteration / max_iterations, settled))
-    return Run(centers, max_iterations, False)
+    return Run(moved, max_iterations, False, centers)
 
 
 @kernel

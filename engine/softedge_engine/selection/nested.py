@@ -1,7 +1,7 @@
 """Quick k-means fits for every k, from one fit with many centres.
 
 That fit has centres to spare, so it misses no group. Ward's method merges its centres down to any k, and a few of
-Lloyd's steps settle the result. Each k then costs a few passes over the rows, and no search for a start.
+Hartigan's steps settle the result. Each k then costs a few passes over the rows, and no search for a start.
 """
 
 import math
@@ -12,19 +12,17 @@ import numpy as np
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.data.robust import typical_distance
 from softedge_engine.init.breathing import StartSearch
-from softedge_engine.init.refine import Outcome, Refiner
+from softedge_engine.init.refine import POLISHED, Outcome, Refiner
 from softedge_engine.trees.center_linkage import link_centers
 
 _CENTERS_PER_CLUSTER, _CENTERS_PER_ROOT = 1.5, 3
 """For the highest k, and for the root of the rows. With fewer, seeding leaves some small group without one."""
 _STEP_WORK, _LEAST_STEPS, _MOST_STEPS = 100_000_000, 1, 10
 """Merged centres start near an optimum, so where a step takes many multiplications, few are made."""
-_SWEEPS, _CHEAP_WORK = 3, 1_000_000
-"""Lloyd's steps stick where clusters have few rows, and there Hartigan's moves are cheap."""
+_CHEAP_WORK = 1_000_000
+"""Multiplications in a step, below which a second way to each k is tried."""
 _FEW_CLUSTERS, _SPARE_CENTERS = 10, 3
 """Among more clusters that overlap, a merge may leave one without a centre. Settling with spare ones mends that."""
-_SETTLED = 0.02
-"""A move that ends the steps, as a share of the rows' distance to the many centres."""
 _SINGLE_REACH = 1e4
 """Up to this many typical distances from the origin, float32 still tells neighbouring rows apart."""
 
@@ -46,37 +44,34 @@ class NestedKMeans:
         search = StartSearch(rows, weights, np.random.default_rng(seed))
         wanted = max(_CENTERS_PER_CLUSTER * highest, _CENTERS_PER_ROOT * math.sqrt(len(rows)))
         many = min(math.ceil(wanted), search.distinct_count)
-        cost, centers, found = self._refiner.lloyd(search.seeding(many), 0.0, 2 * self._steps(many))
-        self._centers, self._masses = self._occupied(centers, found.labels)
-        self._threshold = _SETTLED * math.sqrt(cost / weights.sum())
+        self._centers, self._masses = _occupied(
+            self._refiner.settle(search.seeding(many), 2 * self._steps(many), POLISHED)
+        )
         self._groups = _ward_groups(self._centers, self._masses)
 
     def fit(self, k: int) -> tuple[Integers, Floats, float]:
         """Each row's cluster, the centres, and the sum of squared distances to them."""
         outcome = self._settled(_merged(self._centers, self._masses, self._groups, k))
-        if self._refiner.work(k) < _CHEAP_WORK:
-            if k > _FEW_CLUSTERS:
-                outcome = min(outcome, self._by_way_of_more(k), key=attrgetter("cost"))
-            outcome = self._refiner.hartigan(outcome, _SWEEPS)
-        cost, centers, found = outcome
-        return found.labels, centers * np.float64(self._unit), cost * self._unit**2
+        if k > _FEW_CLUSTERS and self._refiner.work(k) < _CHEAP_WORK:
+            outcome = min(outcome, self._by_way_of_more(k), key=attrgetter("cost"))
+        return outcome.labels.astype(np.int64), outcome.centers * self._unit, outcome.cost * self._unit**2
 
     def _by_way_of_more(self, k: int) -> Outcome:
-        _, centers, found = self._settled(_merged(self._centers, self._masses, self._groups, k + _SPARE_CENTERS))
-        centers, masses = self._occupied(centers, found.labels)
+        more = self._settled(_merged(self._centers, self._masses, self._groups, k + _SPARE_CENTERS))
+        centers, masses = _occupied(more)
         return self._settled(_merged(centers, masses, _ward_groups(centers, masses), k))
 
-    def _occupied(self, centers: Floats, labels: Integers) -> tuple[Floats, Floats]:
-        """The centres that have rows, and their shares of the weight."""
-        masses = np.bincount(labels, self._refiner.view.weights, len(centers))
-        return centers[masses > 0].astype(np.float64), masses[masses > 0] / masses.sum()
-
     def _settled(self, start: Floats) -> Outcome:
-        refiner = self._refiner
-        return refiner.lloyd(start.astype(refiner.view.rows.dtype), self._threshold, self._steps(len(start)))
+        return self._refiner.settle(start, self._steps(len(start)), POLISHED)
 
     def _steps(self, k: int) -> int:
         return min(max(_STEP_WORK // self._refiner.work(k), _LEAST_STEPS), _MOST_STEPS)
+
+
+def _occupied(outcome: Outcome) -> tuple[Floats, Floats]:
+    """The centres that have rows, and their shares of the weight."""
+    masses = outcome.masses
+    return outcome.centers[masses > 0], masses[masses > 0] / masses.sum()
 
 
 def _merged(centers: Floats, masses: Floats, levels: list[Integers], k: int) -> Floats:

@@ -34,4 +34,7 @@ def test_a_fit_ends_where_plain_iterations_do(algorithm, metric, dtype):
     assert quick.converged
     assert quick.iterations < 25
     assert_allclose(quick.centers, plain.centers, atol=2e-3)
-    assert_array_equal(quick.labels, plain.labels)
+    # A row on a boundary may fall to either side.
+    clear = np.diff(np.sort(plain.memberships)[:, -2:])[:, 0] > 1e-4
+    assert clear.sum() >= len(rows) - 2
+    assert_array_equal(quick.labels[clear], plain.labels[clear])

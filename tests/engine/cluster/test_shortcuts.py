@@ -7,8 +7,11 @@ from scipy.spatial.distance import cdist
 
 import softedge_engine as engine
 from benchmarks.quality.sets import blobs
-from softedge_engine.cluster import cmeans_step, hastening, repeats
+from softedge_engine.arrays import frozen
+from softedge_engine.cluster import cmeans_step, hastening, memberships, neighborhoods, repeats
+from softedge_engine.data.points import already_scaled
 from softedge_engine.neighbors import pairs
+from softedge_engine.simd.tiles import View
 
 ROWS = blobs([[0, 0, 9], [5, 0, 9], [0, 5, 9], [3, 3, 12]], 3000).shuffled(0).rows
 
@@ -47,6 +50,39 @@ def test_a_default_fit_ends_where_exact_steps_rest(k, far, dtype, monkeypatch):
     assert_allclose(engine.kifcm(rows, k, init=fit.centers, max_iterations=1, **given).centers, fit.centers, 0, 5e-4)
     monkeypatch.setattr(hastening, "NARROW", 0)
     assert_allclose(engine.kifcm(rows, k).centers, fit.centers, 0, 0.01)
+
+
+@pytest.mark.parametrize("parts", [(1.2, 0.85, 9), (1.5, 1, 0), (1.3, 0.85, 0.01), (2, 0.85, 9, 1, 2, True)])
+def test_a_step_among_nearby_centres_is_close_to_the_exact_one(parts):
+    rows, parts = ROWS[:3000, :2] + 1e5, engine.Fuzziness(*parts)
+    weights, centers = np.arange(len(rows)) % 3 + 1.0, rows[:600] + 0.01
+    local = neighborhoods.local_step(rows, weights, parts, 1e-5)(centers)
+    exact = cmeans_step.fuzzy_step(already_scaled(rows, weights), parts)(centers)
+    assert_allclose(local[:, :2] / local[:, 2:], exact[:, :2] / exact[:, 2:3], rtol=0, atol=1e-3)
+
+
+def test_a_fit_with_very_many_centres_ends_where_exact_steps_rest():
+    fit = engine.kifcm(ROWS[:2000], 500)
+    given = {name: fit.parameters[name] for name in ("fuzzifier", "kernel")}
+    assert fit.converged
+    assert_allclose(
+        engine.kifcm(ROWS[:2000], 500, init=fit.centers, max_iterations=1, **given).centers, fit.centers, 0, 5e-4
+    )
+
+
+@pytest.mark.parametrize(("count", "features", "k"), [(1, 128, 24), (333, 131, 27), (700, 200, 41)])
+@pytest.mark.parametrize("cosine", [False, True])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_wide_rows_are_summed_by_their_pulls(count, features, k, cosine, dtype):
+    random = np.random.default_rng(0)
+    rows, centers = random.normal(size=(count, features)).astype(dtype), random.normal(size=(k, features)).astype(dtype)
+    offset, factor, weights = random.random(features, dtype), random.random(features, dtype), random.random(count)
+    view, shares = View(frozen(rows), weights, offset, factor, cosine), np.empty((count, k), dtype)
+    sums = memberships.fuzzy_pass(view, centers, engine.Fuzziness(1.5), True, shares)
+    scaled, pulls = (rows - offset) * factor, weights * shares.T**1.5
+    scaled /= np.linalg.norm(scaled, axis=1, keepdims=True) if cosine else 1
+    expected = np.column_stack([pulls @ scaled, pulls.sum(axis=1)])
+    assert_allclose(sums[:, : features + 1], expected, rtol=0, atol=100 * np.finfo(dtype).eps * np.abs(expected).max())
 
 
 @pytest.mark.parametrize("most", [1, 2, 3])

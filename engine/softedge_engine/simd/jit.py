@@ -16,6 +16,7 @@ from numba.core import caching
 from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
 
+from softedge_engine.simd.dispatchers import Kernel, Routine
 from softedge_engine.simd.fingerprint import digest, fingerprint
 from softedge_engine.simd.processors import common_kind
 
@@ -23,6 +24,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Not `fastmath=True`, which also assumes that NaN and infinity never occur.
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+_OPTIONS = {"nopython": True, "fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 _PACKAGE = Path(__file__).parents[1]
 PRECOMPILED = _PACKAGE / "precompiled" / "kernels"
 KERNELS: list[Any] = []
@@ -88,7 +90,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
 def kernel(function: Function) -> Function:
     """Compile a serial function that Python calls, and that runs without the interpreter lock."""
-    dispatcher = numba.njit(function, nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True)
+    dispatcher = Kernel(function, targetoptions=_OPTIONS | {"nogil": True})
     dispatcher._cache = _Cache(function)
     KERNELS.append(dispatcher)
     return cast(Function, dispatcher)
@@ -96,15 +98,7 @@ def kernel(function: Function) -> Function:
 
 def routine(function: Function) -> Function:
     """Compile a function that only kernels call. It allocates nothing, so its calls count no references."""
-    dispatcher = numba.njit(
-        function,
-        fastmath=_FAST_MATH,
-        error_model="numpy",
-        no_cpython_wrapper=True,
-        no_cfunc_wrapper=True,
-        _nrt=False,
-    )
-    return cast(Function, dispatcher)
+    return cast(Function, Routine(function, _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}))
 
 
 def inlined(function: Function) -> Function:

@@ -6,7 +6,7 @@ digits far from the origin and depend on nothing but the two rows.
 """
 
 from functools import lru_cache
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,8 +28,8 @@ from softedge_engine.simd.vector import (
     where,
 )
 
-EUCLIDEAN = cast(bool, np.False_)
-"""For the `manhattan` flag. Numba would compile the callee again for a literal False."""
+EUCLIDEAN = False
+"""For the `manhattan` flag."""
 LANES = DOUBLE_LANES
 """The rows in a strip of float64."""
 _CACHE_LINE = 64

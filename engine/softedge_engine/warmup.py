@@ -13,15 +13,17 @@ from softedge_engine.registry import registered
 from softedge_engine.simd.jit import cache_folder
 from softedge_engine.trees.warmup import warm_up as warm_up_trees
 
+_FIRST = ("dbkifcm", "kifcm", "kmeans")
+"""What most requests need. KIFCM is the second half of DBKIFCM, so two processes compile that side by side."""
+
 
 def warm_up(*, assisting: bool = False) -> None:
     """Processes that start together share the compiling: each first takes the parts that no other is busy with.
 
-    Those that most requests need come first: DBKIFCM and the other centre-based fits, in the precision that JSON and
-    tables have. An `assisting` process leaves the very first to the one that answers requests.
+    Float64, which JSON and tables have, comes before float32. An `assisting` process leaves the very first part to the
+    one that answers requests.
     """
-    records = sorted(registered().values(), key=lambda algorithm: algorithm.compared)[::-1]
-    steps = dict.fromkeys(algorithm.warm_up for algorithm in records)
+    steps = dict.fromkeys(registered()[name].warm_up for name in (*_FIRST, *registered()))
     double, single = ([partial(step, dtype) for step in steps] for dtype in (np.float64, np.float32))
     parts: list[Callable[[], object]] = [*double, warm_up_scores, *single, warm_up_trees]
     waiting = dict(enumerate(parts))

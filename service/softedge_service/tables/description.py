@@ -1,5 +1,6 @@
 """What a dataset holds, column by column."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -15,6 +16,7 @@ from .inference.roles import FEATURE_ROLES, Column, commonest_categories
 from .parallel import map_columns
 from .readers.cells import date_text
 from .record import Record
+from .stored import cell_bytes
 from .table import Source, Table
 
 _BYTES_PER_CELL = 48
@@ -51,20 +53,32 @@ def describe(source: Source, truth_column: str | None = None) -> Description:
     if not isinstance(source, Table):
         rows, width = source.shape
         return Description(kind="matrix", rows=rows, width=width, features=width, memory_bytes=source.nbytes)
-    examined = {column.name: column for column in examine(source, Choices(truth_column=truth_column))}
+    examined = {
+        column.name: column for column in examine(source, Choices(truth_column=truth_column), kept=_without_text)
+    }
     columns = map_columns(lambda name: _describe_column(examined[name]), source.names, source.count)
     features = sum(len(column.categories or [column.name]) for column in columns if column.role in FEATURE_ROLES)
-    memory = 2 * source.frame.estimated_size() + source.count * (_BYTES_PER_CELL * len(columns) + 8 * features)
+    memory = 2 * cell_bytes(source) + source.count * (_BYTES_PER_CELL * len(columns) + 8 * features)
     notices = [*source.notices, *(notice for column in examined.values() for notice in column.notices)]
     return Description(
         kind="table",
         rows=source.count,
         width=len(columns),
         features=features,
-        memory_bytes=int(memory),
+        memory_bytes=memory,
         columns=columns,
         notes=[notice.message for notice in notices],
     )
+
+
+def _without_text(column: Column) -> Column:
+    """Without the cells that no later step looks at. A long table's would take more memory than its file."""
+    if column.role == "category" or (column.reading and np.isinf(column.reading.values).any()):
+        return column
+    if column.reading:
+        return replace(column, cells=column.cells.clear(), reading=column.reading._replace(texts=None))
+    # Of an id or free text, only the missing cells are counted.
+    return replace(column, cells=column.cells.clear(int(missing_cells(column.cells, None).sum())))
 
 
 def _describe_column(column: Column) -> ColumnDescription:

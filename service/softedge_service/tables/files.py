@@ -48,7 +48,7 @@ def normalize(
     with unpacked(File(upload, format, options), lambda size, _: check_size(size, max_bytes), upload.parent) as file:
         source = _read(file, max_bytes)
     if isinstance(source, Table):
-        write_table(source, target)
+        source = write_table(source, target)  # Frees the cells of a long table.
         return describe(source)
     check_size(source.size * working_type(source).itemsize, max_bytes)
     if (file.path, format) == (upload, "npy") and source.dtype == working_type(source) and source.flags.c_contiguous:
@@ -85,13 +85,13 @@ def _read(file: File, max_bytes: int) -> Source:
 
 
 def _read_text(file: File) -> Source:
-    content = file.path.read_bytes()
-    if content.startswith(_BINARY_STARTS):
-        raise InvalidInput("The file is not text. Unpack it, or give it the extension of its real format.")
-    content, notice = in_utf8(content, file.options.encoding)
-    source: Source
-    if file.format == "csv":
-        source = read_delimited(content, file.options)
-    else:
-        source = read_json(content) if file.format == "json" else read_json_lines(content)
+    with file.path.open("rb") as content:
+        if content.peek().startswith(_BINARY_STARTS):
+            raise InvalidInput("The file is not text. Unpack it, or give it the extension of its real format.")
+        text, notice = in_utf8(content, file.options.encoding)
+        source: Source
+        if file.format == "csv":
+            source = read_delimited(text, file.options)
+        else:
+            source = read_json(text.read()) if file.format == "json" else read_json_lines(text.read())
     return source.noting(notice) if notice and isinstance(source, Table) else source

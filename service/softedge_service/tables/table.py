@@ -46,6 +46,9 @@ class Table:
     def names(self) -> list[str]:
         return self.frame.columns
 
+    def column(self, name: str) -> pl.Series:
+        return self.frame.get_column(name)
+
     def noting(self, notice: Notice) -> Table:
         return replace(self, notices=(notice, *self.notices))
 

@@ -11,9 +11,9 @@ from softedge_engine.errors import TooLarge
 
 from ..encoding import MAX_LEVELS, MISSING_CATEGORY, Cells, EncodedColumn, Missing
 from ..lazy import pl
-from ..readers.cells import BLANKS, category_key
+from ..readers.cells import BLANK, category_key
 from ..readers.columns import Values
-from ..readers.texts import as_texts, filled_texts, is_among, map_distinct
+from ..readers.texts import as_texts, counted, map_distinct, matching
 from ..table import Table, cell_error
 
 Mask = NDArray[np.bool_]
@@ -26,7 +26,7 @@ _MAX_CELLS = 2**30
 
 def missing_cells(cells: pl.Series, values: Values | None) -> Mask:
     """Where a column is missing. `values` is None for a column of text."""
-    return is_among(cells, BLANKS) if values is None else np.isnan(values)
+    return matching(cells, BLANK) if values is None else np.isnan(values)
 
 
 def kept_rows(columns: Sequence[tuple[pl.Series, Values | None]], missing: Missing) -> Mask | None:
@@ -44,19 +44,18 @@ def kept_rows(columns: Sequence[tuple[pl.Series, Values | None]], missing: Missi
 
 def category_positions(cells: pl.Series, column: EncodedColumn) -> Values:
     """Each cell's place among the column's indicators, or -1."""
-    return map_distinct(filled_texts(cells), lambda text: float(column.positions.get(category_key(text), -1)))
+    return map_distinct(cells, lambda text: float(column.positions.get(category_key(text), -1)))
 
 
 def category_cells(cells: pl.Series, column: EncodedColumn, positions: Values, kept: Mask | None) -> Cells:
     """From `category_positions`, with places after the indicators' for the commonest other values."""
     places, others = positions.astype(np.int16), dict[str, tuple[int, str]]()
     if (unlisted := places < 0).any():
-        texts = filled_texts(cells).rename("text").filter(unlisted)
-        counted = texts.value_counts()
-        if counted.height > MAX_LEVELS:
-            counted = counted.top_k(MAX_LEVELS, by=["count", "text"])
+        texts = cells.filter(unlisted)
+        if (common := counted(texts)).height > MAX_LEVELS:
+            common = common.top_k(MAX_LEVELS, by=["count", "text"])
         found = {}
-        for text, _ in sorted(counted.rows(), key=lambda row: row[::-1], reverse=True):
+        for text, _ in sorted(common.rows(), key=lambda row: row[::-1], reverse=True):
             key = category_key(text)
             new = len(column.categories) + len(others), text.strip() if key else MISSING_CATEGORY
             found[text] = others.setdefault(key, new)[0]
@@ -67,7 +66,7 @@ def category_cells(cells: pl.Series, column: EncodedColumn, positions: Values, k
 def ranks(cells: pl.Series, order: Sequence[str]) -> Values:
     """Each cell's place in the order, from 1. NaN where it is missing, and -1 where it is not in the order."""
     places = {"": np.nan} | {category_key(level): float(rank) for rank, level in enumerate(order, 1)}
-    return map_distinct(filled_texts(cells), lambda text: places.get(category_key(text), -1.0))
+    return map_distinct(cells, lambda text: places.get(category_key(text), -1.0))
 
 
 def assemble(columns: Sequence[EncodedColumn], values: Sequence[Values], kept: Mask | None) -> Values:
@@ -97,14 +96,14 @@ def assemble(columns: Sequence[EncodedColumn], values: Sequence[Values], kept: M
 
 
 def id_texts(table: Table, name: str | None) -> list[str | None] | None:
-    return None if name is None else as_texts(table.frame.get_column(name)).to_list()
+    return None if name is None else as_texts(table.column(name)).to_list()
 
 
 def truth_labels(table: Table, name: str | None) -> list[str | int | None] | None:
     """A column of classes: whole numbers where all of them are, else text. -1 marks a true outlier either way."""
     if name is None:
         return None
-    texts = as_texts(table.frame.get_column(name)).str.strip_chars().replace("", None)
+    texts = as_texts(table.column(name)).str.strip_chars().replace("", None)
     numbers = texts.cast(pl.Int64, strict=False)
     if numbers.cast(pl.String).equals(texts):
         return numbers.to_list()

@@ -100,7 +100,7 @@ def refuse_names(**fields: object) -> None:
 def _numbers_of(
     table: Table, plans: Sequence[EncodedColumn], missing: Missing
 ) -> tuple[Matrix, tuple[Cells, ...], list[Notice]]:
-    columns = [blanked(table.frame.get_column(table.find(plan.name)), plan.missing_values) for plan in plans]
+    columns = [blanked(table.column(table.find(plan.name)), plan.missing_values) for plan in plans]
     readings = _read_columns(table, plans, columns)
     read = {position: reading.checked(columns[position].name) for position, reading in readings.items()}
     notices = [notice for position, reading in readings.items() for notice in reading.notices(columns[position].name)]

@@ -9,7 +9,7 @@ import numpy as np
 from ..lazy import pl
 from ..readers.cells import as_text
 from ..readers.columns import Reading, Values, ValueType, read_column
-from ..readers.texts import is_among
+from ..readers.texts import filled_texts, map_cells
 
 Codes = Sequence[str | float]
 
@@ -22,7 +22,11 @@ def blanked(cells: pl.Series, codes: Codes) -> pl.Series:
     if cells.dtype.is_float():  # Writing each number as text would take far longer.
         coded = np.isin(cells.to_numpy(), pl.Series(list(words)).cast(cells.dtype, strict=False).to_numpy())
     else:
-        coded = is_among(cells, words)
+        coded = map_cells(
+            filled_texts(cells),
+            lambda text: text.strip().lower() in words,
+            lambda texts: texts.str.strip_chars().str.to_lowercase().is_in(list(words)).to_numpy(),
+        )
     return cells.zip_with(pl.Series(~coded), pl.Series([None], dtype=cells.dtype)) if coded.any() else cells
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -16,24 +17,25 @@ from . import units
 from .roles import FEATURE_ROLES, Column, as_values, role_of, with_order
 from .sentinels import sentinels
 
+Kept = Callable[[Column], Column]
+"""What to keep of each column while the others are read."""
 
-def examine(table: Table, choices: Choices, *, automatic: bool = True) -> list[Column]:
+
+def examine(table: Table, choices: Choices, *, automatic: bool = True, kept: Kept | None = None) -> list[Column]:
     """Those in `columns` come first, in their order. If `automatic`, orders and missing-value codes are applied."""
-    given = {
-        name: Column(table.frame.get_column(name), "unused", "named in `exclude`") for name in choices.exclude or ()
-    }
+    given = {name: Column(table.column(name), "unused", "named in `exclude`") for name in choices.exclude or ()}
     if (name := choices.id_column) is not None:
-        given[name] = Column(table.frame.get_column(name), "id", "named as `id_column`")
+        given[name] = Column(table.column(name), "id", "named as `id_column`")
     if (name := choices.truth_column) is not None:
-        given[name] = Column(table.frame.get_column(name), "truth", "named as `truth_column`")
+        given[name] = Column(table.column(name), "truth", "named as `truth_column`")
     for name in choices.describe or ():
-        given.setdefault(name, Column(table.frame.get_column(name), "described", "named in `describe`"))
+        given.setdefault(name, Column(table.column(name), "described", "named in `describe`"))
     wanted = dict.fromkeys(choices.columns or ())
     for name in table.index:
         if name not in wanted and name not in choices.column_options:
-            given.setdefault(name, Column(table.frame.get_column(name), "id", "the file marks it as the rows' names"))
+            given.setdefault(name, Column(table.column(name), "id", "the file marks it as the rows' names"))
     others = [name for name in table.names if name not in given and name not in wanted]
-    columns = read_roles(table, [*wanted, *others], set(wanted), choices)
+    columns = read_roles(table, [*wanted, *others], set(wanted), choices, kept)
     if choices.columns is not None:
         columns[len(wanted) :] = [
             column if column.role == "id" else Column(column.cells, "unused", "not in `columns`")
@@ -42,11 +44,16 @@ def examine(table: Table, choices: Choices, *, automatic: bool = True) -> list[C
     return [*refined(columns, choices, automatic), *given.values()]
 
 
-def read_roles(table: Table, names: list[str], chosen: set[str], choices: Choices) -> list[Column]:
+def read_roles(
+    table: Table, names: list[str], chosen: set[str], choices: Choices, kept: Kept | None = None
+) -> list[Column]:
     """The named columns, each by itself. Those that are `chosen` become features unless they are constant."""
-    columns = map_columns(
-        lambda name: role_of(table.frame.get_column(name), name in chosen, choices.options(name)), names, table.count
-    )
+
+    def read(name: str) -> Column:
+        column = role_of(table.column(name), name in chosen, choices.options(name))
+        return kept(column) if kept else column
+
+    columns = map_columns(read, names, table.count)
     readings = [column.reading for column in columns if column.reading]
     settled = iter(settle(readings, [None] * len(readings), table))
     return [replace(column, reading=next(settled)) if column.reading else column for column in columns]

@@ -17,7 +17,7 @@ from ..encoding import MAX_CATEGORIES, MAX_LEVELS, MISSING_CATEGORY, ColumnRole,
 from ..lazy import pl
 from ..readers.cells import BLANKS, as_text, category_key
 from ..readers.columns import Reading, ValueType, guess_type
-from ..readers.texts import filled_texts, sample_of
+from ..readers.texts import counted, filled_texts, is_text, sample_of
 from ..table import quoted
 from . import identifiers, units
 from .blanks import Codes, blanked, read_without
@@ -89,15 +89,14 @@ def with_order(column: Column) -> Column:
     if isinstance(dtype := column.cells.dtype, pl.Enum):
         levels = {category_key(level): level for level in dtype.categories if category_key(level)}
         return _ordered(column, list(levels.values())) if 1 < len(levels) <= MAX_LEVELS else column
-    counted = filled_texts(column.cells).rename("text").value_counts()
-    if counted.height > _MOST_COMPARED:
+    if (texts := counted(column.cells)).height > _MOST_COMPARED:
         return column
-    values = [spelling for key, spelling in _categories(counted)[1].items() if key]
+    values = [spelling for key, spelling in _categories(texts)[1].items() if key]
     # Bare numbers that are categories are codes.
     if len(values) > MAX_CATEGORIES or all(map(str.isdigit, values)) or not (order := order_of(values)):
         return column
     no_answers = {category_key(answer) for answer in order.no_answers}
-    spellings = sorted({text.strip() for text in counted["text"] if category_key(text) in no_answers})
+    spellings = sorted({text.strip() for text in texts["text"] if category_key(text) in no_answers})
     column = replace(
         column, cells=blanked(column.cells, spellings), missing_values=(*column.missing_values, *spellings)
     )
@@ -111,18 +110,18 @@ def _ordered(column: Column, levels: list[str]) -> Column:
 
 def commonest_categories(cells: pl.Series) -> list[str]:
     """The categories that get an indicator, commonest first, each in its commonest spelling."""
-    counts, spellings = _categories(filled_texts(cells).rename("text").value_counts())
+    counts, spellings = _categories(counted(cells))
     # Beside EU and APAC, NA is a place.
     if spellings.get("") != "NA" or not all(len(text) <= 5 and text.isupper() for text in spellings.values()):
         spellings[""] = MISSING_CATEGORY
     return [spellings[key] for key in sorted(counts, key=lambda key: (-counts[key], key))[:MAX_CATEGORIES]]
 
 
-def _categories(counted: pl.DataFrame) -> tuple[Counter[str], dict[str, str]]:
+def _categories(texts: pl.DataFrame) -> tuple[Counter[str], dict[str, str]]:
     """From the count of each text, the count and the commonest spelling of each category."""
     counts: Counter[str] = Counter()
     spellings: dict[str, str] = {}
-    for text, count in sorted(counted.rows(), key=lambda row: (-row[1], row[0])):
+    for text, count in sorted(texts.rows(), key=lambda row: (-row[1], row[0])):
         key = category_key(text)
         counts[key] += count
         spellings.setdefault(key, text.strip())
@@ -154,7 +153,7 @@ def _recognised(cells: pl.Series, chosen: bool, codes: Codes) -> Column:
         return _as_text(cells, chosen)  # A third answer, or a box that is ticked or left empty.
     if not len(unreadable):
         return as_values(cells, reading)
-    few = len(unreadable) <= max(3, len(present) / 20) or cells.dtype != pl.String
+    few = len(unreadable) <= max(3, len(present) / 20) or not is_text(cells)
     if few or (chosen and cells.n_unique() > MAX_CATEGORIES):
         return Column(cells, value_type, f"{value_type}s", reading)  # Using it is an error that names the cell.
     message = f"Column {quoted(cells.name)} mixes {value_type}s with {len(unreadable):,} other cells, the first in "
@@ -197,15 +196,17 @@ def as_values(cells: pl.Series, reading: Reading, *, may_be_boolean: bool = True
 
 def _category_sizes(cells: pl.Series) -> NDArray[np.int64]:
     """How many filled cells each distinct value has, largest first."""
-    texts = filled_texts(cells).rename("text")
-    if texts.head(_MANY_ROWS).n_unique() > _MOST_COMPARED:  # Counting hashes is five times as quick.
-        hashes = np.sort(texts.hash().to_numpy()[~texts.is_in(list(BLANKS)).to_numpy()])
-        ends = np.flatnonzero(hashes[1:] != hashes[:-1])
-        return np.sort(np.diff(ends, prepend=-1, append=len(hashes) - 1))[::-1]
-    counted = texts.value_counts()
-    if counted.height > _MOST_COMPARED:
-        return counted.filter(~pl.col("text").is_in(list(BLANKS)))["count"].sort(descending=True).to_numpy()
-    return np.array([count for key, count in _categories(counted)[0].most_common() if key], dtype=np.int64)
+    if cells.head(_MANY_ROWS).n_unique() > _MOST_COMPARED:  # Counting hashes is five times as quick.
+        texts = filled_texts(cells)
+        hashes = texts.hash().to_numpy()[~texts.is_in(list(BLANKS)).to_numpy()]
+        hashes.sort()
+        repeats = hashes[1:][hashes[1:] == hashes[:-1]]
+        sizes, further = np.ones(len(hashes) - len(repeats), np.int64), np.unique(repeats, return_counts=True)[1]
+        sizes[: len(further)] += np.sort(further)[::-1]
+        return sizes
+    if (counts := counted(cells)).height > _MOST_COMPARED:
+        return counts.filter(~pl.col("text").is_in(list(BLANKS)))["count"].sort(descending=True).to_numpy()
+    return np.array([count for key, count in _categories(counts)[0].most_common() if key], dtype=np.int64)
 
 
 def _as_label(cells: pl.Series, label: identifiers.Label, repeating_role: Role) -> Column:

@@ -12,6 +12,7 @@ BLANKS = frozenset(
     {"", "-", "--", "\u2013", "\u2014", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "missing"}
 )
 """Missing in any column. In lower case, as are all the words here."""
+BLANK = rf"(?i)^\s*(?:(?:{'|'.join(map(re.escape, sorted(BLANKS - {''})))})\s*)?$"
 
 NO_VALUE = BLANKS | {"none", "nil", "unknown", "n.a.", "nat", "-nan", "+nan", ".", "..", "...", "\u2026", ":"}
 NO_VALUE |= {"0000-00-00", "0000-00-00 00:00:00"}

@@ -16,7 +16,7 @@ from softedge_engine.errors import InvalidInput, Notice
 from ..lazy import pl
 from ..table import Table, cell_error, quoted
 from . import cells as one
-from .texts import Mask, filled_texts, first_matches, map_cells, map_distinct, matching, sample_of, seconds_of
+from .texts import Mask, filled_texts, first_matches, is_text, map_cells, map_distinct, matching, sample_of, seconds_of
 
 ValueType = Literal["number", "boolean", "date"]
 Values = NDArray[np.float64]
@@ -28,7 +28,8 @@ READERS: dict[ValueType, Callable[[str, bool], float]] = {
 }
 # Only a cell with one of these reads differently in the two notations.
 _TELLING = {"number": re.compile("[.,]"), "date": re.compile(rf"^\s*{one.NUMERIC_DATE}")}
-_ISO_MOMENT = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-5][0-9]:[0-9]{2}(\.[0-9]+)?Z?$"
+_ISO_LENGTH = len("YYYY-MM-DD hh:mm:ss")
+_ISO_MOMENT = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-5][0-9]:[0-5][0-9](\.[0-9]+)?Z?$"
 
 
 class Reading(NamedTuple):
@@ -68,7 +69,7 @@ class Reading(NamedTuple):
         if (unreadable := np.isinf(self.values)).any():
             noun = "finite number" if self.type == "number" else self.type
             row = int(unreadable.argmax())
-            cell = str(self.values[row]) if self.texts is None else self.texts[row]
+            cell = str(self.values[row]) if self.texts is None else filled_texts(self.texts)[row]
             raise cell_error(row, name, f"is not a {noun}: {quoted(cell)}. Correct or empty the cell, {advice}")
         if self.alternative is not None:
             row = int((np.abs(self.values - self.alternative) > 0).argmax())
@@ -93,7 +94,7 @@ def as_durations(texts: pl.Series) -> pl.Series:
 
 def guess_type(cells: pl.Series) -> ValueType | None:
     """The type that at least half of the filled cells have, if there is one."""
-    if cells.dtype != pl.String:
+    if not is_text(cells):
         return _native_type(cells)
     texts = sample_of(cells)
     words = {text.strip().lower() for text in texts}
@@ -116,14 +117,14 @@ def read_column(cells: pl.Series, value_type: ValueType) -> Reading:
         cells = seconds_of(cells)
     if native == value_type:
         return Reading(value_type, cells.cast(pl.Float64).to_numpy())
-    texts = filled_texts(cells)
     if value_type == "boolean":
-        return Reading("boolean", map_distinct(texts, one.read_boolean), texts=texts)
+        return Reading("boolean", map_distinct(cells, one.read_boolean), texts=cells)
+    texts = filled_texts(cells)
     sample = sample_of(texts)
     if value_type == "date":
-        return Reading("date", *_in_best_notation(partial(_dates, texts), texts, "date", sample), sample, texts=texts)
+        return Reading("date", *_in_best_notation(partial(_dates, texts), texts, "date", sample), sample, texts=cells)
     if "".join(sample).isdigit() and not (whole := texts.cast(pl.Int64, strict=False)).has_nulls():
-        return Reading("number", whole.cast(pl.Float64).to_numpy(), sample=sample, texts=texts)  # In any notation.
+        return Reading("number", whole.cast(pl.Float64).to_numpy(), sample=sample, texts=cells)  # In any notation.
     numbers = texts.cast(pl.Float64, strict=False)
     currencies, percent = frozenset[str](), None
     if numbers.has_nulls():  # A cell that Polars can cast has no sign beside its digits.
@@ -131,7 +132,7 @@ def read_column(cells: pl.Series, value_type: ValueType) -> Reading:
             currencies = one.currencies(" ".join(first_matches(texts, one.CURRENCY)))
         percent = signed if (signed := matching(texts, "%")).any() else None
     best = _in_best_notation(partial(_numbers, texts, numbers), texts, "number", sample)
-    return Reading("number", *best, sample, currencies, percent, texts=texts)
+    return Reading("number", *best, sample, currencies, percent, texts=cells)
 
 
 def _in_best_notation(
@@ -220,7 +221,7 @@ def _with_commas(texts: pl.Series) -> Values:
 
 
 def _completed(texts: pl.Series, numbers: pl.Series, decimal_comma: bool) -> Values:
-    values = numbers.to_numpy(writable=True)
+    values = numbers.to_numpy(writable=numbers.has_nulls())
     if numbers.has_nulls():
         others, read = np.isnan(values), partial(one.read_number, decimal_comma=decimal_comma)
         texts = texts if others.all() else texts.filter(others)
@@ -255,18 +256,20 @@ def _many_dates(texts: pl.Series, day_first: bool) -> Values:
     is_iso = texts.str.contains(_ISO_MOMENT)
     if not is_iso.any():
         return _days_and_clocks(texts, day_first)
-    values = np.where(is_iso.to_numpy(), _iso_moments(texts), np.nan)
+    mark = texts.filter(is_iso)[0][len("YYYY-MM-DD")]
+    values = np.where(is_iso.to_numpy(), _iso_moments(texts, mark), np.nan)
     if (others := np.isnan(values)).any():
         values[others] = _days_and_clocks(texts.filter(others), day_first)
     return values
 
 
-def _iso_moments(texts: pl.Series) -> Values:
-    """NaN for a day that does not exist. The arithmetic is that of `read_date`, to give the same last digit."""
-    minutes = texts.str.slice(0, 16).str.replace("T", " ", literal=True)
-    moments = minutes.str.to_datetime("%Y-%m-%d %H:%M", strict=False, cache=False)
+def _iso_moments(texts: pl.Series, mark: str) -> Values:
+    """NaN unless a cell is written with the `mark`, and its day exists. The arithmetic is that of `read_date`."""
+    moments = texts.str.slice(0, _ISO_LENGTH).str.to_datetime(f"%Y-%m-%d{mark}%H:%M:%S", strict=False, cache=False)
     days, seconds = np.divmod(moments.dt.epoch("s").fill_null(0).to_numpy(), one.SECONDS_PER_DAY)
-    seconds = seconds + texts.str.slice(17).str.strip_suffix("Z").cast(pl.Float64, strict=False).to_numpy()
+    if (texts.str.len_bytes() > _ISO_LENGTH + len("Z")).any():
+        exact = texts.str.slice(_ISO_LENGTH - 2).str.strip_suffix("Z").cast(pl.Float64, strict=False).to_numpy()
+        seconds = seconds // 60 * 60 + exact
     return np.where(moments.is_null().to_numpy(), np.nan, days + seconds / one.SECONDS_PER_DAY)
 
 

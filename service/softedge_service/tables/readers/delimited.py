@@ -8,6 +8,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, takewhile
+from typing import BinaryIO
+
+import numpy as np
 
 from softedge_engine.errors import InvalidInput
 from softedge_engine.progress import report
@@ -19,11 +22,15 @@ from .headers import has_values
 from .layout import HEAD_ROWS, find_top, table_from_sheet
 from .options import ReadOptions
 from .separators import SPACES, find_separator
+from .text import rewound
+from .texts import packed
 
 _HEAD_BYTES = 1 << 20
 """The start of a file that shows its separator, titles and header."""
 _FEWEST_HEAD_LINES = 4
 """Even when lines are very long: a header, and rows to compare it with."""
+_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN = 1 << 21, 1 << 14
+"""Read at a time, so that the file is never held beside its cells. Each column of a block has a fixed cost."""
 _END_BYTES = 100
 """Looked at for blank lines at the end."""
 _BATCH_CELLS = 1 << 18
@@ -36,15 +43,15 @@ _ADVICE = "Give every row the same number of cells, and quote any cell that hold
 _ADVICE += "If the table starts further down, set `skip_rows`."
 
 
-def read_delimited(text: bytes, options: ReadOptions) -> Table:
+def read_delimited(text: BinaryIO, options: ReadOptions) -> Table:
     """Read a table in UTF-8, whatever its separator, line ends and surroundings."""
-    if b"\r\n" not in text[:_HEAD_BYTES] and b"\r" in text[:_HEAD_BYTES]:
-        text = text.replace(b"\r", b"\n")
+    if b"\r" in (start := text.read(_HEAD_BYTES)) and b"\r\n" not in start:
+        text = io.BytesIO(rewound(text).read().replace(b"\r", b"\n"))
     skipped = options.skip_rows or 0
     first_lines = _first_lines(text, skipped)
     separator = find_separator("".join(first_lines))
     if separator == SPACES:
-        text = text.replace(b"\t", b" ")
+        text = io.BytesIO(rewound(text).read().replace(b"\t", b" "))
     numbered = _head(text, separator, skipped, len(first_lines))
     check_width(max((len(row) for _, row in numbered), default=0))
     head = _uncommented([row for _, row in numbered], first_lines, separator)
@@ -62,29 +69,58 @@ def read_delimited(text: bytes, options: ReadOptions) -> Table:
     return replace(table_from_sheet(body, top), semicolons=separator == ";")
 
 
-def regular_sheet(text: bytes, separator: str, width: int, skipped: int = 0) -> pl.DataFrame | None:
+def regular_sheet(text: BinaryIO, separator: str, width: int, skipped: int = 0) -> pl.DataFrame | None:
     """Polars' reading, provided that every row has `width` cells and every quote is where it belongs."""
+    sheets: list[pl.DataFrame] = []
+    size = max(_BLOCK_BYTES, width * _BLOCK_BYTES_PER_COLUMN)
+    for block in _blocks(text, skipped, size):
+        report()
+        if (sheet := _regular_block(block, separator, width)) is None:
+            return None
+        sheets.append(sheet.cast(sheets[0].schema) if sheets else packed(sheet) if len(block) > size else sheet)
+    return pl.concat(sheets) if sheets else None
+
+
+def _blocks(text: BinaryIO, skipped: int, size: int) -> Iterator[bytes]:
+    """Whole rows. Only the last block may end inside quotes or in a blank line."""
+    for _ in islice(rewound(text), skipped):
+        pass
+    while (parts := [text.read(size)])[0]:
+        quotes = _count(parts[0], '"')
+        for line in text:
+            parts.append(line)
+            quotes += line.count(b'"')
+            if quotes % 2 == 0 and not line.isspace():
+                break
+        yield b"".join(parts)
+
+
+def _count(text: bytes, mark: str) -> int:
+    """Several times as quick as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(mark)))
+
+
+def _regular_block(text: bytes, separator: str, width: int) -> pl.DataFrame | None:
     # In a table of one column, only "" is an empty cell, and a line with nothing on it is a blank line.
     cells = pl.all().str.strip_chars()
     cells = cells.fill_null("") if width > 1 else pl.when(~pl.all().str.contains(r"^\s+$")).then(cells)
     try:
-        scan = pl.scan_csv(text, has_header=False, separator=separator, schema=_schema(width), skip_lines=skipped)
+        scan = pl.scan_csv(text, has_header=False, separator=separator, schema=_schema(width))
         sheet = scan.select(cells).collect(engine="streaming")  # Stripped as they are read, cells are held only once.
     except (pl.exceptions.PolarsError, OSError):  # It takes a text that starts with x^ for compressed.
         return None
-    if text.endswith(b"\x1a") or (b'"' in text and _has_spaces_before_a_quote(scan, sheet)):
+    if text.endswith(b"\x1a") or _has_spaces_before_a_quote(text, scan):
         return None
     # Polars fills up a short row in silence, so only the separators can tell it from one that ends in an empty cell.
     if (sheet.to_series(width - 1) == "").any():
-        start = sum(map(len, islice(io.BytesIO(text), skipped)))
         blank_end = sum(1 for _ in takewhile(lambda line: not line, reversed(text[-_END_BYTES:].splitlines())))
         quoted = _count_in_cells(separator, scan if separator.isspace() else sheet.lazy()) if b'"' in text else 0
-        if text.count(separator.encode(), start) - quoted != (sheet.height - blank_end) * (width - 1):
+        if _count(text, separator) - quoted != (sheet.height - blank_end) * (width - 1):
             return None
     return sheet
 
 
-def irregular_sheet(text: bytes, separator: str, width: int, skipped: int = 0, padded: bool = False) -> pl.DataFrame:
+def irregular_sheet(text: BinaryIO, separator: str, width: int, skipped: int = 0, padded: bool = False) -> pl.DataFrame:
     """Read row by row, allowing empty lines, spaces before quotes and notes at the end, and naming a ragged line."""
     rows = _even_rows(text, separator, width, skipped, padded)
     batches = [pl.DataFrame(schema=_schema(width))]
@@ -98,11 +134,11 @@ def _schema(width: int) -> dict[str, type[pl.String]]:
     return dict.fromkeys(map(str, range(width)), pl.String)
 
 
-def _first_lines(text: bytes, skipped: int) -> list[str]:
+def _first_lines(text: BinaryIO, skipped: int) -> list[str]:
     """The first whole lines, fewer where they are long. Blank lines and comments come along, but do not count."""
     lines: list[str] = []
     size = filled = 0
-    for line in islice(io.BytesIO(text), skipped, None):
+    for line in islice(rewound(text), skipped, None):
         lines.append(line.decode())
         size, filled = size + len(line), filled + (not line.isspace() and not line.startswith(b"# "))
         if filled >= HEAD_ROWS or (size > _HEAD_BYTES and len(lines) >= _FEWEST_HEAD_LINES):
@@ -110,10 +146,11 @@ def _first_lines(text: bytes, skipped: int) -> list[str]:
     return lines
 
 
-def _rows(text: bytes, separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
+def _rows(text: BinaryIO, separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:
     """Each row with the number of lines above it."""
     csv.field_size_limit(_LONGEST_CELL)
-    lines = map(bytes.decode, islice(io.BytesIO(text), skipped, None))
+    # DOS ends a file with this mark.
+    lines = filter(None, (line.rstrip(b"\x1a").decode() for line in islice(rewound(text), skipped, None)))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     line = skipped
     try:
@@ -125,7 +162,7 @@ def _rows(text: bytes, separator: str, skipped: int) -> Iterator[tuple[int, list
         raise InvalidInput(message) from error
 
 
-def _head(text: bytes, separator: str, skipped: int, count: int) -> list[tuple[int, list[str]]]:
+def _head(text: BinaryIO, separator: str, skipped: int, count: int) -> list[tuple[int, list[str]]]:
     rows = islice(_rows(text, separator, skipped), count)
     return [(line, [cell.strip() for cell in row]) for line, row in rows]
 
@@ -164,8 +201,9 @@ def _are_distinct(rows: list[list[str]]) -> bool:
     return len({row[0] for row in rows}) == len(rows) > 1
 
 
-def _has_spaces_before_a_quote(scan: pl.LazyFrame, stripped: pl.DataFrame) -> bool:
-    if not any(cells.str.starts_with('"').any() for cells in stripped):
+def _has_spaces_before_a_quote(text: bytes, scan: pl.LazyFrame) -> bool:
+    codes = np.frombuffer(text, np.uint8)
+    if not (codes[np.flatnonzero(codes == ord('"')) - 1] == ord(" ")).any():
         return False
     return bool(scan.select(pl.any_horizontal(pl.all().str.contains('^ +"').any())).collect(engine="streaming").item())
 
@@ -176,10 +214,12 @@ def _count_in_cells(mark: str, cells: pl.LazyFrame) -> int:
     )
 
 
-def _even_rows(text: bytes, separator: str, width: int, skipped: int, padded: bool) -> Iterator[list[str] | list[None]]:
+def _even_rows(
+    text: BinaryIO, separator: str, width: int, skipped: int, padded: bool
+) -> Iterator[list[str] | list[None]]:
     note: InvalidInput | None = None
     after_blank = False
-    for line, row in _rows(text.rstrip(b"\x1a"), separator, skipped):
+    for line, row in _rows(text, separator, skipped):
         is_empty = not "".join(row).strip()
         if len(row) != width and (is_empty or (len(row) == 1 and re.fullmatch("[-+=`]{3,}", row[0]))):
             if not after_blank:

@@ -71,7 +71,7 @@ def table_from_sheet(body: pl.DataFrame, top: Top) -> Table:
         subheaders += 1
     body, notes = _records(body.slice(subheaders), top.titles + subheaders > 0)
     header = top.header or [""] * body.width
-    used = [(name, cells) for name, cells in zip(header, body, strict=True) if name or (cells != "").any()]
+    used = [(name, cells) for name, cells in zip(header, body, strict=True) if name or not _is_empty(cells).all()]
     names = [name if top.header else f"column_{position}" for position, (name, _) in enumerate(used, 1)]
     table = Table(named_frame(names, [cells for _, cells in used]), notices=top.notices)
     if top.titles + subheaders or notes:
@@ -135,10 +135,14 @@ def _records(body: pl.DataFrame, titled: bool) -> tuple[pl.DataFrame, int]:
 def _empty_rows(body: pl.DataFrame) -> NDArray[np.bool_]:
     empty = np.ones(body.height, dtype=bool)
     for cells in body:
-        empty &= (cells == "").to_numpy()
+        empty &= _is_empty(cells)
         if not empty.any():
             break
     return empty
+
+
+def _is_empty(cells: pl.Series) -> NDArray[np.bool_]:
+    return (cells.cast(pl.String) == "").to_numpy()
 
 
 def _names_rows(cells: pl.Series) -> bool:

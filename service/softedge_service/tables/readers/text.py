@@ -1,6 +1,9 @@
 """Bytes as text."""
 
 import codecs
+import io
+from functools import partial
+from typing import BinaryIO
 
 from softedge_engine.errors import InvalidInput, Notice
 
@@ -10,22 +13,23 @@ from ..table import quoted
 _DETECTED = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp932", "gb18030"]
 _NOT_FOR_FILES = ("punycode", "idna", "unicode-escape", "raw-unicode-escape")
 """Python's own codecs, of which some take quadratic time."""
-_BYTE_ORDER_MARK = "\ufeff"
 _CHUNK = 1 << 18
 """Decoded at a time, so that no second copy of the file is held."""
 
 
-def in_utf8(content: bytes, encoding: str | None) -> tuple[bytes, Notice | None]:
-    """The text in UTF-8, and a warning if its encoding was a guess."""
-    if not encoding and _is_utf8(content):
-        return content.removeprefix(codecs.BOM_UTF8), None
+def in_utf8(file: BinaryIO, encoding: str | None) -> tuple[BinaryIO, Notice | None]:
+    """The text in UTF-8, which mostly is the file itself, and a warning if its encoding was a guess."""
+    if not encoding and _is_utf8(rewound(file)):
+        return rewound(file), None
     import chardet
 
+    file.seek(0)
+    content = file.read()
     name = encoding or chardet.detect(content, max_bytes=len(content), include_encodings=_DETECTED)["encoding"]
     try:
         if encoding and codecs.lookup(encoding).name in _NOT_FOR_FILES:
             raise LookupError(encoding)
-        text = content.decode(name or "utf-8").removeprefix(_BYTE_ORDER_MARK).encode()
+        text = rewound(io.BytesIO(content.decode(name or "utf-8").encode()))
     except (LookupError, ValueError) as error:
         known = isinstance(error, UnicodeError)
         fault = "The file is not text in the encoding" if known else "There is no encoding"
@@ -37,9 +41,17 @@ def in_utf8(content: bytes, encoding: str | None) -> tuple[bytes, Notice | None]
     return text, Notice("encoding_assumed", message)
 
 
-def _is_utf8(content: bytes) -> bool:
+def rewound(text: BinaryIO) -> BinaryIO:
+    """At its start, which is after any byte order mark."""
+    text.seek(0)
+    if text.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
+        text.seek(0)
+    return text
+
+
+def _is_utf8(file: BinaryIO) -> bool:
     """A chunk at a time, since the whole text would take up to four times its bytes. Zeros are a sign of UTF-16."""
-    chunks = (content[start : start + _CHUNK] for start in range(0, len(content), _CHUNK))
+    chunks = iter(partial(file.read, _CHUNK), b"")
     try:
         return not any("\0" in text for text in codecs.iterdecode(chunks, "utf-8"))
     except UnicodeDecodeError:

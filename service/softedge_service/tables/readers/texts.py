@@ -1,12 +1,14 @@
 """Columns as text, and what is asked of all their cells at once.
 
 A Polars expression costs about 0.1 ms however short its column is, so a short column is handed to Python as a list.
+A long column of few values is held packed, as codes, and is asked through those values.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,21 @@ _FEW_VALUES = 200
 """Python reads this many amounts or dates in the time of the dozen expressions that would."""
 _SLICE_ROWS = 1 << 16
 """Bounds the temporary copies of a long column."""
+_ROWS_PER_PACKED_VALUE = 20
+"""With rarer values, looking each cell up costs more time than its code saves."""
+_PACKED = "softedge.text"
+"""The namespace of packed text, also in stored tables. Unlike a file's own categories, it says nothing of a role."""
+
+
+def packed(sheet: pl.DataFrame) -> pl.DataFrame:
+    """With codes for each column of text that repeats itself. A cell then takes 4 bytes instead of 16."""
+    codes = pl.Categorical(pl.Categories.random(_PACKED))
+    return sheet.cast({own.name: codes for own in sheet if own.n_unique() * _ROWS_PER_PACKED_VALUE <= len(own)})
+
+
+def is_text(cells: pl.Series) -> bool:
+    dtype = cells.dtype
+    return dtype == pl.String or (isinstance(dtype, pl.Categorical) and dtype.categories.namespace() == _PACKED)
 
 
 def seconds_of(cells: pl.Series) -> pl.Series:
@@ -60,29 +77,42 @@ def _filled(cells: pl.Series) -> list[str]:
     return [text for text in as_texts(cells).to_list() if text and text.strip().lower() not in NO_VALUE]
 
 
-def matching(texts: pl.Series, pattern: str) -> Mask:
-    """Which cells hold the pattern. Here and below, `texts` has no nulls."""
+def counted(cells: pl.Series) -> pl.DataFrame:
+    """Each `text` with its `count`."""
+    if not _has_codes(cells):
+        return filled_texts(cells).rename("text").value_counts()
+    return cells.rename("text").value_counts().cast({"text": pl.String})
+
+
+def matching(cells: pl.Series, pattern: str) -> Mask:
+    """Which cells hold the pattern. A null counts as an empty text."""
+    if _has_codes(cells):
+        return _by_codes(cells, partial(matching, pattern=pattern))
+    texts = filled_texts(cells)
     if len(texts) > _SHORT:
         return texts.str.contains(pattern).to_numpy()
     return np.array(list(map(bool, map(re.compile(pattern).search, texts.to_list()))), dtype=bool)
 
 
 def first_matches(texts: pl.Series, pattern: str) -> set[str]:
-    """What the pattern finds first in any cell."""
+    """What the pattern finds first in any of the texts."""
     if len(texts) > _SHORT:
         return set(texts.str.extract(pattern, 0).unique().drop_nulls())
     return {match[0] for match in map(re.compile(pattern).search, texts.to_list()) if match}
 
 
-def map_distinct(texts: pl.Series, read: Callable[[str], Any]) -> NDArray[Any]:
+def map_distinct(cells: pl.Series, read: Callable[[str], Any]) -> NDArray[Any]:
     """Apply `read` to a column, calling it once for each distinct cell."""
+    if _has_codes(cells):
+        return _by_codes(cells, partial(map_distinct, read=read))
+    texts = filled_texts(cells)
     if len(texts) > _SHORT:
         distinct = texts.unique()
         places = texts.cast(pl.Enum(distinct)).to_physical().to_numpy()
         return np.array(list(map(read, distinct.to_list()))).take(places)
-    cells = texts.to_list()
-    values = {text: read(text) for text in set(cells)}
-    return np.array([values[text] for text in cells])
+    listed = texts.to_list()
+    values = {text: read(text) for text in set(listed)}
+    return np.array([values[text] for text in listed])
 
 
 def map_cells(
@@ -95,14 +125,13 @@ def map_cells(
     return np.concatenate(list(map(read_many, slices)))
 
 
-def is_among(cells: pl.Series, words: Collection[str]) -> Mask:
-    """Which cells are one of the lower-case `words`, whatever their own letter case and the spaces around them."""
-    longest = max(map(len, words))
+def _has_codes(cells: pl.Series) -> bool:
+    return len(cells) > _SHORT and isinstance(cells.dtype, pl.Categorical | pl.Enum) and not cells.has_nulls()
 
-    def among(texts: pl.Series) -> Mask:
-        texts = texts.str.strip_chars()
-        found = (texts.str.len_chars() <= longest).to_numpy(writable=True)  # Lower case costs time.
-        found[found] = texts.filter(found).str.to_lowercase().is_in(list(words)).to_numpy()
-        return found
 
-    return map_cells(filled_texts(cells), lambda text: text.strip().lower() in words, among)
+def _by_codes(cells: pl.Series, ask: Callable[[pl.Series], NDArray[Any]]) -> NDArray[Any]:
+    distinct = cells.unique()
+    answers, codes = ask(distinct.cast(pl.String)), distinct.to_physical().to_numpy()
+    by_code = np.zeros(int(codes.max()) + 1, answers.dtype)
+    by_code[codes] = answers
+    return np.asarray(by_code[cells.to_physical().to_numpy()])

@@ -97,7 +97,7 @@ def _summed_columns(body: pl.DataFrame, rows: NDArray[np.intp]) -> list[_Numbers
 
 def _subtotals(body: pl.DataFrame, numbers: list[_Numbers]) -> NDArray[np.intp]:
     """Labelled rows, if two or more of them, and most, each hold the sum of the rows since the one before."""
-    has_label = pl.all().str.contains_any(_SUBTOTAL, ascii_case_insensitive=True)
+    has_label = pl.all().cast(pl.String).str.contains_any(_SUBTOTAL, ascii_case_insensitive=True)
     labelled = body[:, :_LABEL_COLUMNS].select(pl.any_horizontal(has_label))
     rows = np.flatnonzero(labelled.to_series().to_numpy())
     if not 2 <= len(rows) <= body.height / 2:
@@ -124,7 +124,11 @@ def _is_labelled_total(body: pl.DataFrame, row: int, position: int) -> bool:
     """The row has only its label in words, and that label is on no other row. A firm may be called Total."""
     cells = body.row(row)
     label = cells[position]
-    if not _TOTAL.fullmatch(label) or sum(map(is_word, cells)) > 1 or int((body[:, position] == label).sum()) > 1:
+    if (
+        not _TOTAL.fullmatch(label)
+        or sum(map(is_word, cells)) > 1
+        or (body[:, position].cast(pl.String) == label).sum() > 1
+    ):
         return False
     return len(label.split()) == 1 or "total" in label.lower().split()[-1] or "(" in label
 

@@ -7,9 +7,10 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from softedge_service.tables.readers.cells import CURRENCY, category_key, read_date, read_number
+from softedge_service.tables.inference.blanks import blanked
+from softedge_service.tables.readers.cells import BLANK, CURRENCY, category_key, read_date, read_number
 from softedge_service.tables.readers.columns import read_column
-from softedge_service.tables.readers.texts import first_matches, is_among, map_distinct, matching
+from softedge_service.tables.readers.texts import counted, first_matches, map_distinct, matching
 
 LENGTHS = (2, 300, 1200)
 """Of columns that are read cell by cell, with expressions, and with nothing but expressions."""
@@ -126,13 +127,16 @@ def test_whole_numbers_read_as_their_cells_do_whatever_follows_the_sample(last):
 
 
 @pytest.mark.parametrize("length", LENGTHS)
-def test_short_and_long_columns_give_the_same_answers(length):
-    cells = [" N/A ", None, "Köln\0", "US$5 €", "a%", *map(str, range(length))]
-    texts = pl.Series([cell or "" for cell in cells])
-    assert np.flatnonzero(is_among(pl.Series(cells), {"n/a", ""})).tolist() == [0, 1]
-    assert np.flatnonzero(matching(texts, "%")).tolist() == [4]
-    assert first_matches(texts, CURRENCY) == {"US$"}
-    assert map_distinct(texts, len).tolist() == list(map(len, texts))
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+@pytest.mark.parametrize("empty", ["", None])
+def test_short_long_and_coded_columns_give_the_same_answers(length, dtype, empty):
+    cells = pl.Series([" N/A ", empty, "Köln\0", "US$5 €", "a%", "\\N", *map(str, range(length))], dtype=dtype)
+    texts = [cell or "" for cell in cells]
+    assert np.flatnonzero(matching(cells, BLANK)).tolist() == [0, 1, 5]
+    assert blanked(cells, ["n/a", 1.0]).to_list() == [None if cell in (" N/A ", "1") else cell for cell in cells]
+    assert first_matches(pl.Series(texts), CURRENCY) == {"US$"}
+    assert map_distinct(cells, len).tolist() == list(map(len, texts))
+    assert dict(counted(cells).rows()) == dict.fromkeys(texts, 1)
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)

@@ -1,6 +1,7 @@
 import csv
 import io
 from datetime import date
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from softedge_engine.errors import InvalidInput
 from softedge_service.tables import fit_encoding, table_from_records
+from softedge_service.tables.readers import delimited
 from softedge_service.tables.readers.delimited import irregular_sheet, regular_sheet
 
 
@@ -195,14 +197,16 @@ def test_another_code_page_gives_the_same_features_and_a_warning(read):
 
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(
-    st.lists(st.lists(st.sampled_from(["a", '"', '""', '"a,\n"', " ", "1", "\r"]), max_size=3), min_size=2, max_size=6)
+    st.lists(st.lists(st.sampled_from(["a", '"', '""', '"a,\n"', " ", "1", "\r"]), max_size=3), min_size=2, max_size=8),
+    st.sampled_from([1, 5, 1000]),
 )
-def test_the_fast_reader_agrees_with_the_row_by_row_one(pieces):
+def test_the_fast_reader_agrees_with_the_row_by_row_one(pieces, block_bytes):
     cells = ["".join(piece) for piece in pieces]
     text = b"x,y\n" + "\n".join(",".join(cells[start : start + 2]) for start in range(0, len(cells), 2)).encode()
-    fast = regular_sheet(text, ",", 2)
+    with patch.multiple(delimited, _BLOCK_BYTES=block_bytes, _BLOCK_BYTES_PER_COLUMN=0):
+        fast = regular_sheet(io.BytesIO(text), ",", 2)
     try:
-        slow = irregular_sheet(text, ",", 2)
+        slow = irregular_sheet(io.BytesIO(text), ",", 2)
     except InvalidInput:
         return
 

@@ -1,0 +1,67 @@
+"""A long CSV file is read in blocks, packed, and described from its stored form. None of that may show."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from softedge_engine.errors import InvalidInput
+from softedge_service.tables import ColumnOptions, fit_encoding, load, normalize, source_csv, stored
+from softedge_service.tables.readers import delimited
+
+ROWS = 3000
+HEADER = "store_id,count,active,answer,spend,day,level,zip,notes,,tier"
+
+
+def line(row):
+    cells = [row % 7, row % 30, "yn"[row % 2], ["never", "often", "always", "Don't know", "rarely"][row % 5]]
+    cells += [f'"${1000 + row % 40:,}.50"', f"{row % 28 + 1}/03/2024", -999 if row % 9 == 0 else row % 17]
+    cells += [f"0{row % 50 + 1000}", "" if row % 4 else f'"a ""call"",\nletter {row}"', ""]
+    return ",".join(map(str, [*cells, [" gold", "=basic", "N/A", f"new{row // 2000}"][row % 4]]))
+
+
+LINES = [HEADER, *map(line, range(ROWS))]
+TOTAL = f"Total,{sum(row % 30 for row in range(ROWS))},,,,,,,,,"
+FILES = {
+    "plain": LINES,
+    "title and total": ["Sales", "", *LINES, TOTAL, "", ""],
+    "empty record": [*LINES[:2500], ",,,,,,,,,,", *LINES[2500:]],
+    "blank line": [*LINES[:2500], "", *LINES[2500:]],
+    "unreadable cell": [*LINES, line(1).replace(",1,", ",1x,", 1)],
+    "ragged line": [*LINES[:2500], "1,2", *LINES[2500:]],
+    "one column": ["count", *("" if row % 700 == 5 else str(row % 30).zfill(40) for row in range(ROWS))],
+}
+
+
+def outcome(folder):
+    found = []
+    try:
+        found.append(normalize(folder / "upload", "csv", folder / "stored", max_bytes=10**8))
+        table = load(folder / "stored")
+        found.append(source_csv(table, {"labels": np.zeros(table.count, int)}))
+        for options in ({}, {"count": ColumnOptions(role="category", missing_values=[3])}):
+            fitted = fit_encoding(table, column_options=options)
+            found += [fitted.encoding.model_dump(), fitted.roles, fitted.warnings, fitted.ids, fitted.matrix.tolist()]
+    except InvalidInput as error:
+        found.append(str(error))
+    return found
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_a_long_file_reads_as_a_short_one(kind, tmp_path, monkeypatch):
+    (tmp_path / "upload").write_text("\n".join(FILES[kind]) + "\n")
+    expected = outcome(tmp_path)
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 70_000)
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES_PER_COLUMN", 0)
+    monkeypatch.setattr(stored, "_LEAST_ROWS", 0)
+    monkeypatch.setattr(stored, "_LEAST_ROWS_PER_COLUMN", 0)
+    assert outcome(tmp_path) == expected
+    if kind not in ("blank line", "ragged line"):
+        assert isinstance(load(tmp_path / "stored").frame["count"].dtype, pl.Categorical)
+
+
+def test_stored_packed_text_is_still_read_as_numbers():
+    table = load(Path(__file__).parent / "readers" / "samples" / "stored_packed.parquet")
+    assert isinstance(table.frame["count"].dtype, pl.Categorical)
+    assert fit_encoding(table, scale="none").matrix[:3].tolist() == [[1.5], [2.5], [1.5]]

@@ -7,6 +7,7 @@ from typing import Any
 
 import orjson
 
+import softedge_engine as engine
 from softedge_engine.progress import stage
 from softedge_service import tables
 from softedge_service.capacity import machine_limit
@@ -90,7 +91,9 @@ def media_type(target: Path, types: dict[str, str], *inputs: Path) -> str:
 
 
 def write(output: Path, content: bytes) -> None:
-    if output == STANDARD_OUTPUT:
+    if output == STANDARD_OUTPUT and sys.stdout.isatty():
+        print(*map(engine.printable, content.decode().splitlines()), sep="\n")
+    elif output == STANDARD_OUTPUT:
         sys.stdout.buffer.write(content)
     else:
         output.write_bytes(content)

@@ -14,8 +14,14 @@ import softedge_engine as engine
 from .lazy import pl
 from .table import Source, Table, check_width
 
-_FORMULA = "^(?:[\t\r\n]|\\s*[-=+@\uff0d\uff1d\uff0b\uff20])"
-_NEGATIVE_NUMBER = r"^-[.,]?[0-9][0-9.,]*([eE][-+]?[0-9]+)?%?$"
+_SIGN = "[-=+@\uff0d\uff1d\uff0b\uff20]"
+_UNSEEN = r"\s\p{Cc}\p{Cf}"
+"""Spaces, control characters and byte order marks, which a spreadsheet may skip."""
+_FORMULA = rf"^(?:[\t\r\n]|[{_UNSEEN}]*{_SIGN})"
+_INNER_FORMULA = rf'([;\t\r\n][{_UNSEEN}"]*)({_SIGN})'
+"""A spreadsheet that splits cells at ; or a tab takes no quote for a cell's start, so a line break splits one too."""
+_HARMLESS = r"^-(?:-?|[$€£¥]?[.,]?[0-9][0-9., \u00a0\u202f]*(?:[eE][-+]?[0-9]+)?[%$€£¥]?)$"
+"""Negative amounts, and the dashes of a missing cell."""
 
 
 def results_csv(
@@ -54,8 +60,8 @@ def source_csv(
         words = pl.Series("segment", ["outlier", *names]).gather(results[0].cast(pl.Int64) + 1)
         results.insert(1, words)
     columns: dict[str, pl.Series] = {}
-    for column in (*own, *results):
-        heading = _as_plain_text(pl.Series([column.name]))[0]
+    headings = _as_plain_text(pl.Series([column.name for column in (*own, *results)]))
+    for heading, column in zip(headings, (*own, *results), strict=True):
         while heading in columns:  # The table's own column keeps its name.
             heading += "_"
         columns[heading] = _as_cells(column).rename(heading)
@@ -64,7 +70,7 @@ def source_csv(
 
 def _as_cells(column: pl.Series) -> pl.Series:
     if column.dtype == pl.Duration:
-        return column.dt.to_string("iso")
+        return _as_plain_text(column.dt.to_string("iso"))
     if column.dtype.is_numeric() or column.dtype.is_temporal() or column.dtype == pl.Boolean:
         return column
     return _as_plain_text(column.cast(pl.String))
@@ -85,6 +91,6 @@ def _written(columns: list[pl.Series]) -> bytes:
 
 
 def _as_plain_text(texts: pl.Series) -> pl.Series:
-    """Put an apostrophe before whatever a spreadsheet would run, also where it splits cells at ; or a tab."""
-    runs = (texts.str.contains(_FORMULA) & ~texts.str.contains(_NEGATIVE_NUMBER)).fill_null(False)
-    return ("'" + texts).zip_with(runs, texts).str.replace_all("([;\t]\\s*)([-=+@])", "${1}'${2}")
+    """Put an apostrophe before whatever a spreadsheet would run."""
+    runs = (texts.str.contains(_FORMULA) & ~texts.str.contains(_HARMLESS)).fill_null(False)
+    return ("'" + texts).zip_with(runs, texts).str.replace_all(_INNER_FORMULA, "${1}'${2}")

@@ -28,6 +28,7 @@ FILES = {
     "title and total": ["Sales", "", *LINES, TOTAL, "", ""],
     "empty record": [*LINES[:2500], ",,,,,,,,,,", *LINES[2500:]],
     "blank line": [*LINES[:2500], "", *LINES[2500:]],
+    "note": [*LINES, "", "Source: our own books"],
     "unreadable cell": [*LINES, line(1).replace(",1,", ",1x,", 1)],
     "ragged line": [*LINES[:2500], "1,2", *LINES[2500:]],
     "one column": ["count", *("" if row % 700 == 5 else str(row % 30).zfill(40) for row in range(ROWS))],
@@ -57,7 +58,7 @@ def test_a_long_file_reads_as_a_short_one(kind, tmp_path, monkeypatch):
     monkeypatch.setattr(stored, "_LEAST_ROWS", 0)
     monkeypatch.setattr(stored, "_LEAST_ROWS_PER_COLUMN", 0)
     assert outcome(tmp_path) == expected
-    if kind not in ("blank line", "ragged line"):
+    if kind != "ragged line":
         assert isinstance(load(tmp_path / "stored").frame["count"].dtype, pl.Categorical)
 
 

@@ -63,22 +63,26 @@ def read_delimited(text: BinaryIO, options: ReadOptions) -> Table:
     if top.body >= len(head):
         raise InvalidInput("The table has no rows of data. If its one row is data, set `header` to false.")
     width, skipped = len(head[top.start]), numbered[top.body][0]
-    body = regular_sheet(text, separator, width, skipped)
-    if body is None:
-        body = irregular_sheet(text, separator, width, skipped, is_triangle)
+    body = read_sheet(text, separator, width, skipped, is_triangle)
     return replace(table_from_sheet(body, top), semicolons=separator == ";")
 
 
-def regular_sheet(text: BinaryIO, separator: str, width: int, skipped: int = 0) -> pl.DataFrame | None:
-    """Polars' reading, provided that every row has `width` cells and every quote is where it belongs."""
+def read_sheet(text: BinaryIO, separator: str, width: int, skipped: int = 0, padded: bool = False) -> pl.DataFrame:
+    """By Polars, a block at a time, and from the first block that is irregular, row by row."""
     sheets: list[pl.DataFrame] = []
     size = max(_BLOCK_BYTES, width * _BLOCK_BYTES_PER_COLUMN)
     for block in _blocks(text, skipped, size):
         report()
-        if (sheet := _regular_block(block, separator, width)) is None:
-            return None
-        sheets.append(sheet.cast(sheets[0].schema) if sheets else packed(sheet) if len(block) > size else sheet)
-    return pl.concat(sheets) if sheets else None
+        regular = _regular_sheet(block, separator, width)
+        sheet = irregular_sheet(text, separator, width, skipped, padded) if regular is None else regular
+        if sheets:
+            sheets.append(sheet.cast(sheets[0].schema))
+        else:
+            sheets.append(packed(sheet) if len(block) > size else sheet)
+        if regular is None:
+            break
+        skipped += _count(block, "\n")
+    return pl.concat(sheets)
 
 
 def _blocks(text: BinaryIO, skipped: int, size: int) -> Iterator[bytes]:
@@ -100,7 +104,8 @@ def _count(text: bytes, mark: str) -> int:
     return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(mark)))
 
 
-def _regular_block(text: bytes, separator: str, width: int) -> pl.DataFrame | None:
+def _regular_sheet(text: bytes, separator: str, width: int) -> pl.DataFrame | None:
+    """Polars' reading, provided that every row has `width` cells and every quote is where it belongs."""
     # In a table of one column, only "" is an empty cell, and a line with nothing on it is a blank line.
     cells = pl.all().str.strip_chars()
     cells = cells.fill_null("") if width > 1 else pl.when(~pl.all().str.contains(r"^\s+$")).then(cells)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from softedge_engine.errors import InvalidInput
 from softedge_service.tables import fit_encoding, table_from_records
 from softedge_service.tables.readers import delimited
-from softedge_service.tables.readers.delimited import irregular_sheet, regular_sheet
+from softedge_service.tables.readers.delimited import irregular_sheet, read_sheet
 
 
 def saved(records, change=None, **dialect):
@@ -203,18 +203,18 @@ def test_another_code_page_gives_the_same_features_and_a_warning(read):
 def test_the_fast_reader_agrees_with_the_row_by_row_one(pieces, block_bytes):
     cells = ["".join(piece) for piece in pieces]
     text = b"x,y\n" + "\n".join(",".join(cells[start : start + 2]) for start in range(0, len(cells), 2)).encode()
-    with patch.multiple(delimited, _BLOCK_BYTES=block_bytes, _BLOCK_BYTES_PER_COLUMN=0):
-        fast = regular_sheet(io.BytesIO(text), ",", 2)
     try:
         slow = irregular_sheet(io.BytesIO(text), ",", 2)
     except InvalidInput:
         return
+    with patch.multiple(delimited, _BLOCK_BYTES=block_bytes, _BLOCK_BYTES_PER_COLUMN=0):
+        fast = read_sheet(io.BytesIO(text), ",", 2)
 
     def filled(sheet):
         rows = [[(cell or "").strip() for cell in row] for row in sheet.rows()]
         return [row for row in rows if any(row)]
 
-    assert fast is None or filled(fast) == filled(slow)
+    assert filled(fast) == filled(slow)
 
 
 @pytest.mark.parametrize("rows", [1, 100])

@@ -57,10 +57,13 @@ def test_the_tree_of_mutual_reachability_is_minimal(shape, rank, rounded, manhat
         lambda rows: np.vstack([rows, np.full(rows.shape[1], 1e100)]),
         lambda rows: 1e-5 * rows + 1e3 * (np.arange(len(rows)) % 3)[:, None],
         lambda rows: rows[np.arange(len(rows)) % 40],
+        lambda rows: rows[:, :29] * np.exp(4 * np.sin(np.arange(len(rows))))[:, None] ** 3,
+        lambda rows: np.where(np.arange(len(rows))[:, None] % 7, rows, 1e7),
+        lambda rows: np.vstack([1e-4 * rows + 1, np.zeros((len(rows) + 1, rows.shape[1])), -np.ones((1, 30))]),
         np.zeros_like,
     ],
 )
-def test_float32_products_lose_no_neighbor_of_wide_rows(spoil):
+def test_rounded_products_lose_no_neighbor_of_wide_rows(spoil):
     rows = spoil(some_rows(700, 30, False))
     found = nearest_neighbors(rows, 6)
     costs = costs_between(rows[found.order], False)

@@ -3,7 +3,7 @@
 The first prototypes are the means of small cells, each within one cluster. Then, for as long as too many rows get a
 wrong label, each such row gets a prototype between itself and the mean of its neighbours in its own cluster. So
 prototypes crowd along the borders, where they are needed. A row never has two, since the line through them would lead
-to it. The time is rows x prototypes, and those along the borders are bounded: shapeless rows are nearly all border.
+to it. The time is at most rows x prototypes. Those along the borders are bounded: shapeless rows are nearly all border.
 """
 
 from math import isqrt
@@ -28,8 +28,10 @@ _ROUNDS = 24
 """A bound on the time spent adding prototypes along the borders."""
 _MOST_ADDED, _MOST_ADDED_PER_CELL = 1 << 14, 4
 """The larger bounds the prototypes along the borders. Many small clusters have many cells, and need more."""
-_TASK_ROWS = 1 << 14
-"""Enough to be worth a thread."""
+_TASK_ROWS = 1 << 12
+"""Enough to be worth a thread, and few enough to lie far from most prototypes."""
+_ROUNDING = 1e-6
+"""More than the search allows a tie."""
 
 
 class Prototypes(NamedTuple):
@@ -115,5 +117,15 @@ def _toward_own_cluster(
 def _nearest(nodes: Neighborhood, points: Floats, only: Integers | None = None) -> tuple[Integers, Floats]:
     rows = nodes.rows if only is None else nodes.rows[only]
     parts = np.array_split(rows, len(rows) // _TASK_ROWS + 1)
-    found = parallel_map(lambda part: nearest_in_block(plain_view(part), points, nodes.manhattan), parts)
+    found = parallel_map(lambda part: _nearest_to_run(part, points, nodes.manhattan), parts)
     return np.concatenate([part[0] for part in found]), np.concatenate([part[1] for part in found])
+
+
+def _nearest_to_run(rows: Floats, points: Floats, manhattan: bool) -> tuple[Integers, Floats]:
+    """Consecutive nodes lie in a small box. A point further from it than another is from its far corner is not tried."""
+    columns, power = np.ascontiguousarray(rows.T), 1 if manhattan else 2
+    below, above = columns.min(axis=1) - points, points - columns.max(axis=1)
+    least, most = np.maximum(below, above).clip(0) ** power, np.abs(np.minimum(below, above)) ** power
+    near = np.flatnonzero(least.sum(axis=1) <= most.sum(axis=1).min() * (1 + _ROUNDING))
+    labels, costs, _ = nearest_in_block(plain_view(rows), points[near], manhattan)
+    return near[labels], costs

@@ -24,7 +24,7 @@ from softedge_engine.trees.records import Merges
 LISTED_NEIGHBORS = 5
 """A longer list spares more searches, but takes longer to make."""
 _WIDE_FEATURES = 14
-"""In fewer, the bound that a component's rows share saves more than float32 products do."""
+"""In fewer, the bound that a component's rows share saves more than rounded products do."""
 
 
 class _Components(NamedTuple):
@@ -64,7 +64,7 @@ def spanning_tree(neighbors: Neighbors, manhattan: bool, floors: Floats | None =
 
 
 def _search(search: NearestSearch, sketch: Sketch | None, queries: Integers) -> None:
-    if sketch is None or sketch.rows.shape[1] < _WIDE_FEATURES:
+    if sketch is None or sketch.exact.shape[1] < _WIDE_FEATURES:
         search_all(search, queries)
         return
     count = len(search.costs)

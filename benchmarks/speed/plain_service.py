@@ -96,8 +96,7 @@ def sse(request: ScoreRequest) -> dict[str, float]:
 
 @app.post("/evaluate/validity")
 def validity(request: ScoreRequest) -> dict[str, float]:
-    indices = peer_validity(np.array(request.data), np.array(request.labels))
-    return dict(zip(("davies_bouldin", "calinski_harabasz"), indices, strict=True))
+    return peer_validity(np.array(request.data), np.array(request.labels))
 
 
 @app.post("/evaluate/accuracy")

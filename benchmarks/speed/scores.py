@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -11,6 +12,10 @@ from sklearn.cluster import KMeans
 
 from benchmarks.speed.harness import Case
 from softedge_engine import accuracy, choose_k, compare, elbow, prepare, silhouette, sse, validity
+from softedge_engine.metrics.dbcv import most_rows
+from softedge_engine.metrics.grouping import group
+from softedge_engine.metrics.pairs import most_paired
+from softedge_engine.metrics.validity import MOST_WORK
 from softedge_engine.trees import agglomerative
 from softedge_service.plots import plot_clusters, plot_dendrogram, plot_elbow, plot_silhouette
 
@@ -43,8 +48,44 @@ def peer_accuracy(labels: np.ndarray, truth: np.ndarray) -> list[float]:
     return [right, metrics.adjusted_rand_score(truth, labels), metrics.normalized_mutual_info_score(truth, labels)]
 
 
-def peer_validity(rows: np.ndarray, labels: np.ndarray) -> list[float]:
-    return [metrics.davies_bouldin_score(rows, labels), metrics.calinski_harabasz_score(rows, labels)]
+def peer_validity(rows: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    """The indices of `validity`, within its limits. scikit-learn has neither Dunn's nor DBCV, so those are NumPy."""
+    found = {
+        "davies_bouldin": metrics.davies_bouldin_score(rows, labels),
+        "calinski_harabasz": metrics.calinski_harabasz_score(rows, labels),
+    }
+    if len(rows) <= most_paired(2 * MOST_WORK, rows.shape[1]):
+        found["dunn"] = _peer_dunn([rows[labels == label] for label in np.unique(labels)])
+    chosen = group(labels, np.ones(len(labels))).sample(most_rows(rows.shape[1]), seed=0)
+    rows, kept = rows[chosen], labels[chosen]
+    inner, cores, sparseness = zip(*(_inner_rows(rows[kept == label]) for label in np.unique(kept)), strict=True)
+    reaches = np.full((len(inner), len(inner)), np.inf)
+    for a, b in combinations(range(len(inner)), 2):
+        reaches[a, b] = reaches[b, a] = cdist(inner[a], inner[b]).clip(cores[a][:, None]).clip(cores[b]).min()
+    scores = (reaches.min(axis=1) - sparseness) / np.maximum(reaches.min(axis=1), sparseness)
+    return found | {"dbcv": np.average(scores, weights=np.unique(labels, return_counts=True)[1])}
+
+
+def _peer_dunn(clusters: list[np.ndarray]) -> float:
+    gap = min(metrics.pairwise_distances_argmin_min(*pair)[1].min() for pair in combinations(clusters, 2))
+    return gap / max(part.max() for rows in clusters for part in metrics.pairwise_distances_chunked(rows))
+
+
+def _inner_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """With their core distances, and the longest inner edge of Prim's tree."""
+    (count, features), reaches = rows.shape, cdist(rows, rows)
+    np.fill_diagonal(reaches, np.inf)
+    cores = ((reaches**-features).sum(axis=1) / (count - 1)) ** (-1 / features)
+    order = cores.argsort()
+    rows, cores = rows[order], cores[order]
+    reaches = cdist(rows, rows).clip(cores).clip(cores[:, None])
+    parents, costs, waiting = np.zeros(count, int), reaches[0].copy(), np.arange(count) > 0
+    for _ in range(count - 1):
+        waiting[row := np.where(waiting, costs, np.inf).argmin()] = False
+        better = waiting & ((reaches[row] < costs) | ((reaches[row] == costs) & (row < parents)))
+        parents[better], costs[better] = row, reaches[row, better]
+    is_inner = np.bincount([*parents[1:], *range(1, count)]) > 1
+    return rows[is_inner], cores[is_inner], costs[1:][(is_inner & is_inner[parents])[1:]].max()
 
 
 def peer_sse(rows: np.ndarray, labels: np.ndarray) -> float:
@@ -85,11 +126,11 @@ def _other_scores() -> Iterator[Case]:
             lambda ours, theirs: np.allclose([ours.accuracy, ours.ari, ours.nmi], theirs),
         )
         yield Case(
-            f"Validity indices (the peer lacks Dunn and DBCV), {shape}",
+            f"Validity indices, {shape}",
             partial(validity, rows, labels),
-            {"scikit-learn": partial(peer_validity, rows, labels)},
+            {"scikit-learn and NumPy": partial(peer_validity, rows, labels)},
             2,
-            lambda ours, theirs: np.allclose([ours.davies_bouldin, ours.calinski_harabasz], theirs),
+            lambda ours, theirs: all(np.isclose(getattr(ours, name), value) for name, value in theirs.items()),
         )
 
 

@@ -17,27 +17,16 @@ from softedge_engine.arrays import Floats, Integers, frozen
 from softedge_engine.data.points import Points
 from softedge_engine.data.sampling import take
 from softedge_engine.metrics.grouping import Grouping
+from softedge_engine.neighbors.kdtree import build, least_below
+from softedge_engine.neighbors.kdtree_search import MIXED, search_all, search_among_all
 from softedge_engine.parallel.threads import parallel_map
-from softedge_engine.simd.argmin import places_from
+from softedge_engine.simd.argmin import earliest, no_least, with_pack
 from softedge_engine.simd.jit import kernel
-from softedge_engine.simd.math import exp2, log2
 from softedge_engine.simd.tiles import LANES, as_tile, distance_to_one
-from softedge_engine.simd.vector import (
-    load,
-    maximum,
-    minimum,
-    read,
-    smallest,
-    splat,
-    store,
-    total,
-    where,
-)
+from softedge_engine.simd.vector import load, maximum, minimum, read, smallest, splat, sqrt, store, total, where
 
 _MOST_ROWS, _MOST_WORK = 10_000, 2 * 10**9
 """Rows, and rows squared times features, that take a fraction of a second."""
-_ROWS_PER_TASK = 512
-"""Each meets all rows, which is worth a thread."""
 
 
 class _Inner(NamedTuple):
@@ -60,9 +49,10 @@ def dbcv(points: Points, grouping: Grouping, chosen: Integers) -> float:
     manhattan = points.metric == "manhattan"
     # A cosine distance goes as the squared distance between unit vectors.
     power = 0.5 if points.metric == "euclidean" else 1.0
+    halves = round(2 * power * points.features)
     rows, part = points.space.apply(take(points.blocks, chosen).astype(np.float64)), grouping.only(chosen)
     clusters = parallel_map(
-        lambda members: _inner(rows[members], part.weights[members], power * points.features, manhattan),
+        lambda members: _inner(rows[members], part.weights[members], manhattan, halves),
         np.split(part.order(), np.cumsum(part.sizes)[:-1]),
     )
     sparseness = np.array([cluster.sparseness for cluster in clusters]) ** power
@@ -73,15 +63,19 @@ def dbcv(points: Points, grouping: Grouping, chosen: Integers) -> float:
     return float(scores @ grouping.masses / grouping.weights.sum())
 
 
-def _inner(rows: Floats, weights: Floats, exponent: float, manhattan: bool) -> _Inner:
-    """Repeated rows are one row with their summed weight. Sorted, they give the same tree in any input order."""
+def _inner(rows: Floats, weights: Floats, manhattan: bool, halves: int) -> _Inner:
+    """Repeated rows are one row with their summed weight. The tree is the same in any input order."""
     rows, kinds = np.unique(rows, axis=0, return_inverse=True)
     if len(rows) == 1:
         return _Inner(rows, np.zeros(1), 0.0)
-    tile = as_tile(rows := frozen(rows), np.arange(len(rows)))
     masses = np.asarray(np.bincount(kinds.ravel(), weights / weights.max()), np.float64)
-    cores = _core_costs(tile, rows, masses, exponent, manhattan)
-    parents, costs = _spanning_tree(tile, rows, cores, manhattan)
+    cores = _core_costs(as_tile(rows := frozen(rows), np.arange(len(rows))), rows, masses, halves, manhattan)
+    # Rounding error must not decide among equally dense rows.
+    fractions, exponents = np.frexp(cores)
+    cores = np.ldexp(fractions.round(11), exponents)
+    densest_first = np.argsort(cores, kind="stable")
+    rows, cores = frozen(rows[densest_first]), cores[densest_first]
+    parents, costs = _spanning_tree(as_tile(rows, np.arange(len(rows))), rows, cores, manhattan)
     is_inner = np.bincount(parents[1:], minlength=len(rows)) + (np.arange(len(rows)) > 0) > 1
     inner_edges = costs[1:][is_inner[1:] & is_inner[parents[1:]]]
     # A tree too small to have inner rows or edges is taken whole.
@@ -90,23 +84,31 @@ def _inner(rows: Floats, weights: Floats, exponent: float, manhattan: bool) -> _
 
 
 def _separations(clusters: list[_Inner], manhattan: bool) -> Floats:
+    """Each row searches for the nearest of another cluster, as for a spanning tree."""
     sizes = [len(cluster.rows) for cluster in clusters]
-    rows = frozen(np.concatenate([cluster.rows for cluster in clusters]))
-    cores = np.concatenate([cluster.core_costs for cluster in clusters])
-    tile, codes = as_tile(rows, np.arange(len(rows))), np.repeat(np.arange(len(clusters)), sizes)
-    parts = parallel_map(
-        lambda first: _least_reaches(
-            tile, rows, cores, codes, manhattan, first, min(first + _ROWS_PER_TASK, len(rows))
-        ),
-        range(0, len(rows), _ROWS_PER_TASK),
+    tree, order = build(np.concatenate([cluster.rows for cluster in clusters]))
+    padded = np.pad(order, (0, -len(order) % LANES), "edge")
+    codes = np.repeat(np.arange(len(clusters), dtype=np.float64), sizes)[padded]
+    cores = np.concatenate([cluster.core_costs for cluster in clusters])[padded]
+    lowest = least_below(tree, codes)
+    search = search_among_all(tree, np.broadcast_to(0.5, len(order)), manhattan)._replace(
+        tags=codes,
+        node_tags=np.where(lowest == -least_below(tree, -codes), lowest, MIXED),
+        floors=cores,
+        node_floors=least_below(tree, cores),
     )
-    return np.minimum.reduceat(np.concatenate(parts), np.cumsum(sizes) - sizes)
+    search_all(search, np.arange(len(order)))
+    separations = np.full(len(clusters), np.inf)
+    np.minimum.at(separations, codes[: len(order)].astype(np.int64), search.costs)
+    return separations
 
 
 @kernel
-def _core_costs(tile: Floats, rows: Floats, weights: Floats, exponent: float, manhattan: bool) -> Floats:
-    """The power mean, with the power -`exponent`, of each row's costs to the others."""
+def _core_costs(tile: Floats, rows: Floats, weights: Floats, halves: int, manhattan: bool) -> Floats:
+    """The power mean, with the power -`halves` / 2, of each row's costs to the others."""
     result, costs = np.empty(len(rows)), np.empty((len(tile), LANES))
+    # Arithmetic near underflow is many times slower, and terms this small change nothing.
+    tiny = 2.0 ** (-1000 / max(halves, 2))
     for row in range(len(rows)):
         nearest = splat(tile, np.inf)
         for strip in range(len(tile)):
@@ -118,9 +120,13 @@ def _core_costs(tile: Floats, rows: Floats, weights: Floats, exponent: float, ma
         for strip in range(len(tile)):
             cost = load(costs, strip)
             weight = where(cost > 0, read(tile, weights, strip * LANES), 0)
-            terms += weight * exp2(maximum(log2(minimum(least / cost, 1)) * exponent, -500))
+            ratio = maximum(minimum(least / cost, 1), tiny)
+            term, left = weight * sqrt(ratio) if halves & 1 else weight, halves >> 1
+            while left:
+                term, ratio, left = term * ratio if left & 1 else term, ratio * ratio, left >> 1
+            terms += term
             mass += weight
-        result[row] = least * (total(terms) / total(mass)) ** (-1 / exponent) if total(terms) > 0 else 0
+        result[row] = least * (total(terms) / total(mass)) ** (-2 / halves) if total(terms) > 0 else 0
     return result
 
 
@@ -128,50 +134,27 @@ def _core_costs(tile: Floats, rows: Floats, weights: Floats, exponent: float, ma
 def _spanning_tree(tile: Floats, rows: Floats, cores: Floats, manhattan: bool) -> tuple[Integers, Floats]:
     """Prim's method: for each row but the first, its parent and the reach to it.
 
-    Many reaches are equal, and which rows are inner depends on the choice among them. Here the shorter distance
-    wins, which `trees.single_linkage` cannot promise.
+    Many reaches are equal, and which rows are inner depends on the choice among them. The earlier row wins. With the
+    densest first, stray rows hang from the cluster's core and not from each other, so they stay leaves.
     """
     size = len(tile) * LANES
-    reaches, lengths, sources = np.full(size, np.inf), np.full(size, np.inf), np.zeros(size)
-    # Infinite for the rows that are in the tree, so that no edge to them is ever better.
-    floors = np.full(size, np.inf)
-    parents, costs, newest = np.zeros(len(rows), np.int64), np.zeros(len(rows)), 0
+    # Floors are infinite for the rows that are in the tree, so that no edge to them is ever better.
+    reaches, floors, sources = np.full(size, np.inf), np.full(size, np.inf), np.zeros(size)
+    parents, costs, newest, waiting = np.zeros(len(rows), np.int64), np.zeros(len(rows)), 0, 1
     for row in range(1, len(rows)):
         floors[row] = cores[row]
     for _ in range(1, len(rows)):
-        least = shortest = splat(tile, np.inf)
-        place = splat(tile, 0)
-        for strip in range(len(tile)):
+        least = no_least(tile)
+        while floors[waiting] == np.inf:
+            waiting += 1
+        for strip in range(waiting // LANES, len(tile)):
             first, length = strip * LANES, distance_to_one(tile, strip, rows, newest, manhattan)
             reach = maximum(maximum(length, cores[newest]), load(floors, first))
-            known, known_length = load(reaches, first), load(lengths, first)
-            better = where(reach == known, length - known_length, reach - known) < 0
-            reach, length = where(better, reach, known), where(better, length, known_length)
-            store(reach, reaches, first)
-            store(length, lengths, first)
-            store(where(better, newest, load(sources, first)), sources, first)
-            better = where(reach == least, length - shortest, reach - least) < 0
-            least, shortest = where(better, reach, least), where(better, length, shortest)
-            place = where(better, places_from(first), place)
-        shortest = where(least == smallest(least), shortest, np.inf)
-        newest = int(smallest(where(shortest == smallest(shortest), place, np.inf)))
-        parents[newest], costs[newest] = sources[newest], reaches[newest]
+            known, source = load(reaches, first), load(sources, first)
+            store(where(reach < known, newest, where(reach > known, source, minimum(source, newest))), sources, first)
+            store(minimum(reach, known), reaches, first)
+            least = with_pack(least, minimum(reach, known), first)
+        newest, cost = earliest(least)
+        parents[newest], costs[newest] = sources[newest], cost
         floors[newest] = reaches[newest] = np.inf
     return parents, costs
-
-
-@kernel
-def _least_reaches(
-    tile: Floats, rows: Floats, cores: Floats, codes: Integers, manhattan: bool, start: int, stop: int
-) -> Floats:
-    """From each of these rows to any row of another cluster."""
-    result = np.empty(stop - start)
-    for row in range(start, stop):
-        least = splat(tile, np.inf)
-        for strip in range(len(tile)):
-            first = strip * LANES
-            reach = maximum(distance_to_one(tile, strip, rows, row, manhattan), read(tile, cores, first))
-            reach = where(read(tile, codes, first) == codes[row], np.inf, reach)
-            least = minimum(least, where(places_from(first) < len(rows), reach, np.inf))
-        result[row - start] = max(smallest(least), cores[row])
-    return result

@@ -1,6 +1,6 @@
 """The E step on a strip: each row's density under each component, and from those its memberships."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,9 +22,6 @@ from softedge_engine.simd.vector import (
     where,
     write,
 )
-
-Place = Any
-"""A whole number. A 0 is passed as `np.int64(0)`, or Numba would compile the routine again for that literal."""
 
 WHOLE, _HIGHEST = range(2)
 """What `expect` sums up of each row."""
@@ -142,7 +139,7 @@ def new_scratch(means: Floats) -> Floats:
 
 @inlined
 def _whitened(
-    tile: Floats, strip: Place, mean: Floats | None, band: Floats, first: int, deviations: Floats, place: Place
+    tile: Floats, strip: int, mean: Floats | None, band: Floats, first: int, deviations: Floats, place: int
 ) -> tuple[Pack, Pack, Pack, Pack]:
     """A band's coordinates of W (x - mean), from `first` on. Its deviations stay at `place` for the later bands."""
     a = b = c = d = splat(tile, 0)
@@ -187,7 +184,7 @@ def _tied_distances(tile: Floats, strips: int, densities: Densities, scratch: Fl
     for strip in range(strips):
         for first in range(0, tile.shape[1], ROWS_AT_ONCE):
             band = densities.whitening[0, first // ROWS_AT_ONCE]
-            packs = _whitened(tile, strip, None, band, first, scratch, np.int64(1))
+            packs = _whitened(tile, strip, None, band, first, scratch, 1)
             for step in range(min(ROWS_AT_ONCE, tile.shape[1] - first)):
                 store(packs[step], scratch, 0, first + step)
         measure(scratch, 0, densities.whitened_means, 0, len(densities.means), EUCLIDEAN, out[strip:])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
-from softedge_engine.mixtures.expectation import CACHED_PACKS, WHOLE, Densities, Place, expect, fill, new_scratch
+from softedge_engine.mixtures.expectation import CACHED_PACKS, WHOLE, Densities, expect, fill, new_scratch
 from softedge_engine.simd.jit import inlined, kernel, routine
 from softedge_engine.simd.math import is_single
 from softedge_engine.simd.matmul import add_own_products
@@ -60,7 +60,7 @@ def add_moments(view: View, unit: float, densities: Densities, labels: Integers,
         for component in range(k):
             if _share_of_rows(roots, used, component) < worth_picking:
                 filled = _pick(tile, roots, used, component, picked, picked_roots)
-                _add(picked, picked_roots, filled, np.int64(0), means, component, batch, sums)
+                _add(picked, picked_roots, filled, 0, means, component, batch, sums)
             else:
                 _add(tile, roots, used, component, means, component, batch, sums)
     return likelihood
@@ -120,7 +120,7 @@ def _add(
     tile: Floats,
     roots: Floats,
     strips: int,
-    column: Place,
+    column: int,
     means: Floats,
     component: int,
     batch: Floats,

@@ -68,6 +68,17 @@ def in_tasks(tree: KdTree, queries: int, search: Callable[[int, int], None], pac
     parallel_map(task, range(0, queries, size))
 
 
+def least_below(tree: KdTree, values: Floats) -> Floats:
+    """For each node, of values by slot, the spare slots included."""
+    strips = len(tree.tile)
+    least = np.zeros(2 * strips)
+    least[tree.leaves] = values.reshape(strips, LANES).min(axis=1)
+    for level in reversed(range(strips.bit_length())):
+        nodes = np.arange(1 << level, min(2 << level, strips))
+        least[nodes] = np.minimum(least[2 * nodes], least[2 * nodes + 1])
+    return least
+
+
 @inlined
 def box_costs(tree: KdTree, node: int, tile: Floats, strip: int, manhattan: bool) -> Pack:
     """Squared Euclidean or Manhattan distances from a strip to the node's box."""

@@ -122,7 +122,7 @@ def _nearest(nodes: Neighborhood, points: Floats, only: Integers | None = None) 
 
 
 def _nearest_to_run(rows: Floats, points: Floats, manhattan: bool) -> tuple[Integers, Floats]:
-    """Consecutive nodes lie in a small box. A point further from it than another is from its far corner is not tried."""
+    """Consecutive nodes lie in a small box. A point is tried only if it beats every other's far corner."""
     columns, power = np.ascontiguousarray(rows.T), 1 if manhattan else 2
     below, above = columns.min(axis=1) - points, points - columns.max(axis=1)
     least, most = np.maximum(below, above).clip(0) ** power, np.abs(np.minimum(below, above)) ** power

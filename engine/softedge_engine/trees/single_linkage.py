@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
-from softedge_engine.neighbors.kdtree import KdTree
+from softedge_engine.neighbors.kdtree import least_below
 from softedge_engine.neighbors.kdtree_search import MIXED, NearestSearch, search_all, search_among_all
 from softedge_engine.neighbors.knn import Neighbors, nearest_neighbors
 from softedge_engine.neighbors.knn_wide import Sketch, WideSearch, search_wide
@@ -51,7 +51,7 @@ def spanning_tree(neighbors: Neighbors, manhattan: bool, floors: Floats | None =
     search.costs[:] = 0 if floors is None else floors
     if floors is not None:
         floors = np.pad(floors, (0, len(search.tags) - count), "edge")
-        search = search._replace(floors=floors, node_floors=_least_below(tree, floors))
+        search = search._replace(floors=floors, node_floors=least_below(tree, floors))
     components = _Components(np.ones(count, np.int64), np.empty(count), np.arange(count))
     edges, left, share = Merges.for_rows(count), count, 0.0
     while left > 1:
@@ -72,16 +72,6 @@ def _search(search: NearestSearch, sketch: Sketch | None, queries: Integers) -> 
     floors = search.floors if len(search.floors) else np.zeros(count)
     search_wide(WideSearch(search.tree, sketch, search.tags, search.node_tags, floors, nearest, costs), queries)
     search.nearest[queries] = nearest[queries, 0]
-
-
-def _least_below(tree: KdTree, values: Floats) -> Floats:
-    strips = len(tree.tile)
-    least = np.empty(2 * strips)
-    least[tree.leaves] = values.reshape(strips, LANES).min(axis=1)
-    for level in reversed(range(strips.bit_length())):
-        nodes = np.arange(1 << level, min(2 << level, strips))
-        least[nodes] = np.minimum(least[2 * nodes], least[2 * nodes + 1])
-    return least
 
 
 @kernel

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
-from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
-from sklearn.datasets import make_blobs, make_circles, make_moons
+from sklearn.datasets import load_wine, make_blobs, make_circles, make_moons
 
 import softedge_engine as engine
 
@@ -15,9 +14,14 @@ def obvious(rows, labels, metric="euclidean"):
         distances, others = cdist(own, own, metric), ~np.eye(len(own), dtype=bool)
         logs = np.log(distances[others].reshape(len(own), -1))
         cores = np.exp(-(logsumexp(-features * logs, axis=1) - np.log(len(own) - 1)) / features)
-        reaches = np.maximum(distances, np.maximum.outer(cores, cores))
-        ranks = np.lexsort((distances.ravel(), reaches.round(11).ravel())).argsort().reshape(reaches.shape) + 1
-        left, right = minimum_spanning_tree(ranks * others).nonzero()
+        order = cores.round(11).argsort(kind="stable")
+        own, cores = own[order], cores[order]
+        reaches = np.maximum(cdist(own, own, metric), np.maximum.outer(cores, cores))
+        left, right, joined = [], [], np.arange(len(own)) == 0
+        while not joined.all():
+            across = np.where(~joined[:, None] & joined, reaches, np.inf)
+            row, parent = np.unravel_index(across.argmin(), across.shape)
+            left, right, joined[row] = [*left, row], [*right, parent], True
         is_inner = np.bincount([*left, *right]) > 1
         edges = reaches[left, right]
         sparseness[label] = max(edges[is_inner[left] & is_inner[right]], default=edges.max())
@@ -46,6 +50,12 @@ def test_equals_the_obvious_version(metric, features):
         rows, labels = blobs(seed, features)
         expected = obvious(rows, labels, metric.replace("manhattan", "cityblock"))
         assert engine.validity(rows, labels, metric=metric).dbcv == pytest.approx(expected, abs=1e-7)
+
+
+def test_equals_the_hdbscan_package_on_rows_that_come_densest_first():
+    """The value is from `validity_index` of hdbscan 0.8.44. In other orders of the rows it gives other values."""
+    rows, truth = load_wine(return_X_y=True)
+    assert engine.validity(rows, truth, scale="standard").dbcv == pytest.approx(-0.2284628688, abs=1e-8)
 
 
 def test_prefers_the_moons_to_the_halves_that_round_scores_like():

@@ -1,9 +1,11 @@
 """Outliers in real data, beside scikit-learn's IsolationForest.
 
-The folder holds `anomalies/` and `embeddings/`, with -1 as an outlier's truth, and `exports/`, which are CSV files.
+The folder holds `anomalies/` and `embeddings/`, with -1 as an outlier's truth, `exports/`, which are CSV files,
+and `ordinary/`, which are tables of numbers as .npy files.
 """
 
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -106,4 +108,21 @@ def _flags_of_runs(table: pl.DataFrame, k: int, runs: int) -> Iterator[np.ndarra
         yield flags
 
 
-PARTS = (anomalies, strays, stability)
+def ordinary(folder: Path, _seeds: int) -> Table:
+    """Tables of numbers with no known anomalies: how many have a large share of their rows flagged"""
+    yield "Scale", "k", "Tables", "Mean share flagged", "Tables over 5%", "Over 10%"
+    tables = [np.load(path) for path in sorted((folder / "ordinary").glob("*.npy"))]
+    for scale, k in product(("none", "standard", "auto"), (2, 5)) if tables else ():
+        shares = np.array(
+            [engine.dbkifcm(rows, k, scale=scale, outputs=["outliers"]).outliers.mean() for rows in tables]
+        )
+        yield (
+            scale,
+            str(k),
+            str(len(tables)),
+            f"{shares.mean():.2%}",
+            *(str((shares > bar).sum()) for bar in (0.05, 0.1)),
+        )
+
+
+PARTS = (anomalies, strays, stability, ordinary)

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softedge_engine.arrays import Floats, Integers
+from softedge_engine.arrays import Flags, Floats, Integers
 from softedge_engine.cluster.memberships import Fuzziness, fuzzy_pass, hesitation
 from softedge_engine.cluster.repeats import merged_repeats
 from softedge_engine.data.points import Points, view_of
 from softedge_engine.data.scaling import Frame
 from softedge_engine.lloyd.step import recalled_labels
 from softedge_engine.models.model import Model
-from softedge_engine.models.predict import completed
+from softedge_engine.models.predict import completed, set_aside
 from softedge_engine.neighbors.nearest import nearest_in_block, own_distances
 from softedge_engine.parallel.blocks import Arrays, Block, added, block_edges
 from softedge_engine.parallel.threads import thread_count
@@ -62,9 +62,11 @@ def assign_and_sum(
 
     Rows count in the sums by their weight.
     """
-    by_block = None if scores is None else points.blocks.split(scores)
+    # The blocks may be on other machines, and need only the flags.
+    flags = None if scores is None else points.blocks.split(scores > 1)
     model = replace(model, outlier_filter=None) if model.outlier_filter else model
-    arrays, sums = points.blocks.stack(_assign_block, points.frame, model, by_block, wanted, order)
+    arrays, sums = points.blocks.stack(_assign_block, points.frame, model, flags, wanted, order)
+    arrays |= {"outlier_scores": scores} if "outlier_scores" in wanted else {}
     sse, objective, sizes = added(sums)
     if model.fuzziness:
         mean_hesitation = objective[:, 1] / objective[:, 2]
@@ -76,7 +78,7 @@ def _assign_block(
     block: Block,
     frame: Frame,
     model: CenterModel,
-    scores: Floats | None,
+    flags: Flags | None,
     wanted: Collection[str],
     order: Integers | None,
 ) -> tuple[Arrays, tuple[float, Floats | float, Integers]]:
@@ -85,7 +87,8 @@ def _assign_block(
     merged, kind = merged_repeats(block) if model.fuzziness and order is not None else (block, slice(None))
     arrays, costs, terms = _assigned(view_of(merged, frame), model, wanted, known)
     arrays, costs = {name: array[kind] for name, array in arrays.items() if len(array)}, costs[kind]
-    labels, arrays = arrays["labels"], completed(arrays, view, model, scores, wanted)
+    labels, arrays = arrays["labels"], completed(arrays, view, model, None, wanted)
+    arrays = arrays if flags is None else set_aside(arrays, flags, wanted)
     objective, sizes = _sum_and_sizes(costs, view.weights, arrays["labels"], len(model.centers))
     sse = objective
     if model.manhattan or (model.fuzziness and model.fuzziness.is_reshaped):

@@ -54,10 +54,14 @@ def completed(arrays: Arrays, view: View, model: Model, scores: Floats | None, w
     if "center_distance" in wanted and "center_distance" not in arrays:
         arrays["center_distance"] = np.sqrt(own_distances(view, arrays["nearest"], model.centers))
     if scores is not None:
-        flags = scores > 1
-        arrays |= {"outliers": flags, "outlier_scores": scores}
-        if flags.any():
-            arrays["labels"] = np.where(flags, -1, arrays["labels"])
-            for name in {"memberships", "hesitation", "strengths"}.intersection(arrays, wanted):
-                arrays[name][flags] = 0
+        arrays = set_aside(arrays | {"outlier_scores": scores}, scores > 1, wanted)
     return {name: array for name, array in arrays.items() if name in wanted or name == "labels"}
+
+
+def set_aside(arrays: Arrays, outliers: Flags, wanted: Collection[str]) -> Arrays:
+    """The arrays, with these rows in no cluster."""
+    if outliers.any():
+        arrays["labels"] = np.where(outliers, -1, arrays["labels"])
+        for name in {"memberships", "hesitation", "strengths"}.intersection(arrays, wanted):
+            arrays[name][outliers] = 0
+    return arrays | {"outliers": outliers} if "outliers" in wanted else arrays

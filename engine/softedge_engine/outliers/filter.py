@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -71,32 +72,29 @@ class SummaryFilter(OutlierFilter):
     def anchors(self) -> Floats:
         return np.concatenate([self.summaries.means, self.group_centers])
 
-    def ratios(self, block: Block, isolation: Floats) -> Floats:
-        """To the radius that suits each row best."""
-        return _ratios(self._to_groups(self._view(block)), self.group_radii, isolation, self.radius)
+    def measures(self, block: Block) -> tuple[Floats, Floats]:
+        """Each row's isolation and remoteness, for a fit. They stay in the block's memo, which must be its own."""
+        if block.memo.get("mass") != self.mass:
+            block.memo.update(mass=self.mass, measures=measure_rows(self._view(block), self.summaries, self.mass))
+        return cast(tuple[Floats, Floats], block.memo["measures"])
 
-    def scores_from(self, block: Block, isolation: Floats, remoteness: Floats) -> Floats:
-        """For a fit, which measured the rows to find the radius."""
-        return self._excusing_fills(block, _ranked(self.ratios(block, isolation), remoteness, self.radius))
+    def measured_ratios(self, block: Block) -> Floats:
+        return self._ratios(self._view(block), self.measures(block)[0])
+
+    def measured_scores(self, block: Block) -> Floats:
+        return self._excusing_fills(block, _ranked(self.measured_ratios(block), self.measures(block)[1], self.radius))
 
     def _scores(self, view: View) -> Floats:
         isolation, remoteness = measure_rows(view, self.summaries, self.mass)
-        return _ranked(
-            _ratios(self._to_groups(view), self.group_radii, isolation, self.radius), remoteness, self.radius
-        )
+        return _ranked(self._ratios(view, isolation), remoteness, self.radius)
 
-    def _to_groups(self, view: View) -> Floats:
-        if not len(self.group_radii):
-            return np.empty((len(view.rows), 0), view.rows.dtype)
-        return distances_in_block(view, self.group_centers, False)
-
-
-def _ratios(squares_to_groups: Floats, group_radii: Floats, isolation: Floats, radius: float) -> Floats:
-    with np.errstate(over="ignore"):
-        ratios = isolation / np.float64(radius)
-        for squares, group_radius in zip(squares_to_groups.T, group_radii, strict=True):
-            np.minimum(ratios, np.sqrt(squares) / group_radius, out=ratios)
-    return ratios
+    def _ratios(self, view: View, isolation: Floats) -> Floats:
+        """To the radius that suits each row best."""
+        with np.errstate(over="ignore"):
+            ratios = isolation / np.float64(self.radius)
+            for center, radius in zip(self.group_centers, self.group_radii, strict=True):
+                np.minimum(ratios, np.sqrt(distances_in_block(view, center[None], False)[:, 0]) / radius, out=ratios)
+        return ratios
 
 
 @kernel

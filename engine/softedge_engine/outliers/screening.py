@@ -5,22 +5,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from softedge_engine.arrays import Flags, Floats
+from softedge_engine.arrays import Floats
 from softedge_engine.data.points import Points, already_scaled
 from softedge_engine.data.sampling import Sample, draw
+from softedge_engine.data.scaling import Space
 from softedge_engine.errors import InvalidInput, TooLarge
-from softedge_engine.outliers.automatic import automatic_filter, cell_count, far_rows, pilot_size
+from softedge_engine.outliers.automatic import automatic_filter, cell_count, pilot_size
 from softedge_engine.outliers.exact import MOST_VALUES, exact_filter
 from softedge_engine.outliers.filter import OutlierFilter
-from softedge_engine.outliers.summaries import LEAST_ROWS, Summaries, summarize
 from softedge_engine.specs.options import DensityRule, DistanceRule
 
 Rule = DistanceRule | DensityRule
 
 _MOST_RESCALINGS = 4
 """Flags and scaling mostly agree at once, but could take turns for ever."""
-_MANY_FAR = 0.03
-"""A share of far rows that calls for a second opinion."""
+_OUTER_SHARE, _LEAST_OUTER = 0.03, 10
+"""The values at each end of a column that may be gross errors. More are a part of the data."""
+_REACH = 2
+"""From a column's middle, in ranges of its other values. That is 7.5 deviations of a normal column."""
 _INDICATOR_FADING = 100
 """Enough that a category decides nothing, while rows that differ in it alone stay distinct."""
 
@@ -37,18 +39,12 @@ class Screening(NamedTuple):
 def screen(points: Points, k: int, rule: Rule, seed: int) -> Screening:
     """Find the outliers among rows that will form about k clusters."""
     _check(rule, points)
-    # What is usual depends on which rows are outliers, and they on it. A first look at a sample breaks the circle.
-    raw = draw(points.blocks, pilot_size(points.weighted_count, points.features, k), seed)
-    pilot, summaries, far = _first_look(_of_sample(points, raw), k)
-    raw, space = raw.only(~far) if far.any() else raw, points.space
-    if points.scaling and _is_rescaled(points):
-        space = points.scaling.fit(_of_sample(points, raw).blocks, space.cosine)
+    pilot = draw(points.blocks, pilot_size(points.weighted_count, points.features, k), seed)
+    space = _unstretched_space(points, pilot)
     if not rule.radius:
         faint = _with_faint_indicators(replace(points, space=space))
-        if far.any() or _is_rescaled(points):
-            pilot = raw._replace(rows=faint.space.apply(raw.rows))
-            summaries = summarize(pilot, cell_count(k))
-        return _screening(points, *automatic_filter(faint, pilot._replace(positions=raw.positions), summaries, k, rule))
+        pilot = pilot._replace(rows=faint.space.apply(pilot.rows))
+        return _screening(points, *automatic_filter(faint, pilot, k, rule))
     result = _screening(points, *exact_filter(replace(points, space=space), k, rule))
     # A given radius is meant in the fit's final space, so go on until the two agree.
     for _ in range(_MOST_RESCALINGS):
@@ -58,31 +54,25 @@ def screen(points: Points, k: int, rule: Rule, seed: int) -> Screening:
     return result
 
 
-def _is_rescaled(points: Points) -> bool:
-    return points.scale not in (None, "none")
-
-
-def _of_sample(points: Points, raw: Sample) -> Points:
-    return replace(points, blocks=already_scaled(raw.rows, raw.weights).blocks)
-
-
-def _first_look(points: Points, k: int) -> tuple[Sample, Summaries, Flags]:
-    """A few points under robust scaling, their summaries, and their far outliers."""
-    if not (points.scaling and _is_rescaled(points)):
-        return _look(points, k)
-    robust = replace(points.scaling, method="robust").fit(points.blocks, points.space.cosine)
-    pilot, summaries, far = _look(replace(points, space=robust), k)
-    # Robust scaling blows up a column in which most rows are alike. The points' own scaling does not.
-    return pilot, summaries, _look(points, k)[2] if far.mean() > _MANY_FAR else far
-
-
-def _look(points: Points, k: int) -> tuple[Sample, Summaries, Flags]:
-    points = _with_faint_indicators(points)
-    pilot = points.sample(points.count)
-    summaries = summarize(pilot, cell_count(k))
-    far = far_rows(points, pilot, summaries, k)
-    # Beside one very heavy row all others can be far, and then it would be stored alone.
-    return pilot, summaries, far & (np.count_nonzero(~far) >= LEAST_ROWS)
+def _unstretched_space(points: Points, raw: Sample) -> Space:
+    """The scaling of a sample whose far values are drawn in, since one of them could flatten its column."""
+    if not points.scaling or points.scale == "none":
+        return points.space
+    scaled = np.flatnonzero(np.broadcast_to(points.scaling.columns, points.features))
+    columns, count = raw.rows.T[scaled], len(raw.rows)
+    columns.sort()
+    ranks = np.array([0, min(max(int(_OUTER_SHARE * count), _LEAST_OUTER), count // 5), count // 4])
+    (least, low, lower), (most, high, upper) = (columns[:, at].T.astype(np.float64) for at in (ranks, -1 - ranks))
+    middle, reach = (low + high) / 2, _REACH * (high - low)
+    # If most values are one heap, the others are what the column is about.
+    stretched = (upper > lower) & ((most > middle + reach) | (least < middle - reach))
+    if not stretched.any() and count == points.weighted_count:
+        return points.space
+    rows, middle, reach = raw.rows.copy(), middle[stretched], reach[stretched]
+    # The further beyond reach, the nearer to the middle. So no small change in a value makes the scaling jump.
+    offsets = rows[:, scaled[stretched]] - middle
+    rows[:, scaled[stretched]] = middle + offsets * (reach / np.maximum(np.abs(offsets), reach)) ** 2
+    return points.scaling.fit(already_scaled(rows, raw.weights).blocks, points.space.cosine)
 
 
 def _screening(points: Points, found: OutlierFilter, scores: Floats, used: dict[str, Any]) -> Screening:
@@ -119,4 +109,4 @@ def screening_bytes(rows: int, features: int, k: int, rule: Rule, saved: bool) -
     copies, written = 32 * features, 56 * features * saved
     if rule.radius:
         return rows * (copies + written)
-    return pilot_size(rows, features, k) * copies + min(cell_count(k), rows) * written + 48 * rows
+    return pilot_size(rows, features, k) * copies + min(cell_count(features, k), rows) * written + 48 * rows

@@ -16,15 +16,42 @@ from softedge_engine.arrays import Floats, Integers
 from softedge_engine.data.sampling import Sample
 from softedge_engine.neighbors.nearest import distances_between
 from softedge_engine.simd.jit import inlined, kernel, routine
-from softedge_engine.simd.tiles import EUCLIDEAN, View, load_strip, measure, new_tile
-from softedge_engine.simd.vector import Pack, bits, lanes, load, maximum, minimum, splat, sqrt, store, where, write
+from softedge_engine.simd.tiles import EUCLIDEAN, View, load_strip, measure, new_tile, plain_view, tile_in
+from softedge_engine.simd.transpose import transpose
+from softedge_engine.simd.vector import (
+    Pack,
+    bits,
+    lanes,
+    load,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    store,
+    total,
+    where,
+    write,
+)
 
 LEAST_ROWS = 3
 """From the mean and variance of fewer, the rows could be worked out."""
 _LEAST_ROWS_TO_CUT = 10
 """Cutting smaller cells would mostly leave scraps of one or two rows. Only a tiny table needs it."""
-_AXIS_ROUNDS, _TWO_MEANS_ROUNDS = 2, 2
-"""More rounds give rounder cells, and the same verdicts."""
+_ROUNDS = 4
+"""Of each cut. More give rounder cells, and the same verdicts."""
+_WEIGHT, _SIDE = range(2)
+_NO_LIMIT = np.inf
+
+
+class _Work(NamedTuple):
+    """The cell at hand."""
+
+    tile: Floats
+    """Its rows, less their mean."""
+    per_row: Floats
+    """For each strip, the `_WEIGHT` of its rows, and the `_SIDE` of the cut that they are on."""
+    sums: Floats
+    vector: Floats
 
 
 class Summaries(NamedTuple):
@@ -41,21 +68,26 @@ class Summaries(NamedTuple):
         return np.sqrt(distances_between(rows, self.means) ** 2 + self.variances)
 
 
+def quantile(values: Floats, level: float) -> float:
+    """As `np.quantile`, in a tenth of the time for a few values."""
+    return float(np.interp(level * (len(values) - 1), np.arange(len(values), dtype=np.float64), np.sort(values)))
+
+
 def summarize(sample: Sample, cells: int) -> Summaries:
     """Cut the rows into up to so many cells, by halving the one with the largest sum of distances to its mean.
 
     Nothing is drawn at random, and the order of the rows does not matter.
     """
-    rows, weights = sample.rows, sample.weights / float(np.median(sample.weights))
+    rows, weights = sample.rows, sample.weights / quantile(sample.weights, 0.5)
     # The first cut of each cell is along a direction on which no lattice of values has ties.
     slant: Floats = np.random.default_rng(0).normal(size=rows.shape[1:]).astype(rows.dtype)
-    sizes, means, masses, variances = _cut_into_cells(rows, weights, cells, slant)
+    sizes, means, masses, variances = _cut_into_cells(plain_view(rows, weights), cells, slant)
     kept = sizes >= min(LEAST_ROWS, len(rows))
     # Weights count as repeats, so a heavy row is company enough. Its nearest rows join it, so that it is not stored.
     for cell in np.flatnonzero(~kept & (masses >= LEAST_ROWS)):
         nearest = np.argsort(distances_between(rows, means[cell : cell + 1])[:, 0], kind="stable")[:LEAST_ROWS]
         _, means[cell], _, variances[cell] = (
-            part[0] for part in _cut_into_cells(rows[nearest], weights[nearest], 1, slant)
+            part[0] for part in _cut_into_cells(plain_view(rows[nearest], weights[nearest]), 1, slant)
         )
         kept[cell] = True
     shares: Floats = masses[kept] / masses[kept].sum()
@@ -63,89 +95,115 @@ def summarize(sample: Sample, cells: int) -> Summaries:
 
 
 @kernel
-def _cut_into_cells(
-    rows: Floats, weights: Floats, wanted: int, slant: Floats
-) -> tuple[Integers, Floats, Floats, Floats]:
+def _cut_into_cells(view: View, wanted: int, slant: Floats) -> tuple[Integers, Floats, Floats, Floats]:
     """Each cell's number of rows, mean, weight and variance. A cell is a run of `order`."""
+    (rows, features), strips = view.rows.shape, -(-len(view.rows) // lanes(slant))
     # Far rows are cut off in ones and twos, and such cells do not count.
-    most, least_to_cut = min(4 * wanted, len(rows)), min(_LEAST_ROWS_TO_CUT, len(rows) // 2)
-    order, starts, sizes = np.arange(len(rows)), np.zeros(most, np.int64), np.zeros(most, np.int64)
-    means, scratch = np.zeros((most, rows.shape[1]), rows.dtype), np.zeros((3, rows.shape[1]), rows.dtype)
-    masses, variances, priorities = np.zeros(most), np.zeros(most), np.zeros(most)
-    sizes[0], count, large, cell = len(rows), 1, 1, 0
+    most, least_to_cut = min(4 * wanted, rows), min(_LEAST_ROWS_TO_CUT, rows // 2)
+    order, (starts, sizes, firsts) = np.arange(rows), np.zeros((3, most), np.int64)
+    means, (masses, variances, priorities) = np.zeros((most, features), slant.dtype), np.zeros((3, most))
+    tile = tile_in(np.empty((strips * features + 1) * lanes(slant), slant.dtype), strips, features)
+    work = _Work(tile, new_tile(slant, strips, 2), new_tile(slant, 1, features), np.empty_like(slant))
+    sizes[0], count, large, cell = rows, 1, 1, 0
     while True:
-        for half in (cell, count - 1):
+        for half in range(cell, count, max(count - 1 - cell, 1)):
             members = order[starts[half] : starts[half] + sizes[half]]
-            masses[half], variances[half] = _moments(rows, weights, members, means[half])
-            priorities[half] = masses[half] * math.sqrt(variances[half]) * (sizes[half] >= least_to_cut)
-        first = 0
-        while not first or max(first, sizes[cell] - first) < LEAST_ROWS:
-            cell = int(priorities[:count].argmax())
-            if large == wanted or count == most or not priorities[cell]:
-                return sizes[:count], means[:count], masses[:count], variances[:count]
-            members = order[starts[cell] : starts[cell] + sizes[cell]]
-            first = _halve(rows, weights, members, means[cell], slant, scratch) % len(members)
-            priorities[cell] = 0
-        starts[count], sizes[count], sizes[cell] = starts[cell] + first, sizes[cell] - first, first
-        large += (first >= LEAST_ROWS) and (sizes[count] >= LEAST_ROWS)
+            masses[half], variances[half] = _load_cell(view, members, work, means[half])
+            worth_cutting = large < wanted and sizes[half] >= least_to_cut and variances[half] > 0
+            firsts[half] = _halve(members, masses[half], slant, work) % sizes[half] if worth_cutting else 0
+            cuttable = firsts[half] and max(firsts[half], sizes[half] - firsts[half]) >= LEAST_ROWS
+            priorities[half] = masses[half] * math.sqrt(variances[half]) if cuttable else 0
+        cell = int(priorities[:count].argmax())
+        if large == wanted or count == most or not priorities[cell]:
+            return sizes[:count], means[:count], masses[:count], variances[:count]
+        starts[count], sizes[count], sizes[cell] = starts[cell] + firsts[cell], sizes[cell] - firsts[cell], firsts[cell]
+        large += min(sizes[cell], sizes[count]) >= LEAST_ROWS
         count += 1
 
 
 @routine
-def _moments(rows: Floats, weights: Floats, members: Integers, mean: Floats) -> tuple[float, float]:
+def _load_cell(view: View, members: Integers, work: _Work, mean: Floats) -> tuple[float, float]:
     """Fill in the mean, and return the weight and the variance. Identical rows give exactly that row, and 0."""
-    mass, squares, pivot = 0.0, 0.0, np.uint64(members[0])
+    tile, per_row, sums, shift = work
+    size, mass, squares = lanes(tile), 0.0, 0.0
+    strips, pivot = -(-len(members) // size), view.rows[members[0]]
+    for place in range(strips * size):
+        weight = view.weights[np.uint64(members[place])] if place < len(members) else 0.0
+        per_row[place // size, _WEIGHT, place % size] = weight
+        mass += weight
+    for strip in range(strips):
+        transpose(view.rows, members, strip * size, len(members), tile, strip, pivot, view.factor, _NO_LIMIT)
+        _add_rows(tile, strip, load(per_row, strip, _WEIGHT), sums)
     for feature in range(len(mean)):
-        mean[feature] = 0
-    for member in members:
-        row = np.uint64(member)
-        mass += weights[row]
+        shift[feature] = _collected(sums, feature) / mass
+        mean[feature] = pivot[feature] + shift[feature]
+    for strip in range(strips):
+        square = splat(tile, 0)
         for feature in range(len(mean)):
-            mean[feature] += rows.dtype.type(weights[row]) * (rows[row, feature] - rows[pivot, feature])
-    for feature in range(len(mean)):
-        mean[feature] = rows[pivot, feature] + mean[feature] / mass
-    for member in members:
-        row, square = np.uint64(member), rows.dtype.type(0)
-        for feature in range(len(mean)):
-            square += (rows[row, feature] - mean[feature]) ** 2
-        squares += weights[row] * square
-    return mass, squares / mass
+            value = load(tile, strip, feature) - shift[feature]
+            store(value, tile, strip, feature)
+            square += value * value
+        squares += total(square * (load(per_row, strip, _WEIGHT) / mass))
+    return mass, squares
 
 
 @routine
-def _halve(rows: Floats, weights: Floats, members: Integers, mean: Floats, slant: Floats, scratch: Floats) -> int:
-    """Put one half of the members first, and return its size. The cut turns to the principal axis, then to a gap."""
-    axis, pull, number = scratch[0], scratch[1], rows.dtype.type
-    for feature in range(len(mean)):
+def _halve(members: Integers, mass: float, slant: Floats, work: _Work) -> int:
+    """Put one half of the loaded cell first, and return its size. The cut turns to the main axis, then to a gap."""
+    tile, per_row, sums, axis = work
+    size, cut, first = lanes(tile), 0.0, 0
+    for feature in range(len(axis)):
         axis[feature] = slant[feature]
-    cut, first = 0.0, 0
-    for round_ in range(_AXIS_ROUNDS + _TWO_MEANS_ROUNDS):
-        first, mass, first_mass = 0, 0.0, 0.0
-        for feature in range(len(mean)):
-            pull[feature] = 0
-        for place in range(len(members)):
-            member, along = members[place], number(0)
-            row = np.uint64(member)
-            for feature in range(len(mean)):
-                along += (rows[row, feature] - mean[feature]) * axis[feature]
-            beyond = along > cut
-            weight = number(weights[row] * (along if round_ < _AXIS_ROUNDS - 1 else beyond))
-            for feature in range(len(mean)):
-                pull[feature] += weight * (rows[row, feature] - mean[feature])
-            # Swapping every row spares a branch that cannot be predicted.
-            members[place], members[np.uint64(first)] = members[np.uint64(first)], member
-            first, mass, first_mass = first + int(beyond), mass + weights[row], first_mass + weights[row] * beyond
-        largest, length = 0.0, 0.0
-        for feature in range(len(mean)):
-            largest = max(largest, abs(pull[feature]))
+    for round_ in range(_ROUNDS):
+        first_masses = splat(tile, 0)
+        for strip in range(-(-len(members) // size)):
+            along, weights = _along(tile, strip, axis) - cut, load(per_row, strip, _WEIGHT)
+            store(along, per_row, strip, _SIDE)
+            first_masses += where(along > 0, weights, 0)
+            if round_ < _ROUNDS - 1:
+                _add_rows(tile, strip, where(along > 0, weights, 0) if round_ else weights * along, sums)
+        largest, length, first_mass = 0.0, 0.0, total(first_masses)
+        if round_ == _ROUNDS - 1:
+            break
+        for feature in range(len(axis)):
+            axis[feature] = _collected(sums, feature)
+            largest = max(largest, abs(axis[feature]))
         if not 0 < largest < np.inf or not 0 < first_mass < mass:
             break
-        for feature in range(len(mean)):
-            axis[feature] = pull[feature] / largest
-            length += axis[feature] * np.float64(pull[feature])
-        # The halves' means lie at pull / first_mass and -pull / the rest. Two-means cuts midway.
-        cut = 0.0 if round_ < _AXIS_ROUNDS - 1 else length * (1 / first_mass - 1 / (mass - first_mass)) / 2
+        for feature in range(len(axis)):
+            axis[feature] /= largest
+            length += axis[feature] * axis[feature] * largest
+        # The halves' means lie at the sum over `first_mass`, and at minus it over the rest. Two-means cuts midway.
+        cut = length * (1 / first_mass - 1 / (mass - first_mass)) / 2 if round_ else 0.0
+    for place in range(len(members)):
+        # Swapping every row spares a branch that cannot be predicted.
+        members[place], members[np.uint64(first)] = members[np.uint64(first)], members[place]
+        first += per_row[place // size, _SIDE, place % size] > 0
     return first
+
+
+@inlined
+def _along(tile: Floats, strip: int, axis: Floats) -> Pack:
+    """Two sums, since each addition waits for the last."""
+    even, odd = splat(tile, 0), load(tile, strip, 0) * (axis[0] if len(axis) % 2 else 0)
+    for feature in range(len(axis) % 2, len(axis), 2):
+        even += load(tile, strip, feature) * axis[np.uint64(feature)]
+        odd += load(tile, strip, feature + 1) * axis[np.uint64(feature + 1)]
+    return even + odd
+
+
+@inlined
+def _add_rows(tile: Floats, strip: int, weights: Pack, sums: Floats) -> None:
+    for feature in range(tile.shape[1]):
+        store(load(sums, 0, feature) + load(tile, strip, feature) * weights, sums, 0, feature)
+
+
+@inlined
+def _collected(sums: Floats, feature: int) -> float:
+    """Leaves 0 for the next sum."""
+    result: float = total(load(sums, 0, feature))
+    store(splat(sums, 0), sums, 0, feature)
+    return result
 
 
 @kernel
@@ -190,8 +248,8 @@ def _mean_of_nearest(squares: Floats, shares: Floats, mass: float, level: Pack) 
         taken, following = splat(squares, 0), splat(squares, np.inf)
         for cell in range(len(shares)):
             square = load(squares, 0, cell)
-            taken = where(square > level, taken, taken + shares[cell])
-            following = where(square > level, minimum(following, square), following)
+            taken += where(square > level, splat(squares, 0), shares[cell])
+            following = minimum(following, where(square > level, square, np.inf))
         missing = where(following < np.inf, maximum(splat(squares, 1) - taken / mass, 0), 0)
         mean, level = where(missing > 0, mean + missing * (following - level), mean), following
     return mean

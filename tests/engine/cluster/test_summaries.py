@@ -11,7 +11,7 @@ from sklearn.metrics import f1_score
 import softedge_engine as engine
 from benchmarks.quality.sets import blobs
 from softedge_engine.data.sampling import Sample
-from softedge_engine.outliers.summaries import Summaries, measure_rows, summarize
+from softedge_engine.outliers.summaries import Summaries, measure_rows, quantile, summarize
 from softedge_engine.simd.tiles import plain_view
 
 CORNERS = [[0, 0], [8, 0], [0, 8]]
@@ -131,3 +131,47 @@ def test_a_column_in_which_most_rows_are_alike_makes_no_outliers_of_the_rest():
     mostly_alike = np.where(random.random(2000) < 0.85, random.normal(0, 0.01, 2000), random.normal(0, 1, 2000))
     rows = np.column_stack([random.normal(size=(2000, 5)), mostly_alike])
     assert engine.dbkifcm(rows, 2, scale="standard").outliers.mean() < 0.01
+
+
+@given(count=st.integers(1, 50), level=st.floats(0, 1))
+def test_quantile_is_numpys(count, level):
+    values = np.random.default_rng(count).normal(size=count)
+    assert quantile(values, level) == pytest.approx(np.quantile(values, level))
+
+
+@pytest.mark.parametrize("k", [1, 2, 3, 6])
+def test_rows_between_two_tight_bulks_on_a_line_are_no_outliers(k):
+    random = np.random.default_rng(0)
+    trips = np.concatenate([random.normal(1, 0.2, 1200), random.normal(17, 0.4, 2200), random.uniform(1, 17, 600)])
+    assert np.flatnonzero(engine.dbkifcm(np.append(trips, 300), k).outliers).tolist() == [4000]
+
+
+@pytest.mark.parametrize("features", [1, 3, 9])
+@pytest.mark.parametrize("draw", ["normal", "exponential"])
+def test_the_loose_rest_of_a_very_tight_bulk_is_data(features, draw):
+    random = np.random.default_rng(0)
+    rows = np.vstack([random.normal(0, 0.02, (2500, features)), getattr(random, draw)(size=(400, features))])
+    flags = engine.dbkifcm(np.vstack([rows, np.full((1, features), 1000)]), 4).outliers
+    assert flags[-1]
+    assert flags.mean() < 0.01
+
+
+def test_a_valley_that_chance_leaves_in_a_long_tail_does_not_end_it():
+    tails = (np.random.default_rng(seed).lognormal(0, 2, (400, 3)) for seed in range(20))
+    assert max(engine.dbkifcm(rows, 2).outliers.mean() for rows in tails) <= 0.04
+
+
+@pytest.mark.parametrize("kind", ["even", "normal", "with gross errors"])
+def test_much_noise_around_k_clusters_is_flagged(kind):
+    random = np.random.default_rng(0)
+    noise = random.normal(4, 25, (250, 2)) if kind == "normal" else random.uniform(-30, 38, (250, 2))
+    noise[:40] *= 1000 if kind == "with gross errors" else 1
+    flags = engine.dbkifcm(np.vstack([blobs(CORNERS, 500).rows, noise]), 3).outliers
+    assert f1_score(np.arange(1750) >= 1500, flags) > 0.9
+
+
+@pytest.mark.parametrize("count", [100, 20_000])
+def test_huge_values_of_many_sizes_hide_no_lesser_outlier(count):
+    rows = blobs(CORNERS, count).rows
+    rows[:6, 0] = [30, 1e3, 1e5, 1e7, 1e9, 1e12]
+    assert np.flatnonzero(engine.dbkifcm(rows, 3, scale="standard").outliers).tolist() == list(range(6))

@@ -120,6 +120,17 @@ def test_an_iteration_is_one_round_that_moves_no_rows(workers):
     assert sent + received < rows.nbytes / 100
 
 
+def test_of_the_outlier_rule_only_the_scores_travel(workers, tmp_path):
+    def moved(count):
+        rows = mapped(groups(count, 2), tmp_path / f"{count}.npy")
+        before = workers.traffic.sent + workers.traffic.received
+        engine.dbkifcm(DaskBlocks.of(rows, workers), 5, outputs=["outlier_scores"])
+        return workers.traffic.sent + workers.traffic.received - before
+
+    # A score of 8 bytes, and a byte for each of the label and the flags.
+    assert (moved(600_000) - moved(300_000)) / 300_000 < 14
+
+
 def test_blocks_stay_on_their_workers_until_dropped(workers, live):
     blocks = DaskBlocks.of(groups(), workers)
     first, second = blocks.map(tasks.count_visit), blocks.map(tasks.count_visit)

@@ -1,6 +1,6 @@
-"""Quick k-means fits for every k, from one fit with many centres.
+"""Quick k-means fits for every k, from one fit that divides the rows into many cells.
 
-That fit has centres to spare, so it misses no group. Ward's method merges its centres down to any k, and a few of
+That fit has centres to spare, so it misses no group. Ward's method merges its cells down to any k, and a few of
 Hartigan's steps settle the result. Each k then costs a few passes over the rows, and no search for a start.
 """
 
@@ -11,18 +11,20 @@ import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.data.robust import typical_distance
-from softedge_engine.init.breathing import StartSearch
-from softedge_engine.init.refine import POLISHED, Outcome, Refiner
+from softedge_engine.init.kmeans_pp import TRIALS
+from softedge_engine.init.refine import SETTLED, Refiner
+from softedge_engine.metrics.grouping import numbered
 from softedge_engine.trees.center_linkage import link_centers
+from softedge_engine.trees.dendrogram import labels_at, to_linkage_matrix
 
-_CENTERS_PER_CLUSTER, _CENTERS_PER_ROOT = 1.5, 3
+_CELLS_PER_CLUSTER, _CELLS_PER_ROOT = 1.5, 3
 """For the highest k, and for the root of the rows. With fewer, seeding leaves some small group without one."""
-_STEP_WORK, _LEAST_STEPS, _MOST_STEPS = 100_000_000, 1, 10
-"""Merged centres start near an optimum, so where a step takes many multiplications, few are made."""
-_CHEAP_WORK = 1_000_000
-"""Multiplications in a step, below which a second way to each k is tried."""
-_FEW_CLUSTERS, _SPARE_CENTERS = 10, 3
-"""Among more clusters that overlap, a merge may leave one without a centre. Settling with spare ones mends that."""
+_STEP_WORK, _MOST_STEPS = 100_000_000, 10
+"""Merged cells start near an optimum, so where a step takes many multiplications, few are made."""
+_FEW_CLUSTERS, _MOST_TRIES, _TRY_WORK = 10, 6, 3_000_000
+"""Ward's tree is a poor guide to a few segments of one mass, so there k-means fits of the cells compete with it."""
+_LEAST_MASS = 1e-30
+"""Ward's costs hold products of masses, which must not underflow."""
 _SINGLE_REACH = 1e4
 """Up to this many typical distances from the origin, float32 still tells neighbouring rows apart."""
 
@@ -40,54 +42,23 @@ class NestedKMeans:
 
     def __init__(self, rows: Floats, weights: Floats, highest: int, seed: int) -> None:
         rows, self._unit = in_typical_units(rows)
-        self._refiner = Refiner(rows, weights)
-        search = StartSearch(rows, weights, np.random.default_rng(seed))
-        wanted = max(_CENTERS_PER_CLUSTER * highest, _CENTERS_PER_ROOT * math.sqrt(len(rows)))
-        many = min(math.ceil(wanted), search.distinct_count)
-        self._centers, self._masses = _occupied(
-            self._refiner.settle(search.seeding(many), 2 * self._steps(many), POLISHED)
-        )
-        self._groups = _ward_groups(self._centers, self._masses)
+        self._rows, self._random = Refiner(rows, weights), np.random.default_rng(seed)
+        many = min(math.ceil(max(_CELLS_PER_CLUSTER * highest, _CELLS_PER_ROOT * math.sqrt(len(rows)))), len(rows))
+        found = self._rows.seeded(self._random.random((many, TRIALS)), 2 * self._steps(many), SETTLED)
+        used, self._cell_of_row = numbered(found.labels)
+        centers, masses = found.centers[used], np.maximum(found.masses[used], _LEAST_MASS)
+        self._cells = Refiner(centers.astype(rows.dtype), masses)
+        self._tree = to_linkage_matrix(*link_centers(centers, masses, "ward")) if len(used) > 1 else np.empty((0, 4))
 
     def fit(self, k: int) -> tuple[Integers, Floats, float]:
         """Each row's cluster, the centres, and the sum of squared distances to them."""
-        outcome = self._settled(_merged(self._centers, self._masses, self._groups, k))
-        if k > _FEW_CLUSTERS and self._refiner.work(k) < _CHEAP_WORK:
-            outcome = min(outcome, self._by_way_of_more(k), key=attrgetter("cost"))
-        return outcome.labels.astype(np.int64), outcome.centers * self._unit, outcome.cost * self._unit**2
-
-    def _by_way_of_more(self, k: int) -> Outcome:
-        more = self._settled(_merged(self._centers, self._masses, self._groups, k + _SPARE_CENTERS))
-        centers, masses = _occupied(more)
-        return self._settled(_merged(centers, masses, _ward_groups(centers, masses), k))
-
-    def _settled(self, start: Floats) -> Outcome:
-        return self._refiner.settle(start, self._steps(len(start)), POLISHED)
+        cells, k = self._cells, min(k, len(self._cells.rows))
+        groups, unknown = labels_at(self._tree, k, None), np.zeros((k, cells.rows.shape[1]))
+        if 1 < k <= _FEW_CLUSTERS:
+            chances = self._random.random((min(_TRY_WORK // cells.work(k), _MOST_TRIES), k, TRIALS))
+            groups = min([cells.resettle(groups, unknown), *map(cells.seeded, chances)], key=attrgetter("cost")).labels
+        found = self._rows.resettle(groups[self._cell_of_row], unknown, steps=self._steps(k), tolerance=SETTLED / 2)
+        return found.labels.astype(np.int64), found.centers * self._unit, found.cost * self._unit**2
 
     def _steps(self, k: int) -> int:
-        return min(max(_STEP_WORK // self._refiner.work(k), _LEAST_STEPS), _MOST_STEPS)
-
-
-def _occupied(outcome: Outcome) -> tuple[Floats, Floats]:
-    """The centres that have rows, and their shares of the weight."""
-    masses = outcome.masses
-    return outcome.centers[masses > 0], masses[masses > 0] / masses.sum()
-
-
-def _merged(centers: Floats, masses: Floats, levels: list[Integers], k: int) -> Floats:
-    """The means of the centres' k groups."""
-    groups = levels[max(len(levels) - k, 0)]
-    members = (groups == np.unique(groups)[:, None]) * masses
-    return np.asarray((members / members.sum(axis=1, keepdims=True)) @ centers)
-
-
-def _ward_groups(centers: Floats, masses: Floats) -> list[Integers]:
-    """Each centre's group before any merge, and after each one."""
-    levels: list[Integers] = [np.arange(len(centers))]
-    if len(centers) > 1:
-        # Ward's costs hold products of masses, which must not underflow.
-        merges = link_centers(centers, np.maximum(masses * len(masses), 1e-30), "ward")
-        for left, right in zip(merges.left, merges.right, strict=True):
-            groups = levels[-1]
-            levels.append(np.where(groups == groups[right], groups[left], groups))
-    return levels
+        return min(max(_STEP_WORK // self._rows.work(k), 1), _MOST_STEPS)

@@ -34,6 +34,8 @@ _PARSIMONY = 0.09
 embeddings creeps up to the end of any range."""
 _PARSIMONY_WITH_CATEGORIES = 0.2
 """As much again past ten clusters, since every combination of categories is a tight cluster, and no finding."""
+_OVERFIT = 0.5
+"""Small clusters are fitted to their own rows' noise, which adds about this over their size to the odds."""
 TIED = 0.93
 """A merit above this share of the best is as good, given the noise of quick fits and sampled silhouettes."""
 _WORTH_A_LOOK = 0.7
@@ -119,7 +121,7 @@ class Evidence:
         point = CurvePoint(k, found.sse, silhouette, found.flagged)
         labels = grouping.codes.astype(np.min_scalar_type(-len(is_stray)))
         score = self._score(k, separation, grouping.codes, is_stray)
-        merit = score / (1 - score) / self._discount(k) if len(shares) > 1 else -math.inf
+        merit = self._discounted(score / (1 - score), k) if len(shares) > 1 else -math.inf
         return Trial(point, labels, found.sizes, is_stray, shares, score, merit)
 
     def _score(self, k: int, separation: Separation | None, labels: Integers, is_stray: Flags) -> float:
@@ -130,9 +132,10 @@ class Evidence:
         in_numbers = self._pairs_of_numbers.separation(labels, is_stray)
         return min(score, max(in_numbers.score if in_numbers else 0.0, WEAK_SILHOUETTE))
 
-    def _discount(self, k: int) -> float:
+    def _discounted(self, odds: float, k: int) -> float:
+        chance = _OVERFIT * max(k - EVERY_K_UP_TO, 0) / len(self.positions)
         extra = max(k / EVERY_K_UP_TO, 1) ** _PARSIMONY_WITH_CATEGORIES if self.has_categories else 1
-        return float(k**_PARSIMONY * extra)
+        return float((odds - chance) / (k**_PARSIMONY * extra))
 
     @cached_property
     def _values(self) -> Integers:

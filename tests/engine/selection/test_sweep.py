@@ -264,6 +264,14 @@ def test_faint_topics_are_found_beside_one_strong_direction():
     assert (result.recommended_k, result.has_clusters) == (pytest.approx(10, abs=3), True)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_faint_topics_beat_the_many_small_clusters_that_fit_noise(seed):
+    random = np.random.default_rng(seed)
+    rows = blobs(0.4 * random.normal(size=(5, 48)), 70, seed=seed).rows
+    result = choose_k(rows, metric="cosine")
+    assert (result.recommended_k, result.has_clusters) == (5, True)
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_two_small_groups_with_a_gap_between_them_are_clusters(seed):
     result = choose_k(separated(2, 8, seed).rows)

@@ -18,6 +18,8 @@ _SHARE_OF_MEAN = 0.02
 """In a large input, more rows than that are still a few."""
 _MOST_FAR_SHARE = 0.05
 """If more of the rows are in tiny clusters, those are what the caller's k asked for."""
+_MANY_CLUSTERS, _FINE_SIZE = 10, 20
+"""So are they among more clusters than this, of fewer rows on average: any tail then has some to itself."""
 _FAR = 3
 """In root mean square distances from the other rows to their centres. A cluster's own tail lies nearer."""
 
@@ -39,7 +41,8 @@ def far_rows(rows: Rows, labels: ArrayLike, **options: Unpack[SpaceOptions]) -> 
     points, none = prepare(rows, **options), np.empty(0, np.int64)
     grouping = group(checked_labels(labels, "labels", points.count), weights_of(points))
     is_stray = stray_clusters(grouping.masses / grouping.unit)
-    if not 0 < grouping.masses[is_stray].sum() <= _MOST_FAR_SHARE * grouping.masses.sum():
+    is_fine = len(is_stray) > max(_MANY_CLUSTERS, grouping.masses.sum() / grouping.unit / _FINE_SIZE)
+    if is_fine or not 0 < grouping.masses[is_stray].sum() <= _MOST_FAR_SHARE * grouping.masses.sum():
         return none
     means = cluster_means(points, grouping)
     variance = (

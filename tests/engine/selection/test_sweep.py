@@ -265,10 +265,10 @@ def test_faint_topics_are_found_beside_one_strong_direction():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_faint_topics_beat_the_many_small_clusters_that_fit_noise(seed):
+def test_faint_topics_beat_many_small_clusters_of_similar_rows(seed):
     random = np.random.default_rng(seed)
-    rows = blobs(0.4 * random.normal(size=(5, 48)), 70, seed=seed).rows
-    result = choose_k(rows, metric="cosine")
+    families = blobs(0.45 * random.normal(size=(5, 96)), 10, 0.48, seed=seed + 1).rows
+    result = choose_k(blobs(families, 7, seed=seed).rows, metric="cosine")
     assert (result.recommended_k, result.has_clusters) == (5, True)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 from softedge_engine.errors import Notice
@@ -43,7 +43,7 @@ def cell_bytes(table: Table) -> int:
 
 def write_table(table: Table, path: Path) -> Table:
     """Gives the table back to be described. A long one leaves its cells in the file."""
-    notes = {name: value for name, value in vars(table).items() if name != "frame"}
+    notes = {field.name: getattr(table, field.name) for field in fields(Table) if field.name != "frame"}
     with path.open("wb") as file:
         table.frame.write_parquet(file, compression="lz4", statistics=False, metadata={_NOTES_KEY: json.dumps(notes)})
     if table.count < max(_LEAST_ROWS, _LEAST_ROWS_PER_COLUMN * table.frame.width):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 from unicodedata import normalize
 
@@ -54,13 +55,24 @@ class Table:
 
     def find(self, name: str, field: str | None = None) -> str:
         """The column called `name`, or else the only one that differs from it in letter case and spacing alone."""
-        if name in self.frame:
+        if name in self._known:
             return name
-        similar = [own for own in self.names if folded(own) == folded(name)]
+        similar = self._by_folded.get(folded(name), ())
         if len(similar) != 1:
             known = listed(self.names)
             raise InvalidInput(f"There is no column {quoted(name)}. The columns are {known}.", field, column=name[:80])
         return similar[0]
+
+    @cached_property
+    def _known(self) -> frozenset[str]:
+        return frozenset(self.names)
+
+    @cached_property
+    def _by_folded(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in self.names:
+            found.setdefault(folded(name), []).append(name)
+        return found
 
 
 Matrix = NDArray[np.floating[Any]]

@@ -128,7 +128,7 @@ def _read_columns(table: Table, plans: Sequence[EncodedColumn], columns: Sequenc
     """The number, boolean and date columns, by position."""
     types = {position: plan.type for position, plan in enumerate(plans) if plan.type != "category"}
     for position in types:
-        if not plans[position].scaled and guess_type(columns[position]) == "boolean":
+        if not plans[position].scaled and types[position] == "number" and guess_type(columns[position]) == "boolean":
             types[position] = "boolean"  # What was 0 and 1 in training may come as false and true.
     readings = map_columns(
         lambda position: read_without(columns[position], types[position], plans[position].missing_values),

@@ -167,7 +167,8 @@ def settle(readings: Sequence[Reading], known: Sequence[bool | None], table: Tab
 
 
 def _native_type(cells: pl.Series) -> ValueType | None:
-    dtype = cells.dtype
+    if isinstance(dtype := cells.dtype, pl.String):
+        return None
     if dtype.is_numeric() or isinstance(dtype, (pl.Duration, pl.Time)):
         return "number"
     return "boolean" if isinstance(dtype, pl.Boolean) else "date" if dtype.is_temporal() else None

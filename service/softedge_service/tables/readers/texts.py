@@ -52,6 +52,8 @@ def seconds_of(cells: pl.Series) -> pl.Series:
 
 def as_texts(cells: pl.Series) -> pl.Series:
     """Any column as text, with whole numbers written without a fraction."""
+    if isinstance(cells.dtype, pl.String):
+        return cells
     if cells.dtype == pl.Duration:
         cells = seconds_of(cells)
     if cells.dtype.is_float():

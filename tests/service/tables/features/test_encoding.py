@@ -1,10 +1,12 @@
+from unittest.mock import patch
+
 import numpy as np
 import polars as pl
 import pytest
 from pydantic import ValidationError
 
 from softedge_engine.errors import InvalidInput
-from softedge_service.tables import Encoding, encode, fit_encoding, table_from_records
+from softedge_service.tables import Encoding, encode, fit_encoding, table, table_from_records
 
 GAPS = [{"x": 1, "tier": "gold"}, {"x": None, "tier": "gold"}, {"x": 5, "tier": ""}]
 
@@ -44,6 +46,13 @@ def test_columns_are_matched_by_name():
         encode(encoding, ([{"spend": 7}]))
     with pytest.raises(InvalidInput, match="Row 1 of column 'age'"):
         encode(encoding, ([{"spend": 7, "age": 1}, {"spend": 7, "age": "12x"}]))
+
+
+def test_matching_names_is_linear_in_the_columns():
+    encoding = fit([{f"x{place}": row for place in range(200)} for row in (2, 3)]).encoding
+    with patch.object(table, "folded", wraps=table.folded) as folded:
+        assert encode(encoding, [{f"X{place}": 5 for place in range(200)}]).matrix.tolist() == [[5] * 200]
+    assert folded.call_count <= 2 * 200
 
 
 def test_fill_values_and_the_missing_category_are_reused():

@@ -5,8 +5,10 @@ Breathing adds centres where the error is largest, and then removes those that a
 """
 
 import math
+from collections import deque
 from collections.abc import Callable
-from operator import attrgetter
+from functools import partial
+from operator import attrgetter, itemgetter
 from typing import TypeVar
 
 import numpy as np
@@ -15,10 +17,12 @@ from softedge_engine.arrays import Floats, Integers
 from softedge_engine.data.robust import typical_distance
 from softedge_engine.data.unique import distinct
 from softedge_engine.init.kmeans_pp import TRIALS, seed
-from softedge_engine.init.refine import POLISHED, SETTLED, Outcome, Refiner
+from softedge_engine.init.refine import POLISHED, ROUGH, SETTLED, Outcome, Refiner
 from softedge_engine.init.swaps import far_cuts, halves, with_fewer, with_more
+from softedge_engine.neighbors.nearest import gaps, nearest_in_block
 from softedge_engine.parallel.threads import parallel_map
 from softedge_engine.progress import report
+from softedge_engine.simd.tiles import plain_view
 
 Item = TypeVar("Item")
 
@@ -36,9 +40,15 @@ _RESTART_WORK = 2_000_000
 _MOST_RESTARTS = 10
 """As many as a careful user of k-means++ asks for."""
 _MOST_BREATHS = 60
-"""A bound on the time. Most searches stop gaining long before."""
+"""In a round: a bound on the time. Most searches stop gaining long before."""
+_CLUSTERS_PER_ROUND, _MOST_ROUNDS = 25, 4
+"""A round of breaths that gain nothing tries about so many cuts. More clusters get more rounds, while those gain."""
 _WORTHWHILE = 0.03
 """The least gain, as a share of an average cluster's cost, that earns another breath as deep."""
+_REMEMBERED = 20
+"""The latest optima, by which a search judges whether it was close."""
+_SAME_PLACE = 0.15
+"""Of the gap to the next centre. Runs that stop short of one optimum end nearer to each other than this."""
 
 
 class StartSearch:
@@ -53,7 +63,7 @@ class StartSearch:
         )
         self._total_weight = float(self._weights.sum())
         self._refiner = Refiner(self._rows, self._weights)
-        self._costs: list[float] = []
+        self._met: deque[tuple[float, Floats]] = deque(maxlen=_REMEMBERED)
 
     @property
     def distinct_count(self) -> int:
@@ -78,20 +88,29 @@ class StartSearch:
     def best(self, k: int, restarts: int | None = None) -> Floats:
         best = self._tries(k, restarts or self.restarts(k))[0]
         # On so few rows seeding overlooks no group, so an optimum that many tries reach is as good as it gets.
-        if len(self._rows) > _FEW_ROWS or sum(cost <= best.cost * 1.001 for cost in self._costs) < _AGREEING_TRIES:
-            best = self._breathe(best, math.ceil(math.sqrt(k)))
+        if len(self._rows) > _FEW_ROWS or sum(cost <= best.cost * 1.001 for cost, _ in self._met) < _AGREEING_TRIES:
+            for round_ in range(min(k // _CLUSTERS_PER_ROUND + 1, _MOST_ROUNDS)):
+                # Measured afresh, since rows lose sight of rivals that have long been at rest.
+                before = self._refiner.resettle(best.labels, best.centers) if round_ else best
+                best = self._breathe(before, math.ceil(math.sqrt(k)))
+                if best is before or k < _CLUSTERS_PER_ROUND or not self.was_close(k):
+                    break
         return self._polished(best)
 
     def was_close(self, k: int) -> bool:
         """Whether `best` met different optima of nearly equal cost, as it does when no k clusters stand out."""
-        least = min(self._costs)
+        least, best = min(self._met, key=itemgetter(0))
         # Less than missing a cluster would cost, which in wide data is a small part of a cluster's noise.
         close = min(0.3, 16 / self._rows.shape[1]) / k
-        return any(least * (1 + 1e-5) < cost < least * (1 + close) for cost in self._costs)
+        return any(cost < least * (1 + close) and _differ(best, centers) for cost, centers in self._met)
 
     def rivals(self, k: int, tries: int, kept: int) -> list[Floats]:
         """The best few different optima of more tries."""
-        return [self._scaled(outcome.centers) for outcome in self._tries(k, tries)[:kept]]
+        found: list[Floats] = []
+        for outcome in self._tries(k, tries):
+            if len(found) < kept and all(_differ(outcome.centers, other) for other in found):
+                found.append(outcome.centers)
+        return [self._scaled(centers) for centers in found]
 
     def best_of(self, starts: list[Floats]) -> Floats:
         """Race starts from a smaller sample, dropping the worse half after each lap."""
@@ -109,12 +128,13 @@ class StartSearch:
         return self._scaled(self._refiner.resettle(outcome.labels, outcome.centers, tolerance=POLISHED).centers)
 
     def _tries(self, k: int, count: int) -> list[Outcome]:
-        """The different optima reached, best first."""
+        """Best first."""
+        attempt = partial(self._refiner.seeded, tolerance=ROUGH if len(self._rows) > _FEW_ROWS else POLISHED)
         # The random numbers are drawn first, so threads change nothing.
         chances = list(self._random.random((max(count, 0), k, TRIALS)))
-        outcomes = sorted(self._each(self._refiner.seeded, chances, k), key=_cost)
-        self._costs += [outcome.cost for outcome in outcomes]
-        return list({f"{outcome.cost:.5e}": outcome for outcome in outcomes}.values())
+        outcomes = sorted(self._each(attempt, chances, k), key=_cost)
+        self._met += [(outcome.cost, outcome.centers) for outcome in outcomes]
+        return outcomes
 
     def _breathe(self, best: Outcome, depth: int) -> Outcome:
         k, refiner, cuts = len(best.centers), self._refiner, None
@@ -131,7 +151,7 @@ class StartSearch:
             # If this breath fails, other cuts get their turn.
             gains[chosen] /= 2
             outcome = with_fewer(refiner, with_more(refiner, best, chosen, sides), len(chosen)) or best
-            self._costs.append(outcome.cost)
+            self._met.append((outcome.cost, outcome.centers))
             if outcome.cost > best.cost * (1 - _WORTHWHILE / max(k, 30)):
                 depth -= math.ceil(len(chosen) / 4)
             if outcome.cost < best.cost * (1 - 1e-6):
@@ -146,6 +166,12 @@ class StartSearch:
 
     def _scaled(self, centers: Floats) -> Floats:
         return (centers.astype(np.float64) * self._unit).astype(self._dtype)
+
+
+def _differ(one: Floats, other: Floats) -> bool:
+    """Whether two sets of centres are different optima."""
+    one, other = np.ascontiguousarray(one), np.ascontiguousarray(other)
+    return bool((np.sqrt(nearest_in_block(plain_view(one), other, False)[1]) > _SAME_PLACE * gaps(one)).any())
 
 
 def _distinct_without_noise(rows: Floats, unit: float) -> tuple[Floats, Integers]:

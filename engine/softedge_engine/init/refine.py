@@ -9,7 +9,7 @@ moved. So a step costs rows x moved centres x features, and a change to a few cl
 import math
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -153,7 +153,7 @@ def _settle(
         steps -= 1
         if count > most:
             return count, steps, 0.0
-        _measure(tile, state, count, (np.int64(0), len(tile)))
+        _measure(tile, state, count, (0, len(tile)))
 
 
 @routine
@@ -186,7 +186,7 @@ def _note_moved(state: _State, limit: float) -> int:
 
 
 @kernel
-def _measure(tile: Floats, state: _State, count: int, span: tuple[Any, int]) -> None:
+def _measure(tile: Floats, state: _State, count: int, span: tuple[int, int]) -> None:
     """Bring the options of a span of strips up to date with the centres that have moved."""
     terms = np.empty((count + 3, 3), tile.dtype)
     for place in range(-(-count // 4) * 4):

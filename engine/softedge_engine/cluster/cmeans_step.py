@@ -65,7 +65,10 @@ def _rough_sums(block: Block, frame: Frame, unit: float, *arguments: Any) -> Flo
 
 
 def _in_single(values: Floats, unit: float) -> Floats:
-    return (values / unit).clip(-_LARGEST_SINGLE, _LARGEST_SINGLE).astype(np.float32)
+    single = np.empty(values.shape, np.float32)
+    with np.errstate(over="ignore"):
+        np.multiply(values, 1 / unit, out=single, casting="same_kind")
+    return single.clip(-_LARGEST_SINGLE, _LARGEST_SINGLE, out=single)
 
 
 def _sums(view: View, centers: Floats, parts: Fuzziness, alone: bool) -> Floats:

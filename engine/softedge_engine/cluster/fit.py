@@ -70,8 +70,9 @@ class CenterTask(Task[OptionsT]):
 
     @cached_property
     def automatic_start(self) -> Floats:
-        with stage("choosing a start", 0, 0.3):
-            return self.search.best(self.k, self.options.restarts if self.is_automatic else None)
+        search = self.search
+        with stage("choosing a start", 0.05, 0.3):
+            return search.best(self.k, self.options.restarts if self.is_automatic else None)
 
     def starts(self) -> Iterator[Floats]:
         if self.is_automatic:

@@ -3,6 +3,7 @@
 The rows are cut into compact patches, and each patch is measured against the centres around its bounding box.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,6 +17,8 @@ from softedge_engine.simd.tiles import plain_view
 
 _PATCH_ROWS = 128
 """Smaller patches have fewer centres around them, but each costs a call."""
+_SINGLE_REACH = 1e4
+"""In a row's usual distances to a centre. Within it, float32 gives those three digits."""
 
 
 def local_step(rows: Floats, weights: Floats, parts: Fuzziness, negligible: float) -> Step:
@@ -46,16 +49,17 @@ def _patch_sums(
 ) -> tuple[Integers, Floats]:
     low, high = rows.min(axis=0), rows.max(axis=0)
     to_box = np.square(columns - columns.clip(low[:, None], high[:, None]), dtype=np.float64).sum(axis=0)
-    # Each row has a centre within this squared distance.
-    farthest = nearest_in_block(plain_view(rows), centers[to_box <= 4 * to_box.min()], False)[1].max()
-    reach = float(farthest) * ratio
+    # Each row has a centre within so much, squared.
+    closest = np.sort(nearest_in_block(plain_view(rows), centers[to_box <= 4 * to_box.min()], False)[1])
+    reach = float(closest[-1]) * ratio
     # Beyond its width a kernel tells no distances apart.
     near = np.flatnonzero(to_box <= (np.inf if parts.h and reach > parts.h**2 else reach))
-    # Seen from the patch, float32 has digits enough.
-    around = centers[near] - low.astype(np.float64)
-    unit = float(max(np.abs(around).max(), (high - low).max())) or 1.0
-    view = plain_view(((rows - low) / np.float64(unit)).astype(np.float32), weights)
-    arguments = parts._replace(h=parts.h / unit), True, np.empty((0, 0), np.float32)
-    sums = fuzzy_pass(view, (around / unit).astype(np.float32), *arguments)[:, : len(low) + 1]
-    sums[:, :-1] = sums[:, :-1] * unit + sums[:, -1:] * low
+    # Seen from the patch, float32 has digits enough, unless some rows or centres lie far from the rest.
+    origin = rows[len(rows) // 2].astype(np.float64)
+    rows, around = rows - origin, centers[near] - origin
+    unit = float(max(np.abs(around).max(), np.abs(rows).max())) or 1.0
+    dtype = np.float32 if unit < _SINGLE_REACH * math.sqrt(closest[len(closest) // 2]) else np.float64
+    view, around = plain_view((rows / unit).astype(dtype), weights), (around / unit).astype(dtype)
+    sums = fuzzy_pass(view, around, parts._replace(h=parts.h / unit), True, np.empty((0, 0), dtype))[:, : len(low) + 1]
+    sums[:, :-1] = sums[:, :-1] * unit + sums[:, -1:] * origin
     return near, sums

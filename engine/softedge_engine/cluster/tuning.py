@@ -20,9 +20,10 @@ from softedge_engine.data.points import Points
 from softedge_engine.errors import InvalidInput
 from softedge_engine.lloyd.anderson import AndersonAcceleration
 from softedge_engine.lloyd.loop import Run, iterate
-from softedge_engine.neighbors.nearest import gaps, nearest
+from softedge_engine.neighbors.nearest import gaps, nearest, nearest_in_block
 from softedge_engine.neighbors.pairs import nearest_two
 from softedge_engine.progress import stage
+from softedge_engine.simd.tiles import plain_view
 from softedge_engine.specs.options import CenterOptions
 
 TEXTBOOK_FUZZIFIER = 2.0
@@ -30,8 +31,8 @@ _SOFTNESS = 1.25
 """m - 1 over the share. From about 1.5 on, the centres of text embeddings begin to merge."""
 _LEAST_EXCESS, _BACKING_OFF = 0.001, 0.8
 """The least m - 1, and the part of it that is kept after a fuzzifier fails."""
-_ROWS_FOR_SHARE = 1024
-"""Enough to know a typical share to within a few per cent."""
+_ROWS_FOR_SHARE, _ROWS_FOR_WIDTH = 1024, 2048
+"""Enough to know a typical share, and the variance, to within a few per cent."""
 _LAP_STEPS, _PROBE_TOLERANCE = (3, 15, 32), 1e-3
 """A lost cluster mostly shows early, so a probe looks after each of these laps. It need not converge finely."""
 _KEPT_GAP, _MOST_ERROR_GROWTH = 1 / 3, 2
@@ -46,21 +47,21 @@ def automatic_width(task: CenterTask[CenterOptions], a: float, b: float) -> floa
 
     It also reaches every centre of the start. Further out the kernel saturates, and all rows pull on that centre.
     """
-    rows, weights, _ = task.points.sample(2048)
-    centers = task.automatic_start if task.is_automatic else rows[:0]
+    rows, weights, _ = task.sample if task.is_automatic else task.points.sample(_ROWS_FOR_WIDTH)
+    shares = weights / weights.sum()
     with np.errstate(over="ignore", invalid="ignore"):
-        # In place, as wide rows would spend most of the time on fresh memory.
-        terms = np.concatenate([rows, centers], dtype=np.float64)
-        if a != 1:
-            terms **= a
-        terms -= np.einsum("i,ij->j", weights / weights.sum(), terms[: len(rows)])
-        if b != 2:
-            terms = np.abs(terms, out=terms) ** (b / 2)
-        distances = np.einsum("ij,ij->i", terms, terms)
-        width = math.sqrt(distances[len(rows) :].max(initial=4 * np.average(distances[: len(rows)], weights=weights)))
+        middle = np.einsum("i,ij->j", shares, rows if a == 1 else rows.astype(np.float64) ** a)
+        reach = _kernel_distances(task.automatic_start, middle, a, b).max() if task.is_automatic else 0
+        width = math.sqrt(max(4 * np.einsum("i,i->", shares, _kernel_distances(rows, middle, a, b)), reach))
     if not math.isfinite(width):
         raise InvalidInput("The kernel's a and b overflow on these values. Lower them, or scale the data.", "kernel")
     return width or 1.0
+
+
+def _kernel_distances(rows: Floats, middle: Floats, a: float, b: float) -> Floats:
+    if (a, b) == (1, 2):
+        return nearest_in_block(plain_view(rows), middle[None].astype(rows.dtype), False)[1]
+    return np.asarray((np.abs(rows.astype(np.float64) ** a - middle) ** b).sum(axis=1))
 
 
 def automatic_fuzzifier(task: CenterTask[CenterOptions], parts: Fuzziness) -> tuple[Fuzziness, Settled]:

@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 import softedge_engine as engine
 from benchmarks.quality.sets import blobs, centroid_index
 from softedge_engine.init import refine, swaps
+from softedge_engine.init.breathing import StartSearch
 from softedge_engine.init.kmeans_pp import TRIALS, seed
 from softedge_engine.init.refine import Refiner
 
@@ -98,3 +99,13 @@ def test_threads_change_no_start(monkeypatch):
 def test_every_one_of_many_small_clusters_is_found():
     data = blobs(9 * np.indices((25, 25)).reshape(2, -1).T, 8).shuffled(0)
     assert centroid_index(engine.kmeans(data.rows, data.k).centers, data.centers) == 0
+
+
+@pytest.mark.parametrize("number", range(3))
+def test_a_search_is_close_only_where_no_clusters_stand_out(number):
+    random = np.random.default_rng(number)
+    overlapping, even = blobs(3 * np.eye(3, 8), 1000).rows, random.random((3000, 2))
+    for rows, k, expected in ((overlapping, 3, False), (even, 30, True)):
+        search = StartSearch(rows, np.ones(len(rows)), random)
+        search.best(k)
+        assert search.was_close(k) == expected

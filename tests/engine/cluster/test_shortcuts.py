@@ -53,9 +53,12 @@ def test_a_default_fit_ends_where_exact_steps_rest(k, far, dtype, monkeypatch):
 
 
 @pytest.mark.parametrize("parts", [(1.2, 0.85, 9), (1.5, 1, 0), (1.3, 0.85, 0.01), (2, 0.85, 9, 1, 2, True)])
-def test_a_step_among_nearby_centres_is_close_to_the_exact_one(parts):
+@pytest.mark.parametrize("far", [0, 1e9])
+def test_a_step_among_nearby_centres_is_close_to_the_exact_one(parts, far):
     rows, parts = ROWS[:3000, :2] + 1e5, engine.Fuzziness(*parts)
+    rows[0] -= far
     weights, centers = np.arange(len(rows)) % 3 + 1.0, rows[:600] + 0.01
+    centers[0] = rows[0]
     local = neighborhoods.local_step(rows, weights, parts, 1e-5)(centers)
     exact = cmeans_step.fuzzy_step(already_scaled(rows, weights), parts)(centers)
     assert_allclose(local[:, :2] / local[:, 2:], exact[:, :2] / exact[:, 2:3], rtol=0, atol=1e-3)

@@ -14,12 +14,13 @@ from softedge_engine.data.robust import typical_distance
 from softedge_engine.init.kmeans_pp import TRIALS
 from softedge_engine.init.refine import SETTLED, Refiner
 from softedge_engine.metrics.grouping import numbered
+from softedge_engine.selection.subspace import leading_subspace
 from softedge_engine.trees.center_linkage import link_centers
 from softedge_engine.trees.dendrogram import labels_at, to_linkage_matrix
 
 _CELLS_PER_CLUSTER, _CELLS_PER_ROOT = 1.5, 3
 """For the highest k, and for the root of the rows. With fewer, seeding leaves some small group without one."""
-_STEP_WORK, _MOST_STEPS = 100_000_000, 10
+_STEP_WORK, _MOST_STEPS = 30_000_000, 10
 """Merged cells start near an optimum, so where a step takes many multiplications, few are made."""
 _FEW_CLUSTERS, _MOST_TRIES, _TRY_WORK = 10, 6, 3_000_000
 """Ward's tree is a poor guide to a few segments of one mass, so there k-means fits of the cells compete with it."""
@@ -42,7 +43,9 @@ class NestedKMeans:
 
     def __init__(self, rows: Floats, weights: Floats, highest: int, seed: int) -> None:
         rows, self._unit = in_typical_units(rows)
-        self._rows, self._random = Refiner(rows, weights), np.random.default_rng(seed)
+        self._random = np.random.default_rng(seed)
+        self._subspace = leading_subspace(rows, weights, self._random)
+        self._rows = Refiner(self._subspace.coordinates if self._subspace else rows, weights)
         many = min(math.ceil(max(_CELLS_PER_CLUSTER * highest, _CELLS_PER_ROOT * math.sqrt(len(rows)))), len(rows))
         found = self._rows.seeded(self._random.random((many, TRIALS)), 2 * self._steps(many), SETTLED)
         used, self._cell_of_row = numbered(found.labels)
@@ -58,7 +61,10 @@ class NestedKMeans:
             chances = self._random.random((min(_TRY_WORK // cells.work(k), _MOST_TRIES), k, TRIALS))
             groups = min([cells.resettle(groups, unknown), *map(cells.seeded, chances)], key=attrgetter("cost")).labels
         found = self._rows.resettle(groups[self._cell_of_row], unknown, steps=self._steps(k), tolerance=SETTLED / 2)
-        return found.labels.astype(np.int64), found.centers * self._unit, found.cost * self._unit**2
+        centers, cost = found.centers, found.cost
+        if within := self._subspace:
+            centers, cost = within.origin + centers @ within.axes.T, cost + within.lost
+        return found.labels.astype(np.int64), centers * self._unit, cost * self._unit**2
 
     def _steps(self, k: int) -> int:
         return min(max(_STEP_WORK // self._rows.work(k), 1), _MOST_STEPS)

@@ -232,7 +232,8 @@ def _cost_of_unit_length(means: Floats, labels: Integers, weights: Floats) -> fl
 
 
 def scaled_to(total: int, sizes: Integers) -> Integers:
-    return np.asarray(np.diff(np.cumsum(sizes) * total // sizes.sum(), prepend=0))
+    ends = sizes.cumsum()
+    return np.asarray(ends * total // ends[-1] - (ends - sizes) * total // ends[-1])
 
 
 def _sweep_partitions(

@@ -9,6 +9,8 @@ from benchmarks.quality.choosing_k import separated
 from benchmarks.quality.sets import blobs
 from softedge_engine import CENTER_FITS, DistanceRule, InvalidInput, kmeans, silhouette, sse, watching
 from softedge_engine.selection import CurvePoint, choose_cut, choose_k, elbow, partitions, trials
+from softedge_engine.selection.nested import in_typical_units
+from softedge_engine.selection.subspace import leading_subspace
 from softedge_engine.trees import agglomerative, cut
 
 PAIRS = [0, 1, 10, 11, 20, 21]
@@ -209,6 +211,24 @@ def test_the_quick_curve_holds_true_scores(metric):
     (point,) = choose_k(rows, [4, 4], **options).curve
     assert point.silhouette == pytest.approx(silhouette(rows, labels, **options).score, abs=1e-5)
     assert point.sse == pytest.approx(sse(rows, labels, **options).sse, rel=1e-3)
+
+
+@pytest.mark.parametrize("far", [0, 1000])
+def test_wide_rows_are_searched_in_their_leading_directions(far):
+    random = np.random.default_rng(0)
+    rows = groups(12, 30, 50) @ np.linalg.qr(random.normal(size=(256, 30)))[0].T + random.normal(5, 0.2, (600, 256))
+    rows[0] += far * random.normal(size=256)
+    assert leading_subspace(in_typical_units(rows)[0], np.ones(600), random)
+    result = choose_k(rows)
+    assert (result.recommended_k, result.has_clusters) == (12 + bool(far), True)
+    if not far:
+        errors = {point.k: point.sse for point in result.curve}
+        assert errors[12] == pytest.approx(sse(rows, np.arange(600) // 50).sse, rel=0.01)
+
+
+def test_rows_that_vary_in_all_directions_are_searched_whole():
+    random = np.random.default_rng(0)
+    assert leading_subspace(in_typical_units(groups(12, 256, 50))[0], np.ones(600), random) is None
 
 
 def test_the_shortlist_is_led_by_the_recommendation():

@@ -10,7 +10,7 @@ from softedge_engine.arrays import Flags, Floats, Integers
 from softedge_engine.data import checks
 from softedge_engine.data.points import Points
 from softedge_engine.errors import InvalidInput
-from softedge_engine.parallel.blocks import Block
+from softedge_engine.parallel.blocks import Block, LocalBlocks
 
 LEFT_OUT = -1
 
@@ -112,6 +112,11 @@ def grouped(points: Points, labels: ArrayLike) -> tuple[Points, Grouping]:
 def weights_of(points: Points) -> Floats:
     """One for each row: 1 where none was given."""
     return np.concatenate(points.blocks.map(_weights))
+
+
+def with_rows(points: Points, rows: Floats, weights: Floats) -> Points:
+    """Some of the points' raw rows, such as a sample, as points of their own in the same space."""
+    return replace(points, blocks=LocalBlocks.of(rows, weights))
 
 
 def _weights(block: Block) -> Floats:

@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.data import checks
-from softedge_engine.data.points import Points, Rows, already_scaled
+from softedge_engine.data.points import Points, Rows
 from softedge_engine.data.precomputed import DistanceOptions, Source, source_of
 from softedge_engine.data.sampling import take
 from softedge_engine.errors import InvalidInput, Notice, TooLarge
 from softedge_engine.metrics.cosine import cosine_means
-from softedge_engine.metrics.grouping import Grouping, group, grouped
+from softedge_engine.metrics.grouping import Grouping, group, grouped, with_rows
 from softedge_engine.metrics.pairs import MeanDistances, all_pairs, most_paired, pair_work
 from softedge_engine.metrics.precomputed import precomputed_means
 from softedge_engine.metrics.records import Silhouette
@@ -68,7 +68,7 @@ def silhouette_of(source: Source, grouping: Grouping, sample_size: int | None, s
     else:
         _require_reachable(source, used)
         if not isinstance(chosen, slice):
-            source = replace(source, blocks=already_scaled(take(source.blocks, chosen), used.weights).blocks)
+            source = with_rows(source, take(source.blocks, chosen), used.weights)
         means = cosine_means(source, used) if source.space.cosine else all_pairs(source, used)[0]
     values = widths(means, used)
     per_cluster = used.totals(values) / used.masses

@@ -14,11 +14,11 @@ from numpy.typing import ArrayLike
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.data import checks
-from softedge_engine.data.points import Points, Rows, already_scaled
+from softedge_engine.data.points import Points, Rows
 from softedge_engine.data.precomputed import DistanceOptions, Source, source_of
 from softedge_engine.data.sampling import take
 from softedge_engine.errors import InvalidInput
-from softedge_engine.metrics.grouping import LEFT_OUT, checked_labels, group, numbered, weights_of
+from softedge_engine.metrics.grouping import LEFT_OUT, checked_labels, group, numbered, weights_of, with_rows
 from softedge_engine.models.fit import Fit
 from softedge_engine.progress import stage
 from softedge_engine.registry import Algorithm
@@ -107,7 +107,7 @@ def _only(source: Source, chosen: Integers, weights: Floats) -> Rows:
     """The chosen rows, in the space of all."""
     if not isinstance(source, Points):
         return np.asarray(source.rows[np.ix_(chosen, chosen)])
-    return replace(source, scaling=None, blocks=already_scaled(take(source.blocks, chosen), weights[chosen]).blocks)
+    return with_rows(replace(source, scaling=None), take(source.blocks, chosen), weights[chosen])
 
 
 def _best_jaccard(labels: Integers, others: Integers, weights: Floats, k: int) -> Floats:

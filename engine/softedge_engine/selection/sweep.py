@@ -13,12 +13,12 @@ from numpy.typing import ArrayLike
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.data import checks
-from softedge_engine.data.points import Points, Rows, already_scaled, prepare
+from softedge_engine.data.points import Points, Rows, prepare
 from softedge_engine.data.precomputed import DistanceOptions, Source, source_of
 from softedge_engine.data.sampling import draw
 from softedge_engine.errors import InvalidInput, Notice
 from softedge_engine.init.coreset import require_distinct
-from softedge_engine.metrics.grouping import LEFT_OUT, checked_labels, group, weights_of
+from softedge_engine.metrics.grouping import LEFT_OUT, checked_labels, group, weights_of, with_rows
 from softedge_engine.metrics.sse import sse
 from softedge_engine.models.fit import taken_space_options
 from softedge_engine.outliers.screening import Rule, screen
@@ -162,7 +162,7 @@ def sampled(points: Points, size: int, seed: int) -> Points:
     if points.weighted_count <= size:
         return points
     sample = draw(points.blocks, size, seed)
-    return replace(points, blocks=already_scaled(sample.rows, sample.weights).blocks)
+    return with_rows(points, sample.rows, sample.weights)
 
 
 def _inliers(points: Points, k_range: Sequence[int] | None, rule: Rule | None, seed: int) -> Points:

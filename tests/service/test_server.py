@@ -148,13 +148,18 @@ def test_the_fork_server_and_its_workers_leave_stop_signals_to_the_server(start_
     assert not any(map(has_ended, children))
 
 
-def test_a_request_that_outlasts_the_drain_is_told_to_retry(start_server):
+@pytest.mark.parametrize("has_worker", [True, False])
+def test_a_request_that_outlasts_the_drain_is_told_to_retry(start_server, has_worker):
     server, (path, data) = start_server(drain_seconds=1), slow_fit()
-    with ThreadPoolExecutor() as threads:
+    with ThreadPoolExecutor() as threads, ExitStack() as paused:
+        for process in [] if has_worker else server.family()[1:]:
+            process.suspend()
+            paused.callback(process.resume)
         plain = threads.submit(server.client.post, path, content=data)
-        eventually(lambda: metric(server.client, "work_running"))
+        eventually(server.workers if has_worker else lambda: metric(server.client, "work_running"))
         server.process.terminate()
-        assert (plain.result().status_code, plain.result().headers["Retry-After"]) == (503, "1")
+        assert (plain.result(30).status_code, plain.result().headers["Retry-After"]) == (503, "1")
+    assert server.process.wait(60) == 0
 
 
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stalled"])

@@ -209,12 +209,7 @@ class Runner:
             if (worker := self._idle.pop()).reusable:
                 return worker
             worker.kill()
-        starting = asyncio.create_task(Worker.start(self._settings))
-        try:
-            return await asyncio.shield(starting)
-        except asyncio.CancelledError:
-            self._idle.append(await starting)  # A start cannot be stopped half-way.
-            raise
+        return await Worker.start(self._settings)
 
 
 def _in_space(space: str, task: Task[Result], workspace: Workspace, reserve: Reserve) -> Result:

@@ -65,6 +65,9 @@ class Worker:
         except (OSError, EOFError, psutil.NoSuchProcess):
             writer.close()
             raise WorkerLost("No process could be started for this work, most likely for lack of memory.") from None
+        except asyncio.CancelledError:
+            writer.close()  # A start cannot be stopped half-way, but the process ends when it finds nobody there.
+            raise
 
     @property
     def reusable(self) -> bool:

@@ -61,7 +61,10 @@ def test_a_step_among_nearby_centres_is_close_to_the_exact_one(parts, far):
     centers[0] = rows[0]
     local = neighborhoods.local_step(rows, weights, parts, 1e-5)(centers)
     exact = cmeans_step.fuzzy_step(already_scaled(rows, weights), parts)(centers)
-    assert_allclose(local[:, :2] / local[:, 2:], exact[:, :2] / exact[:, 2:3], rtol=0, atol=1e-3)
+    local, exact = local[:, :2] / local[:, 2:], exact[:, :2] / exact[:, 2:3]
+    assert_allclose(local[1:], exact[1:], rtol=0, atol=1e-3)
+    # The pulls that are left out act on the far centre over a long way.
+    assert_allclose(local[0], exact[0], rtol=0, atol=1e-3 + 1e-6 * far)
 
 
 def test_a_fit_with_very_many_centres_ends_where_exact_steps_rest():

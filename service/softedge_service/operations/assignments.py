@@ -1,7 +1,7 @@
 """The part of a fit's or a prediction's reply that comes from each row's cluster."""
 
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import softedge_engine as engine
 from softedge_engine.specs import PER_ROW, Outputs, UsualOutputs
@@ -11,9 +11,7 @@ from softedge_service.operations.inputs import Input
 from softedge_service.operations.replies import accuracy_against_truth
 from softedge_service.schemas.arrays import Array
 from softedge_service.schemas.fits import Output
-
-if TYPE_CHECKING:
-    from softedge_service.settings import Settings
+from softedge_service.settings import Settings
 
 
 class Wanted(NamedTuple):
@@ -28,7 +26,7 @@ class Wanted(NamedTuple):
     def of(
         cls,
         asked: Sequence[Output] | None,
-        settings: "Settings",
+        settings: Settings,
         offered: Collection[str],
         *,
         profiles: bool = False,

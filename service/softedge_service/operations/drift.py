@@ -2,7 +2,6 @@
 
 from functools import partial
 from math import isfinite
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,15 +16,13 @@ from softedge_service.operations.operation import Operation
 from softedge_service.operations.replies import reply
 from softedge_service.schemas.arrays import Array
 from softedge_service.schemas.drift import ColumnDrift, DriftReply, DriftRequest, ShareDrift
-
-if TYPE_CHECKING:
-    from softedge_service.storage.workspace import Workspace
+from softedge_service.storage.workspace import Workspace
 
 _FEW_ROWS = 100
 """Fewer rows, on either side, mostly miss a shift of half a deviation."""
 
 
-def drift(request: DriftRequest, workspace: "Workspace") -> DriftReply:
+def drift(request: DriftRequest, workspace: Workspace) -> DriftReply:
     model = workspace.models.load(request.name)
     if model.baseline is None:
         raise Conflict(

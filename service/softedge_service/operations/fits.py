@@ -1,7 +1,7 @@
 """The routes that fit a model, one for each of the engine's algorithms."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import softedge_engine as engine
 from softedge_service import tables
@@ -17,15 +17,13 @@ from softedge_service.schemas.algorithms import REPLIES, REQUESTS
 from softedge_service.schemas.clusterings import FitReply
 from softedge_service.schemas.fits import FitRequest
 from softedge_service.schemas.model import ModelDocument
-
-if TYPE_CHECKING:
-    from softedge_service.storage.workspace import Workspace
+from softedge_service.storage.workspace import Workspace
 
 _HEADLINE = "dbkifcm"
 """It comes first in Swagger UI."""
 
 
-def fit(algorithm: "engine.Algorithm", request: FitRequest, workspace: "Workspace") -> FitReply:
+def fit(algorithm: "engine.Algorithm", request: FitRequest, workspace: Workspace) -> FitReply:
     options = {name: getattr(request, name) for name in algorithm.options.model_fields}
     with reading(request, workspace, request.metric) as rows, engine.stage("fitting", 0, 0.95):
         points = rows.points(request.weights)

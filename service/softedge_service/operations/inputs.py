@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -17,9 +17,7 @@ from softedge_service.schemas.base import shortened
 from softedge_service.schemas.model import ModelDocument
 from softedge_service.schemas.rows import ENGINE_METRIC, RowsRequest, SourceRequest
 from softedge_service.schemas.scores import SpaceRequest
-
-if TYPE_CHECKING:
-    from softedge_service.storage.workspace import Workspace
+from softedge_service.storage.workspace import Workspace
 
 PerRow = TypeVar("PerRow", Array, Array | None)
 Given = TypeVar("Given", bound=Array | str | None)
@@ -102,7 +100,7 @@ class Input:
 
 
 @contextmanager
-def reading(request: RowsRequest, workspace: "Workspace", metric: str | None) -> Iterator[Input]:
+def reading(request: RowsRequest, workspace: Workspace, metric: str | None) -> Iterator[Input]:
     """The request's rows. Errors raised inside the block name rows and columns as the caller knows them."""
     rows = None
     try:
@@ -119,7 +117,7 @@ def reading(request: RowsRequest, workspace: "Workspace", metric: str | None) ->
 
 
 @contextmanager
-def reading_for(request: SourceRequest, workspace: "Workspace", name: str) -> Iterator[Input]:
+def reading_for(request: SourceRequest, workspace: Workspace, name: str) -> Iterator[Input]:
     """As `reading`, for a request that leaves every choice to a stored model. All its rows may be dropped."""
     rows = None
     try:
@@ -128,7 +126,7 @@ def reading_for(request: SourceRequest, workspace: "Workspace", name: str) -> It
         raise in_callers_terms(error, request, rows) from None
 
 
-def as_the_model_sees(request: SourceRequest, workspace: "Workspace", model: ModelDocument, name: str) -> Input:
+def as_the_model_sees(request: SourceRequest, workspace: Workspace, model: ModelDocument, name: str) -> Input:
     truth_column = _truth_column(request)
     missing = request.missing or model.encoding.missing
     encode = partial(tables.encode, model.encoding, id_column=request.id_column, truth_column=truth_column)
@@ -139,7 +137,7 @@ def as_the_model_sees(request: SourceRequest, workspace: "Workspace", model: Mod
     return Input(encoded, workspace.placement.placed(encoded.matrix), options, parameters, model)
 
 
-def _fitted(request: RowsRequest, workspace: "Workspace", metric: str) -> Input:
+def _fitted(request: RowsRequest, workspace: Workspace, metric: str) -> Input:
     scale, missing, truth_column = _given_scale(request, metric), request.missing, _truth_column(request)
     if metric == "precomputed":
         if missing not in (None, "reject"):
@@ -174,7 +172,7 @@ def _fitted(request: RowsRequest, workspace: "Workspace", metric: str) -> Input:
 
 def _encoded(
     request: SourceRequest,
-    workspace: "Workspace",
+    workspace: Workspace,
     encode: Callable[..., tables.Encoded],
     missing: tables.Missing | None,
 ) -> tables.Encoded:

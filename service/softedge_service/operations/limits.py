@@ -1,19 +1,15 @@
 """The stated limits on how much work one request may ask for."""
 
-from typing import TYPE_CHECKING
-
 import softedge_engine as engine
 from softedge_service.errors import InvalidInput, TooLarge
 from softedge_service.schemas.base import Request
 from softedge_service.schemas.fits import ChoosingRequest, FitRequest
 from softedge_service.schemas.selection import CompareRequest, ElbowRequest
 from softedge_service.schemas.trees import DivisiveRequest
-
-if TYPE_CHECKING:
-    from softedge_service.settings import Settings
+from softedge_service.settings import Settings
 
 
-def check_limits(request: Request, settings: "Settings") -> None:
+def check_limits(request: Request, settings: Settings) -> None:
     def within(setting: str, amount: int, what: str) -> None:
         if amount > (limit := getattr(settings, setting)):
             raise TooLarge(

@@ -1,7 +1,7 @@
 """How many bytes each operation may take, from its request alone. The estimates err on the high side."""
 
 from collections.abc import Callable, Collection, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import softedge_engine as engine
 from softedge_engine.specs import GRIDS, PER_ROW, wanted_outputs
@@ -23,10 +23,8 @@ from softedge_service.schemas.scores import (
 from softedge_service.schemas.selection import CompareRequest, ElbowRequest
 from softedge_service.schemas.trees import AgglomerativeRequest, CutRequest, DivisiveRequest
 from softedge_service.settings import MB
+from softedge_service.storage.workspace import Workspace
 from softedge_service.tables.encoding import MAX_CATEGORIES
-
-if TYPE_CHECKING:
-    from softedge_service.storage.workspace import Workspace
 
 # A number in a reply: in its array, then as text in a buffer that doubles as it grows.
 _WRITTEN = 56
@@ -63,7 +61,7 @@ class Shape(NamedTuple):
     """Whether the rows are on the Dask workers."""
 
     @classmethod
-    def of(cls, request: SourceRequest, workspace: "Workspace") -> "Shape":
+    def of(cls, request: SourceRequest, workspace: Workspace) -> "Shape":
         data = request.data
         if data is None:
             found = workspace.datasets.describe(request.dataset or "")
@@ -101,7 +99,7 @@ def _fitting(shape: Shape, k: int, name: str) -> int:
 
 
 def _outputs(
-    request: FitRequest | PredictRequest, offered: Collection[str], shape: Shape, k: int, workspace: "Workspace"
+    request: FitRequest | PredictRequest, offered: Collection[str], shape: Shape, k: int, workspace: Workspace
 ) -> int:
     wanted = Wanted.of(request.outputs, workspace.settings, offered, profiles=shape.table)
     names = wanted_outputs(wanted.of_engine, offered, shape.rows * k)[0] - {"center_distance"}
@@ -130,7 +128,7 @@ def _choosing(request: ChoosingRequest, shape: Shape, k: int) -> int:
     return engine.search_memory(shape.rows, shape.features, k) if searches else 0
 
 
-def of_fit(algorithm: "engine.Algorithm", request: FitRequest, workspace: "Workspace") -> int:
+def of_fit(algorithm: "engine.Algorithm", request: FitRequest, workspace: Workspace) -> int:
     shape = Shape.of(request, workspace)
     k = _highest_k(request.k, request.k_range, shape)
     work = engine.Workload(shape.rows, shape.features, k, shape.copy, saved=request.save_as is not None)
@@ -144,14 +142,14 @@ def of_fit(algorithm: "engine.Algorithm", request: FitRequest, workspace: "Works
     )
 
 
-def _stored(name: str | None, workspace: "Workspace") -> int:
+def _stored(name: str | None, workspace: Workspace) -> int:
     """What reading a model takes. Nothing, if it is in memory already."""
     if name is None or workspace.models.cached(name):
         return 0
     return 8 * workspace.models.describe(name).stored_bytes
 
 
-def of_prediction(request: PredictRequest, workspace: "Workspace") -> int:
+def of_prediction(request: PredictRequest, workspace: Workspace) -> int:
     shape = Shape.of(request, workspace)
     model, reading = workspace.models.cached(request.name), _stored(request.name, workspace)
     k = len(model.centers) if model else workspace.models.describe(request.name).k
@@ -161,13 +159,13 @@ def of_prediction(request: PredictRequest, workspace: "Workspace") -> int:
     return shape.held + reading + fitted.memory(shape.rows) + _outputs(request, fitted.outputs, shape, k, workspace)
 
 
-def of_drift(request: DriftRequest, workspace: "Workspace") -> int:
+def of_drift(request: DriftRequest, workspace: Workspace) -> int:
     shape, reading = Shape.of(request, workspace), _stored(request.name, workspace)
     model = workspace.models.load(request.name)
     return shape.held + reading + model.for_engine.memory(shape.rows) + engine.baseline_memory(shape.rows, model.width)
 
 
-def _tree(shape: Shape, algorithm: str, choice: Any, metric: Any, workspace: "Workspace") -> int:
+def _tree(shape: Shape, algorithm: str, choice: Any, metric: Any, workspace: Workspace) -> int:
     """`choice` is the linkage or the method. A tree that can never fit is refused here, which can name another."""
     if algorithm == "agglomerative":
         needed = engine.agglomerative_memory(shape.rows, shape.features, choice, metric)
@@ -185,7 +183,7 @@ def _tree(shape: Shape, algorithm: str, choice: Any, metric: Any, workspace: "Wo
     return _ROW * shape.rows if shape.remote else needed
 
 
-def of_tree(request: AgglomerativeRequest | DivisiveRequest, workspace: "Workspace") -> int:
+def of_tree(request: AgglomerativeRequest | DivisiveRequest, workspace: Workspace) -> int:
     shape = Shape.of(request, workspace)
     if isinstance(request, AgglomerativeRequest):
         growing = _tree(shape, "agglomerative", request.linkage, request.metric, workspace)
@@ -197,11 +195,11 @@ def of_tree(request: AgglomerativeRequest | DivisiveRequest, workspace: "Workspa
     return shape.held + growing + _choosing(request, shape, k) + 5 * _WRITTEN * shape.rows + described
 
 
-def of_cut(request: CutRequest, _: "Workspace") -> int:
+def of_cut(request: CutRequest, _: Workspace) -> int:
     return (2 * _ROW + _WRITTEN) * (len(request.linkage_matrix) + 1)
 
 
-def of_score(request: LabelledRequest, workspace: "Workspace") -> int:
+def of_score(request: LabelledRequest, workspace: Workspace) -> int:
     shape = Shape.of(request, workspace)
     model = request.model and workspace.models.cached(request.model)
     metric = model.metric if model else request.metric
@@ -219,7 +217,7 @@ def of_score(request: LabelledRequest, workspace: "Workspace") -> int:
     return total
 
 
-def of_accuracy(request: AccuracyRequest, workspace: "Workspace") -> int:
+def of_accuracy(request: AccuracyRequest, workspace: Workspace) -> int:
     sent = 0 if request.labels is None else len(request.labels)
     if request.dataset is None:
         return 4 * _ROW * sent
@@ -227,7 +225,7 @@ def of_accuracy(request: AccuracyRequest, workspace: "Workspace") -> int:
     return table.memory_bytes + 4 * _ROW * max(table.rows, sent)
 
 
-def _many_fits(request: SpaceRequest, algorithms: Sequence[str], shape: Shape, k: int, workspace: "Workspace") -> int:
+def _many_fits(request: SpaceRequest, algorithms: Sequence[str], shape: Shape, k: int, workspace: Workspace) -> int:
     growing = 0
     for name in {"agglomerative", "divisive"}.intersection(algorithms):
         metric = request.metric or (workspace.models.load(request.model).metric if request.model else "euclidean")
@@ -236,7 +234,7 @@ def _many_fits(request: SpaceRequest, algorithms: Sequence[str], shape: Shape, k
     return shape.held + max(growing, fitting) + _scoring(shape) + _stored(request.model, workspace)
 
 
-def of_sweep(request: ElbowRequest, workspace: "Workspace") -> int:
+def of_sweep(request: ElbowRequest, workspace: Workspace) -> int:
     shape = Shape.of(request, workspace)
     k = _highest_k(None, request.k_range, shape)
     return _many_fits(request, [request.algorithm], shape, k, workspace) + engine.search_memory(
@@ -244,14 +242,14 @@ def of_sweep(request: ElbowRequest, workspace: "Workspace") -> int:
     )
 
 
-def of_comparison(request: CompareRequest, workspace: "Workspace") -> int:
+def of_comparison(request: CompareRequest, workspace: Workspace) -> int:
     shape = Shape.of(request, workspace)
     return _many_fits(
         request, request.algorithms or list(engine.CENTER_FITS), shape, min(request.k, shape.rows), workspace
     )
 
 
-def of_plot(estimate: Callable[[Any, "Workspace"], int], request: PlotRequest, workspace: "Workspace") -> int:
+def of_plot(estimate: Callable[[Any, Workspace], int], request: PlotRequest, workspace: Workspace) -> int:
     width, height = request.size
     # Drawing rows takes copies of them, where a sweep's curve takes nothing.
     copies = 1 if isinstance(request, ElbowRequest) else 1.5

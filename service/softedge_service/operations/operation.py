@@ -2,17 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from softedge_service.errors import InvalidInput
 from softedge_service.operations.limits import check_limits
 from softedge_service.schemas.base import Reply, Request, to_json, validate
 from softedge_service.schemas.json_body import decode
 from softedge_service.schemas.npy_body import from_npy, is_npy
-
-if TYPE_CHECKING:
-    from softedge_service.settings import Settings
-    from softedge_service.storage.workspace import Workspace
+from softedge_service.settings import Settings
+from softedge_service.storage.workspace import Workspace
 
 RequestT = TypeVar("RequestT", bound=Request)
 ResultT = TypeVar("ResultT")
@@ -25,9 +23,9 @@ BINARY = "application/octet-stream"
 class View(NamedTuple):
     """A reply that shows the rows themselves, and so is written from more than the result."""
 
-    write: Callable[[Any, Any, "Workspace"], bytes]
+    write: Callable[[Any, Any, Workspace], bytes]
     """Takes the request and its result."""
-    memory: Callable[[Any, "Workspace"], int]
+    memory: Callable[[Any, Workspace], int]
     """The bytes that it takes beyond the operation's own."""
     applies: Callable[[Any], bool] = lambda _: True
     widened: Callable[[Any], Any] = lambda request: request
@@ -46,8 +44,8 @@ class Operation(Generic[RequestT, ResultT]):
     request: type[RequestT]
     reply: type[Reply] | None
     """The schema of the JSON reply. A plot has none."""
-    run: Callable[[RequestT, "Workspace"], ResultT]
-    memory: Callable[[RequestT, "Workspace"], int]
+    run: Callable[[RequestT, Workspace], ResultT]
+    memory: Callable[[RequestT, Workspace], int]
     """The most bytes that running and writing will take. It loads no dataset."""
     writers: Mapping[str, Callable[[ResultT], bytes]] = field(default_factory=lambda: {JSON: to_json})
     """By media type. The first is the default."""
@@ -69,7 +67,7 @@ class Operation(Generic[RequestT, ResultT]):
     def media_types(self) -> tuple[str, ...]:
         return tuple({**self.writers, **self.views})
 
-    def parse(self, body: bytes, settings: "Settings", query: str = "", /, **path_parameters: str) -> RequestT:
+    def parse(self, body: bytes, settings: Settings, query: str = "", /, **path_parameters: str) -> RequestT:
         """The request in `body`, valid and within the limits of `settings`."""
         fields = from_npy(body, query) if self.reads_npy and is_npy(body) else decode(body, settings.max_nesting)
         for name in path_parameters.keys() & fields.keys():
@@ -78,7 +76,7 @@ class Operation(Generic[RequestT, ResultT]):
         check_limits(request, settings)
         return request
 
-    def replying(self, request: RequestT, workspace: "Workspace", media_type: str) -> Self:
+    def replying(self, request: RequestT, workspace: Workspace, media_type: str) -> Self:
         """The operation as it serves this request, with a writer for `media_type`."""
         view = self.views.get(media_type)
         if view is None or not view.applies(request):
@@ -92,7 +90,7 @@ class Operation(Generic[RequestT, ResultT]):
             writers={**self.writers, media_type: lambda result: view.write(request, result, steady)},
         )
 
-    def answer(self, request: RequestT, workspace: "Workspace", media_type: str = JSON) -> bytes:
+    def answer(self, request: RequestT, workspace: Workspace, media_type: str = JSON) -> bytes:
         """Run the request, and write its result."""
         operation = self.replying(request, workspace, media_type)
         return operation.writers[media_type](operation.run(request, workspace))

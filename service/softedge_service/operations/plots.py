@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from softedge_service import plots
 from softedge_service.errors import InvalidInput
@@ -14,9 +14,7 @@ from softedge_service.operations.sweeps import sweep
 from softedge_service.schemas import plots as schemas
 from softedge_service.schemas.arrays import Array
 from softedge_service.schemas.trees import DivisiveRequest
-
-if TYPE_CHECKING:
-    from softedge_service.storage.workspace import Workspace
+from softedge_service.storage.workspace import Workspace
 
 Picture = Callable[..., bytes]
 """Draws itself, given an `image_format`."""
@@ -26,7 +24,7 @@ def _picture(request: schemas.PlotRequest, draw: Picture, *arguments: Any, **opt
     return partial(draw, *arguments, title=request.title, size=tuple(request.size), **options)
 
 
-def clusters(request: schemas.ClustersPlotRequest, workspace: "Workspace") -> Picture:
+def clusters(request: schemas.ClustersPlotRequest, workspace: Workspace) -> Picture:
     with reading(request, workspace, request.metric) as rows:
         labels = labels_of(request, rows, request.centers)
         # Null is no outlier, and is not drawn at all.
@@ -44,7 +42,7 @@ def clusters(request: schemas.ClustersPlotRequest, workspace: "Workspace") -> Pi
     )
 
 
-def dendrogram(request: schemas.DendrogramRequest, workspace: "Workspace") -> Picture:
+def dendrogram(request: schemas.DendrogramRequest, workspace: Workspace) -> Picture:
     merges, k, ids = request.linkage_matrix, request.k, request.ids
     if merges is None:
         source = request.tree
@@ -64,22 +62,22 @@ def dendrogram(request: schemas.DendrogramRequest, workspace: "Workspace") -> Pi
     return _picture(request, plots.plot_dendrogram, merges, k=k, height=request.height, leaf_names=names)
 
 
-def _dendrogram_memory(request: Any, workspace: "Workspace") -> int:
+def _dendrogram_memory(request: Any, workspace: Workspace) -> int:
     return (
         memory.of_tree(request.tree, workspace) if request.linkage_matrix is None else memory.of_cut(request, workspace)
     )
 
 
-def elbow(request: schemas.ElbowPlotRequest, workspace: "Workspace") -> Picture:
+def elbow(request: schemas.ElbowPlotRequest, workspace: Workspace) -> Picture:
     return _picture(request, plots.plot_elbow, sweep(request, workspace)[1])
 
 
-def silhouette(request: schemas.SilhouettePlotRequest, workspace: "Workspace") -> Picture:
+def silhouette(request: schemas.SilhouettePlotRequest, workspace: Workspace) -> Picture:
     _, labels, found = silhouette_of(request, workspace)
     return _picture(request, plots.plot_silhouette, found, labels.codes, names=labels.names)
 
 
-def _operation(name: str, estimate: Callable[[Any, "Workspace"], int], **fields: Any) -> Operation[Any, Picture]:
+def _operation(name: str, estimate: Callable[[Any, Workspace], int], **fields: Any) -> Operation[Any, Picture]:
     return Operation(
         path=f"/plot/{name}",
         reply=None,

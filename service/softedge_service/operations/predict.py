@@ -1,7 +1,6 @@
 """The route that assigns new rows with a stored model."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import softedge_engine as engine
 from softedge_engine.specs import PER_ROW
@@ -12,12 +11,10 @@ from softedge_service.operations.inputs import reading_for
 from softedge_service.operations.operation import Operation
 from softedge_service.operations.replies import PER_ROW_WRITERS, rows_reply
 from softedge_service.schemas.clusterings import PredictReply, PredictRequest
-
-if TYPE_CHECKING:
-    from softedge_service.storage.workspace import Workspace
+from softedge_service.storage.workspace import Workspace
 
 
-def predict(request: PredictRequest, workspace: "Workspace") -> PredictReply:
+def predict(request: PredictRequest, workspace: Workspace) -> PredictReply:
     model = workspace.models.load(request.name)
     offered, explains = model.for_engine.outputs, bool(model.usual and model.encoding.columns)
     wanted = Wanted.of(request.outputs, workspace.settings, offered, reasons=explains)

@@ -1,6 +1,6 @@
 """The routes that score a given clustering."""
 
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,9 +17,7 @@ from softedge_service.schemas import scores
 from softedge_service.schemas.arrays import Array, Label
 from softedge_service.schemas.base import validate
 from softedge_service.schemas.clusterings import PredictRequest
-
-if TYPE_CHECKING:
-    from softedge_service.storage.workspace import Workspace
+from softedge_service.storage.workspace import Workspace
 
 
 def labels_of(request: scores.LabelledRequest, rows: Input, centers: Array | None = None) -> Coded:
@@ -35,9 +33,7 @@ def labels_of(request: scores.LabelledRequest, rows: Input, centers: Array | Non
     return Coded(rows.kept(labels.codes, "labels"), rows.kept(labels.known, "labels"), labels.names)
 
 
-def silhouette_of(
-    request: scores.SilhouetteRequest, workspace: "Workspace"
-) -> "tuple[Input, Coded, engine.Silhouette]":
+def silhouette_of(request: scores.SilhouetteRequest, workspace: Workspace) -> "tuple[Input, Coded, engine.Silhouette]":
     with reading(request, workspace, request.metric) as rows:
         labels = labels_of(request, rows)
         source, options = rows.points_or_distances(request.weights)
@@ -45,7 +41,7 @@ def silhouette_of(
     return rows, labels, found
 
 
-def silhouette(request: scores.SilhouetteRequest, workspace: "Workspace") -> scores.SilhouetteReply:
+def silhouette(request: scores.SilhouetteRequest, workspace: Workspace) -> scores.SilhouetteReply:
     rows, labels, found = silhouette_of(request, workspace)
     return rows_reply(
         scores.SilhouetteReply,
@@ -59,7 +55,7 @@ def silhouette(request: scores.SilhouetteRequest, workspace: "Workspace") -> sco
     )
 
 
-def sse(request: scores.SseRequest, workspace: "Workspace") -> scores.SseReply:
+def sse(request: scores.SseRequest, workspace: Workspace) -> scores.SseReply:
     with reading(request, workspace, request.metric) as rows:
         labels, centers = labels_of(request, rows, request.centers), centers_of(request, request.centers, rows)
         found = engine.sse(rows.points(request.weights), labels.codes, centers)
@@ -87,7 +83,7 @@ def _by_cluster(found: "engine.Silhouette | engine.SquaredError", labels: Coded,
     }
 
 
-def validity(request: scores.ValidityRequest, workspace: "Workspace") -> scores.ValidityReply:
+def validity(request: scores.ValidityRequest, workspace: Workspace) -> scores.ValidityReply:
     with reading(request, workspace, request.metric) as rows:
         fuzziness = getattr(rows.model, "fuzziness", None)
         fuzzifier = request.fuzzifier or (fuzziness.fuzzifier if fuzziness else 2.0)
@@ -114,7 +110,7 @@ def validity(request: scores.ValidityRequest, workspace: "Workspace") -> scores.
     return rows_reply(scores.ValidityReply, rows, parameters, fields.pop("warnings"), **fields)
 
 
-def accuracy(request: scores.AccuracyRequest, workspace: "Workspace") -> scores.AccuracyReply:
+def accuracy(request: scores.AccuracyRequest, workspace: Workspace) -> scores.AccuracyReply:
     parameters, classes = _stored_truth(request, workspace) if request.truth is None else ({}, request.truth)
     given = request.labels
     if given is None:
@@ -141,12 +137,12 @@ def _prediction(request: scores.AccuracyRequest) -> PredictRequest:
     return validate(PredictRequest, {"name": request.model, "dataset": request.dataset, "outputs": ["labels"]})
 
 
-def _accuracy_memory(request: scores.AccuracyRequest, workspace: "Workspace") -> int:
+def _accuracy_memory(request: scores.AccuracyRequest, workspace: Workspace) -> int:
     predicting = 0 if request.model is None else memory.of_prediction(_prediction(request), workspace)
     return predicting + memory.of_accuracy(request, workspace)
 
 
-def _stored_truth(request: scores.AccuracyRequest, workspace: "Workspace") -> tuple[dict[str, Any], list[Label]]:
+def _stored_truth(request: scores.AccuracyRequest, workspace: Workspace) -> tuple[dict[str, Any], list[Label]]:
     name = request.dataset or ""
     table = workspace.datasets.load(name)
     column = request.truth_column or workspace.datasets.describe(name).truth_column

@@ -1,6 +1,6 @@
 """The routes that run many fits: a sweep of k, and a comparison of algorithms."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,9 +14,7 @@ from softedge_service.operations.operation import Operation
 from softedge_service.operations.replies import rows_reply
 from softedge_service.schemas.arrays import Array
 from softedge_service.schemas.selection import CompareReply, CompareRequest, ElbowReply, ElbowRequest
-
-if TYPE_CHECKING:
-    from softedge_service.storage.workspace import Workspace
+from softedge_service.storage.workspace import Workspace
 
 
 class Choice(NamedTuple):
@@ -50,7 +48,7 @@ def stability_field(found: "engine.Stability | None") -> dict[str, Any] | None:
     return None if found is None else {"overall": found.overall, "per_cluster": list(found.per_cluster)}
 
 
-def sweep(request: ElbowRequest, workspace: "Workspace") -> "tuple[Input, engine.Sweep]":
+def sweep(request: ElbowRequest, workspace: Workspace) -> "tuple[Input, engine.Sweep]":
     record = engine.registered().get(request.algorithm)
     metric = request.metric or (record.metrics[0] if record else None)
     with reading(request, workspace, metric) as rows:
@@ -58,14 +56,14 @@ def sweep(request: ElbowRequest, workspace: "Workspace") -> "tuple[Input, engine
         return rows, engine.elbow(points, request.k_range, algorithm=request.algorithm, seed=request.seed)
 
 
-def elbow(request: ElbowRequest, workspace: "Workspace") -> ElbowReply:
+def elbow(request: ElbowRequest, workspace: Workspace) -> ElbowReply:
     rows, found = sweep(request, workspace)
     choice = Choice.of(found, rows)
     parameters = {"algorithm": request.algorithm, "seed": request.seed} | choice.parameters
     return rows_reply(ElbowReply, rows, parameters, choice.notices, **choice.selection or {})
 
 
-def compare(request: CompareRequest, workspace: "Workspace") -> CompareReply:
+def compare(request: CompareRequest, workspace: Workspace) -> CompareReply:
     with reading(request, workspace, request.metric) as rows:
         algorithms = request.algorithms and list(dict.fromkeys(request.algorithms))
         truth, notices = _truth(request, rows)

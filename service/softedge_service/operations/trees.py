@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,25 +17,23 @@ from softedge_service.operations.replies import PER_ROW_WRITERS, accuracy_agains
 from softedge_service.operations.sweeps import Choice, stability_field
 from softedge_service.schemas import trees
 from softedge_service.schemas.arrays import Array
-
-if TYPE_CHECKING:
-    from softedge_service.storage.workspace import Workspace
+from softedge_service.storage.workspace import Workspace
 
 _SHARE_BEFORE_REFITS = 0.3
 """With `stability`, most of the time goes to the refits."""
 
 
-def agglomerative(request: trees.AgglomerativeRequest, workspace: "Workspace") -> trees.TreeReply:
+def agglomerative(request: trees.AgglomerativeRequest, workspace: Workspace) -> trees.TreeReply:
     build = partial(engine.agglomerative, linkage=request.linkage, gini_threshold=request.gini_threshold)
     return _tree_reply(request, workspace, build)
 
 
-def divisive(request: trees.DivisiveRequest, workspace: "Workspace") -> trees.TreeReply:
+def divisive(request: trees.DivisiveRequest, workspace: Workspace) -> trees.TreeReply:
     return _tree_reply(request, workspace, partial(engine.divisive, method=request.method, seed=request.seed))
 
 
 def _tree_reply(
-    request: trees.TreeRequest, workspace: "Workspace", build: "Callable[..., engine.Tree]"
+    request: trees.TreeRequest, workspace: Workspace, build: "Callable[..., engine.Tree]"
 ) -> trees.TreeReply:
     if request.k is not None and request.height is not None:
         raise InvalidInput("Give `k` or `height`, not both.", "height")
@@ -114,7 +112,7 @@ def _tree(
     return engine.with_cut(tree, source, sweep.recommended_k, **options), Choice.of(sweep, rows)
 
 
-def cut(request: trees.CutRequest, _: "Workspace") -> trees.CutReply:
+def cut(request: trees.CutRequest, _: Workspace) -> trees.CutReply:
     labels = engine.cut(request.linkage_matrix, request.k, height=request.height)
     sizes = np.bincount(labels)
     parameters = {"k": request.k, "height": request.height}

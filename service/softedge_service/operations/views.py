@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -18,11 +18,9 @@ from softedge_service.schemas.clusterings import FitReply
 from softedge_service.schemas.fits import FitRequest
 from softedge_service.schemas.rows import RowsReply, SourceRequest
 from softedge_service.schemas.trees import TreeReply, TreeRequest
+from softedge_service.storage.workspace import Workspace
 from softedge_service.web.pages import HTML
 from softedge_service.web.report import Picture, Report, http_request
-
-if TYPE_CHECKING:
-    from softedge_service.storage.workspace import Workspace
 
 # Sharp in print, and a few hundred KB at the most.
 _PICTURE = (1350, 900)
@@ -33,7 +31,7 @@ _WRITTEN_CELL = 64
 def report(
     request: FitRequest | TreeRequest,
     result: FitReply | TreeReply,
-    workspace: "Workspace",
+    workspace: Workspace,
     repeat: str,
     source: str | None,
 ) -> bytes:
@@ -44,7 +42,7 @@ def report(
     return Report(result, source, request, rows.encoded, labels, pictures, repeat).html()
 
 
-def _served_report(path: str, request: FitRequest, result: FitReply, workspace: "Workspace") -> bytes:
+def _served_report(path: str, request: FitRequest, result: FitReply, workspace: Workspace) -> bytes:
     return report(request, result, workspace, http_request(path, request), request.dataset)
 
 
@@ -79,18 +77,18 @@ def for_report(request: Any) -> Any:
     return request.model_copy(update={"outputs": ["labels", "profiles", "outlier_reasons"]})
 
 
-def _report_memory(request: SourceRequest, workspace: "Workspace") -> int:
+def _report_memory(request: SourceRequest, workspace: Workspace) -> int:
     """The rows are encoded again, a few copies are made of those that are drawn, and a pixel takes 32 bytes."""
     shape = Shape.of(request, workspace)
     return shape.held + 32 * min(shape.rows, MOST_ROWS) * shape.features + 32 * _PICTURE[0] * _PICTURE[1]
 
 
-def _with_columns(request: SourceRequest, result: RowsReply, workspace: "Workspace") -> bytes:
+def _with_columns(request: SourceRequest, result: RowsReply, workspace: Workspace) -> bytes:
     source = workspace.datasets.load(request.dataset or "") if request.data is None else request.data
     return to_csv(result, tables.table_from_records(source) if isinstance(source, list) else source)
 
 
-def _columns_memory(request: SourceRequest, workspace: "Workspace") -> int:
+def _columns_memory(request: SourceRequest, workspace: Workspace) -> int:
     shape = Shape.of(request, workspace)
     width = workspace.datasets.describe(request.dataset).width if request.dataset else shape.features
     return shape.held + _WRITTEN_CELL * shape.rows * width

@@ -12,7 +12,7 @@ from softedge_service.operations.inputs import reading
 from softedge_service.operations.matching import earlier_centers, match_report
 from softedge_service.operations.operation import Operation
 from softedge_service.operations.replies import PER_ROW_WRITERS, rows_reply
-from softedge_service.operations.sweeps import Choice, stability_field
+from softedge_service.operations.sweeps import range_tried, with_dropped
 from softedge_service.schemas.algorithms import REPLIES, REQUESTS
 from softedge_service.schemas.clusterings import FitReply
 from softedge_service.schemas.fits import FitRequest
@@ -44,12 +44,11 @@ def fit(algorithm: "engine.Algorithm", request: FitRequest, workspace: Workspace
         )
         far = () if "outliers" in algorithm.outputs else far_rows_notices(rows, points, found.labels)
     matches, mismatch = (None, []) if match is None else match_report(points, found, match)
-    choice = Choice.of(found.k_selection, rows) if found.k_selection else Choice(found.k)
     explainer = rows.explainer(found.labels, found.k, request.weights)
     result = rows_reply(
         REPLIES[algorithm.name],
         rows,
-        _parameters(request, found) | choice.parameters | {"outputs": wanted.names(found)},
+        _parameters(request, found) | range_tried(found.k_selection) | {"outputs": wanted.names(found)},
         (*found.warnings, *mismatch, *far),
         algorithm=found.algorithm,
         k=found.k,
@@ -57,9 +56,9 @@ def fit(algorithm: "engine.Algorithm", request: FitRequest, workspace: Workspace
         centers_note=centers_note(found.model, rows.encoded) if wanted.profiles else None,
         sizes=found.sizes,
         sse=found.sse,
-        k_selection=choice.selection,
+        k_selection=found.k_selection and with_dropped(found.k_selection, rows),
         match=matches,
-        stability=stability_field(found.stability),
+        stability=found.stability,
         **dict(found.results),
         **wanted.fields(rows, found, found.centers, explainer),
     )

@@ -25,9 +25,10 @@ RowsReplyT = TypeVar("RowsReplyT", bound=RowsReply)
 
 
 def reply(schema: type[ReplyT], notices: Iterable[Notice], **fields: Any) -> ReplyT:
-    fields["warnings"] = [notice._asdict() for notice in dict.fromkeys(notices)]
+    """A field that is a record may be given as the engine's record with the same attributes."""
+    fields["warnings"] = list(dict.fromkeys(notices))
     try:
-        return schema.model_validate(fields)
+        return schema.model_validate(fields, from_attributes=True)
     except ValidationError as invalid:
         fault = invalid.errors(include_input=False)[0]
         if fault["type"] != "finite_number":

@@ -1,6 +1,7 @@
 """The routes that run many fits: a sweep of k, and a comparison of algorithms."""
 
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -17,35 +18,14 @@ from softedge_service.schemas.selection import CompareReply, CompareRequest, Elb
 from softedge_service.storage.workspace import Workspace
 
 
-class Choice(NamedTuple):
-    """A number of clusters and, if it was chosen automatically, what a reply says about that."""
-
-    k: int
-    selection: dict[str, Any] | None = None
-    notices: tuple[Notice, ...] = ()
-
-    @classmethod
-    def of(cls, sweep: "engine.Sweep", rows: Input) -> "Choice":
-        selection = {
-            "recommended_k": sweep.recommended_k,
-            "reason": sweep.reason,
-            "candidates": [found._asdict() | {"sizes": list(found.sizes)} for found in sweep.candidates],
-            "has_clusters": sweep.has_clusters,
-            "elbow": sweep.elbow,
-            "curve": [point._asdict() for point in sweep.curve],
-            "excluded": sweep.excluded + rows.dropped,
-            "sample_size": sweep.sample_size,
-        }
-        return cls(sweep.recommended_k, selection, sweep.warnings)
-
-    @property
-    def parameters(self) -> dict[str, Any]:
-        curve = self.selection and self.selection["curve"]
-        return {"k_range": [curve[0]["k"], curve[-1]["k"]]} if curve else {}
+def with_dropped(found: "engine.Sweep", rows: Input) -> "engine.Sweep":
+    """The rows that were dropped are excluded too, though the engine never saw them."""
+    return replace(found, excluded=found.excluded + rows.dropped)
 
 
-def stability_field(found: "engine.Stability | None") -> dict[str, Any] | None:
-    return None if found is None else {"overall": found.overall, "per_cluster": list(found.per_cluster)}
+def range_tried(found: "engine.Sweep | None") -> dict[str, Any]:
+    """For a reply's `parameters`."""
+    return {"k_range": [found.curve[0].k, found.curve[-1].k]} if found and found.curve else {}
 
 
 def sweep(request: ElbowRequest, workspace: Workspace) -> "tuple[Input, engine.Sweep]":
@@ -58,9 +38,9 @@ def sweep(request: ElbowRequest, workspace: Workspace) -> "tuple[Input, engine.S
 
 def elbow(request: ElbowRequest, workspace: Workspace) -> ElbowReply:
     rows, found = sweep(request, workspace)
-    choice = Choice.of(found, rows)
-    parameters = {"algorithm": request.algorithm, "seed": request.seed} | choice.parameters
-    return rows_reply(ElbowReply, rows, parameters, choice.notices, **choice.selection or {})
+    fields = dict(vars(with_dropped(found, rows)))
+    parameters = {"algorithm": request.algorithm, "seed": request.seed} | range_tried(found)
+    return rows_reply(ElbowReply, rows, parameters, fields.pop("warnings"), **fields)
 
 
 def compare(request: CompareRequest, workspace: Workspace) -> CompareReply:
@@ -68,17 +48,8 @@ def compare(request: CompareRequest, workspace: Workspace) -> CompareReply:
         algorithms = request.algorithms and list(dict.fromkeys(request.algorithms))
         truth, notices = _truth(request, rows)
         found = engine.compare(rows.points(request.weights), request.k, algorithms, request.seeds, truth=truth)
-    results = [
-        {
-            "algorithm": standing.algorithm,
-            "runs": standing.runs,
-            "scores": {name: summary._asdict() for name, summary in standing.scores.items()},
-            "flagged": standing.flagged._asdict(),
-            "seconds": standing.seconds._asdict(),
-        }
-        for standing in found.standings
-    ]
-    parameters = {"k": request.k, "algorithms": [result["algorithm"] for result in results], "seeds": request.seeds}
+    results = found.standings
+    parameters = {"k": request.k, "algorithms": [result.algorithm for result in results], "seeds": request.seeds}
     notices += found.warnings
     return rows_reply(CompareReply, rows, parameters, notices, results=results, sample_size=found.sample_size)
 

@@ -14,7 +14,7 @@ from softedge_service.operations.far_rows import far_rows_notices
 from softedge_service.operations.inputs import Input, reading
 from softedge_service.operations.operation import Operation
 from softedge_service.operations.replies import PER_ROW_WRITERS, accuracy_against_truth, reply, rows_reply
-from softedge_service.operations.sweeps import Choice, stability_field
+from softedge_service.operations.sweeps import range_tried, with_dropped
 from softedge_service.schemas import trees
 from softedge_service.schemas.arrays import Array
 from softedge_service.storage.workspace import Workspace
@@ -42,7 +42,7 @@ def _tree_reply(
     with reading(request, workspace, request.metric) as rows:
         source, options = rows.points_or_distances(request.weights)
         with engine.stage("building the tree", 0, _SHARE_BEFORE_REFITS if request.stability else 1):
-            tree, choice = _tree(request, rows, source, options, partial(build, cophenetic=request.cophenetic))
+            tree, sweep = _tree(request, rows, source, options, partial(build, cophenetic=request.cophenetic))
         stability = _stability(tree, source, options, build, request.seed) if request.stability else None
         # Precomputed distances come as an array, and have no centres to be far from.
         far = (
@@ -52,7 +52,7 @@ def _tree_reply(
     fields: dict[str, Any] = {name: value for name, value in vars(tree).items() if name != "labels"}
     parameters = fields.pop("parameters") | {"cophenetic": request.cophenetic, "outputs": outputs}
     if stability:
-        fields["stability"] = stability_field(stability)
+        fields["stability"] = stability
         parameters |= {"stability": True, "seed": request.seed}
     fields["centers"] = rows.restore(tree.centers)
     if tree.linkage_matrix is not None and _measures_arcs(request):
@@ -61,9 +61,9 @@ def _tree_reply(
     if request.height is not None:
         parameters |= {"k": None, "height": request.height}
     notices = (*fields.pop("warnings"), *far)
-    if choice:
-        fields["k_selection"], notices = choice.selection, (*choice.notices, *notices)
-        parameters |= choice.parameters | {"seed": request.seed}
+    if sweep:
+        fields["k_selection"], notices = with_dropped(sweep, rows), (*sweep.warnings, *notices)
+        parameters |= range_tried(sweep) | {"seed": request.seed}
     if tree.labels is None or tree.k is None:
         fields["ids"] = rows.encoded.ids if outputs else None
     else:
@@ -93,7 +93,7 @@ def _measures_arcs(request: trees.TreeRequest) -> bool:
 
 def _tree(
     request: trees.TreeRequest, rows: Input, source: Any, options: dict[str, Any], build: "Callable[..., engine.Tree]"
-) -> "tuple[engine.Tree, Choice | None]":
+) -> "tuple[engine.Tree, engine.Sweep | None]":
     if request.k != "auto":
         height = tables.chord_km(request.height) if request.height and _measures_arcs(request) else request.height
         return build(source, request.k, height=height, **options), None
@@ -103,13 +103,13 @@ def _tree(
                 source, request.k_range, algorithm="divisive", method="bisecting", seed=request.seed
             )
         with engine.stage("building the tree", 0.8, 1):
-            return build(source, sweep.recommended_k, **options), Choice.of(sweep, rows)
+            return build(source, sweep.recommended_k, **options), sweep
     with engine.stage("building the tree", 0, 0.6):
         tree = build(source, **options)
     with engine.stage("choosing k", 0.6, 1):
         labels_for = partial(engine.cut, np.asarray(tree.linkage_matrix))
         sweep = engine.choose_cut(source, labels_for, request.k_range, seed=request.seed, **options)
-    return engine.with_cut(tree, source, sweep.recommended_k, **options), Choice.of(sweep, rows)
+    return engine.with_cut(tree, source, sweep.recommended_k, **options), sweep
 
 
 def cut(request: trees.CutRequest, _: Workspace) -> trees.CutReply:

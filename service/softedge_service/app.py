@@ -41,6 +41,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         middleware=_middleware(service),
         dependencies=[Depends(authorize), Depends(refuse_partial_writes)],
         exception_handlers={HTTPException: error_reply, RequestValidationError: error_reply},
+        generate_unique_id_function=lambda route: route.name,  # Generated clients name their methods by it.
         telemetry=_telemetry(),
     )
     app.state.service = service

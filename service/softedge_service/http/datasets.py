@@ -24,10 +24,7 @@ router = APIRouter(prefix="/datasets", tags=["datasets"])
 DatasetName = Annotated[Name, fastapi.Path(description="The dataset's name, such as `customers.csv`.")]
 
 _FILE = {"type": "string", "format": "binary"}
-_FILE_BODY = {
-    "application/octet-stream": {"schema": _FILE},
-    "text/csv": {"schema": _FILE},
-}
+_FILE_BODY = {"application/octet-stream": {"schema": _FILE}, "text/csv": {"schema": _FILE}}
 _FORM_FIELDS = {
     "file": _FILE | {"description": "CSV, a workbook, Parquet, Feather, JSON or .npy, packed or not."},
     "name": {"type": "string", "default": "", "description": "The dataset's name. Default: the file's."},
@@ -44,7 +41,7 @@ _STORED: dict[int | str, dict[str, Any]] = {
 }
 
 
-@router.get("", summary="List datasets", operation_id="list_datasets", response_model_exclude_none=True)
+@router.get("", summary="List datasets", response_model_exclude_none=True)
 def list_datasets(context: Context) -> DatasetList:
     """Those that are stored, and those that are built in."""
     return DatasetList(datasets=context.workspace.datasets.describe_all())
@@ -53,7 +50,6 @@ def list_datasets(context: Context) -> DatasetList:
 @router.post(
     "",
     summary="Upload a dataset from a form",
-    operation_id="post_dataset",
     response_model_exclude_none=True,
     responses=_STORED,
     openapi_extra={"requestBody": {"required": True, "content": _FORM_BODY}},
@@ -73,7 +69,6 @@ async def post_dataset(condition: Conditional, request: Request, response: Respo
 @router.put(
     "/{name}",
     summary="Upload a dataset",
-    operation_id="put_dataset",
     response_model_exclude_none=True,
     responses=_STORED,
     openapi_extra={"requestBody": {"required": True, "content": _FILE_BODY}},
@@ -101,7 +96,6 @@ async def put_dataset(
 @router.get(
     "/{name}",
     summary="Describe a dataset",
-    operation_id="get_dataset",
     response_model=DatasetInfo,
     responses=NOT_MODIFIED,
     response_model_exclude_none=True,
@@ -118,7 +112,7 @@ def get_dataset(
     return not_modified(condition, datasets.blobs.subject(name), info.etag) or info
 
 
-@router.delete("/{name}", summary="Delete a dataset", operation_id="delete_dataset", status_code=204)
+@router.delete("/{name}", summary="Delete a dataset", status_code=204)
 def delete_dataset(name: DatasetName, condition: Conditional, context: Context) -> None:
     """A fit that is running on it finishes."""
     context.workspace.datasets.delete(name, condition)

@@ -63,7 +63,7 @@ async def submit(request: Request, service: Service, call: Call) -> Response:
     return Response(_shown(job, service.settings).model_dump_json(exclude_none=True), 202, headers, "application/json")
 
 
-@router.get("", summary="List jobs", operation_id="list_jobs", response_model_exclude_none=True)
+@router.get("", summary="List jobs", response_model_exclude_none=True)
 def list_jobs(
     context: Context,
     status: Annotated[Status | None, Query(description="Only jobs in this state.")] = None,
@@ -74,7 +74,7 @@ def list_jobs(
     return JobList(jobs=[_shown(job, context.settings) for job in context.jobs.newest(status, limit, offset)])
 
 
-@router.get("/{id}", summary="Follow a job", operation_id="get_job", response_model_exclude_none=True)
+@router.get("/{id}", summary="Follow a job", response_model_exclude_none=True)
 async def get_job(identifier: JobId, prefer: Prefer, request: Request, context: Context) -> Job:
     """Its status and progress."""
     return _shown(await _awaited(request, context, identifier), context.settings)
@@ -83,7 +83,6 @@ async def get_job(identifier: JobId, prefer: Prefer, request: Request, context: 
 @router.get(
     "/{id}/result",
     summary="Fetch a job's result",
-    operation_id="get_job_result",
     response_class=Response,
     responses={200: {"description": "The plain call's reply.", "content": _ANY_RESULT}},
 )
@@ -95,7 +94,6 @@ async def get_job_result(identifier: JobId, prefer: Prefer, request: Request, co
 @router.delete(
     "/{id}",
     summary="Cancel or remove a job",
-    operation_id="delete_job",
     response_model=Job,
     response_model_exclude_none=True,
     responses={200: {"description": "The job, now cancelled."}, 204: {"description": "The job is removed."}},

@@ -32,7 +32,7 @@ _DOCUMENT = {JSON: {"schema": any_of(model_forms())}}
 _ROLLBACK = {"schema": RollbackRequest.model_json_schema(), "example": {"revision": 1}}
 
 
-@router.get("", summary="List models", operation_id="list_models")
+@router.get("", summary="List models")
 def list_models(context: Context) -> ModelList:
     """A fit stores its model when it is given `save_as`."""
     return ModelList(models=context.workspace.models.describe_all())
@@ -41,7 +41,6 @@ def list_models(context: Context) -> ModelList:
 @router.put(
     "/{name}",
     summary="Import a model",
-    operation_id="put_model",
     responses={
         200: {"description": "Stored as a new revision."},
         201: {"description": "Stored under a new name.", "model": ModelInfo},
@@ -70,7 +69,6 @@ async def put_model(
 @router.get(
     "/{name}",
     summary="Export a model",
-    operation_id="get_model",
     response_class=Response,
     responses={200: {"description": "The model.", "content": _DOCUMENT}, **NOT_MODIFIED},
 )
@@ -85,13 +83,13 @@ def get_model(name: ModelReference, condition: Conditional, context: Context) ->
     return blobs.read(name, export)
 
 
-@router.delete("/{name}", summary="Delete a model", operation_id="delete_model", status_code=204)
+@router.delete("/{name}", summary="Delete a model", status_code=204)
 def delete_model(name: ChangedModelName, condition: Conditional, context: Context) -> None:
     """Every replica stops serving it, and all its revisions go. `name@3` deletes that revision, unless it is live."""
     context.workspace.models.delete(name, condition)
 
 
-@router.get("/{name}/revisions", summary="List a model's revisions", operation_id="list_revisions")
+@router.get("/{name}/revisions", summary="List a model's revisions")
 def list_revisions(name: ModelName, context: Context) -> RevisionList:
     """Each save adds one. The newest few and the live one are kept."""
     return RevisionList(revisions=context.workspace.models.revisions(name))
@@ -100,7 +98,6 @@ def list_revisions(name: ModelName, context: Context) -> RevisionList:
 @router.post(
     "/{name}/rollback",
     summary="Make another revision live",
-    operation_id="rollback_model",
     openapi_extra={"requestBody": {"required": True, "content": {JSON: _ROLLBACK}}},
 )
 async def rollback_model(

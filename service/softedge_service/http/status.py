@@ -22,13 +22,13 @@ class State(Reply):
     """`ok` from /health, and `ready` from /ready."""
 
 
-@router.get("/health", summary="Is the server alive?", operation_id="health")
+@router.get("/health", summary="Is the server alive?")
 async def health() -> State:
     """200 as long as the process answers at all."""
     return State(status="ok")
 
 
-@router.get("/ready", summary="Can it take work?", operation_id="ready")
+@router.get("/ready", summary="Can it take work?")
 async def ready(context: Context) -> State:
     """200 once the kernels are warm, and while the database and any Dask scheduler answer. Otherwise 503."""
     if not context.runner.warm.is_set():
@@ -41,7 +41,7 @@ async def ready(context: Context) -> State:
     return State(status="ready")
 
 
-@router.get("/metrics", summary="Prometheus metrics", operation_id="metrics", response_class=PlainTextResponse)
+@router.get("/metrics", summary="Prometheus metrics", response_class=PlainTextResponse)
 def metrics(context: Context) -> Response:
     """Requests, latency, the queue, jobs, admitted memory, and the predictions of the models in the caller's space."""
     with suppress(Unavailable):  # The other metrics matter most when the database is away.

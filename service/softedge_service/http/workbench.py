@@ -15,7 +15,7 @@ router = APIRouter(include_in_schema=False)
 
 _FIRST = "auto"
 # After an upgrade, no browser may mix the scripts of two releases.
-_HEADERS = {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff"}
+_HEADERS = {"Cache-Control": "no-cache"}
 _SCRIPTS = {path.name: path for path in STATIC.glob("*.js")}
 
 

@@ -14,7 +14,7 @@ from softedge_service.http.openapi import REPLIES_FILE
 from softedge_service.operations import OPERATIONS, examples
 from softedge_service.operations.operation import CSV, JSON
 from softedge_service.settings import Settings
-from softedge_service.storage.models import EXAMPLE_FILE
+from softedge_service.storage.models import EXAMPLE_FILE, EXAMPLE_MODEL
 
 _CUSTOMERS = "customer,spend,visits\nAda,120,3\nBo,95,2\nCy,980,14\nDi,1150,17\n"
 _DIGITS = 4
@@ -53,7 +53,7 @@ def _of_operations(client: Any) -> Iterator[tuple[str, Any]]:
     """Each route's shortest, since long arrays hide what a reply holds."""
     for operation in OPERATIONS:
         if operation.reply:
-            path = operation.path.format(name=examples.MODEL)
+            path = operation.path.format(name=EXAMPLE_MODEL)
             answered = [(client.post(path, json=body).raise_for_status(), body) for body in operation.examples.values()]
             response, body = min(answered, key=lambda pair: len(pair[0].content))
             yield operation.name, response

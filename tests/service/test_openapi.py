@@ -12,7 +12,7 @@ from openapi.generate import DOCUMENT, current
 from openapi.record import replies
 from softedge_service.http.openapi import REPLIES_FILE
 from softedge_service.operations import OPERATIONS
-from softedge_service.operations.examples import MODEL
+from softedge_service.storage.models import EXAMPLE_MODEL
 
 COMMITTED = json.loads(DOCUMENT.read_text())
 ROUTES = [(path, method) for path, methods in COMMITTED["paths"].items() for method in methods]
@@ -45,7 +45,7 @@ def test_every_example_runs_and_gives_a_short_reply(schema, operation):
     for example in COMMITTED["paths"][operation.path]["post"]["requestBody"]["content"]["application/json"][
         "examples"
     ].values():
-        case = route.Case(body=example["value"], path_parameters={"name": MODEL}, media_type="application/json")
+        case = route.Case(body=example["value"], path_parameters={"name": EXAMPLE_MODEL}, media_type="application/json")
         response = case.call_and_validate(checks=CHECKS)
         assert response.status_code == 200, response.text
         assert len(response.content) < (30_000 if operation.reply else 200_000)

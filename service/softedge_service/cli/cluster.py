@@ -10,7 +10,8 @@ from softedge_engine.progress import stage, watching
 from softedge_service.cli import files
 from softedge_service.cli.summary import summarise
 from softedge_service.errors import InvalidInput
-from softedge_service.operations import OPERATIONS, views
+from softedge_service.operations import BY_PATH, views
+from softedge_service.operations.plots import leaf_ids
 from softedge_service.progress_bar import progress_bar
 from softedge_service.schemas.base import validate
 from softedge_service.schemas.clusterings import FitReply
@@ -23,14 +24,13 @@ from softedge_service.web.report import NOT_REPEATED
 
 _PICTURE_TYPES = {".png": "image/png", ".svg": "image/svg+xml"}
 _LESS_MEMORY = ", or a method whose memory grows only with the rows: kmeans, dbkifcm, or ward linkage"
-_OPERATIONS = {operation.path: operation for operation in OPERATIONS}
 
 
 def algorithm_and_file(words: list[str]) -> tuple[str, Path]:
     *named, file = words
     if len(named) > 1:
         raise InvalidInput("Give one file, with an algorithm before it if you like. Put a name with spaces in quotes.")
-    if not named and f"/cluster/{file}" in _OPERATIONS and not Path(file).is_file():
+    if not named and f"/cluster/{file}" in BY_PATH and not Path(file).is_file():
         raise InvalidInput(f"Name the file to cluster: softedge cluster {file} FILE.")
     return named[0] if named else "auto", Path(file)
 
@@ -38,8 +38,8 @@ def algorithm_and_file(words: list[str]) -> tuple[str, Path]:
 def cluster_file(
     algorithm: str, file: Path, fields: dict[str, Any], output: Path | None, plot: Path | None, report: Path | None
 ) -> None:
-    if (operation := _OPERATIONS.get(f"/cluster/{algorithm}")) is None:
-        names = ", ".join(path.removeprefix("/cluster/") for path in _OPERATIONS if path.startswith("/cluster/"))
+    if (operation := BY_PATH.get(f"/cluster/{algorithm}")) is None:
+        names = ", ".join(path.removeprefix("/cluster/") for path in BY_PATH if path.startswith("/cluster/"))
         raise InvalidInput(f"There is no algorithm {algorithm}. Choose one of {names}.")
     result_type = files.result_type(output, file)
     picture_type = plot and files.media_type(plot, _PICTURE_TYPES, file)
@@ -87,14 +87,11 @@ def _command(algorithm: str, file: Path, fields: dict[str, Any]) -> str:
 def _picture(result: FitReply | TreeReply, fields: dict[str, Any], workspace: Workspace, media_type: str) -> bytes:
     drawn: dict[str, Any]
     if isinstance(result, TreeReply) and result.linkage_matrix is not None:
-        operation = _OPERATIONS["/plot/dendrogram"]
-        drawn = {"linkage_matrix": result.linkage_matrix}
+        operation = BY_PATH["/plot/dendrogram"]
+        drawn = {"linkage_matrix": result.linkage_matrix, "ids": leaf_ids(result)}
         drawn |= {"height": fields["height"]} if "height" in fields else {"k": result.k}
-        # With dropped rows, the leaves are no longer the rows.
-        if result.ids is not None and len(result.ids) == len(result.linkage_matrix) + 1:
-            drawn["ids"] = result.ids
     else:
-        operation = _OPERATIONS["/plot/clusters"]
+        operation = BY_PATH["/plot/clusters"]
         drawn = {name: fields[name] for name in RowsRequest.model_fields if name in fields}
         drawn |= {"labels": result.labels, "centers": result.centers}
         drawn["metric"] = result.parameters["metric"]

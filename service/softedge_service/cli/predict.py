@@ -7,7 +7,7 @@ from typing import Any
 from softedge_engine.progress import stage, watching
 from softedge_service.cli import files
 from softedge_service.cli.summary import summarise
-from softedge_service.operations import OPERATIONS
+from softedge_service.operations import BY_PATH
 from softedge_service.progress_bar import progress_bar
 from softedge_service.schemas.base import validate
 from softedge_service.schemas.model import ModelDocument, read_model
@@ -15,7 +15,7 @@ from softedge_service.settings import Settings
 from softedge_service.storage.models import Models
 from softedge_service.storage.workspace import Workspace
 
-_PREDICT = next(operation for operation in OPERATIONS if operation.name == "models_predict")
+_PREDICT = BY_PATH["/models/{name}/predict"]
 
 
 class _OneModel(Models):

@@ -11,7 +11,7 @@ from softedge_service.capacity import SMALL_WORK
 from softedge_service.execution.workers import Reserve
 from softedge_service.keys import Caller
 from softedge_service.metrics import Prediction
-from softedge_service.operations import OPERATIONS
+from softedge_service.operations import BY_PATH
 from softedge_service.schemas.base import Reply
 from softedge_service.schemas.clusterings import PredictReply
 from softedge_service.schemas.model import ModelDocument
@@ -25,7 +25,6 @@ from softedge_service.tables import BUILT_IN
 WithSave = Callable[[Connection, Payload], None]
 """Takes the transaction that saves a model, and the reply, to record more in the same step."""
 
-_BY_PATH = {operation.path: operation for operation in OPERATIONS}
 # Even as Python objects, this many cells take no more than small work may.
 _MOST_CELLS_IN_SERVER = SMALL_WORK // 128
 
@@ -72,7 +71,7 @@ class Call:
 
     def answer(self, workspace: Workspace, reserve: Reserve, with_save: WithSave = lambda *_: None) -> Answer:
         request = self._checked(workspace := workspace.for_call(self.job))
-        operation = _BY_PATH[self.operation].replying(request, workspace, self.media_type)
+        operation = BY_PATH[self.operation].replying(request, workspace, self.media_type)
         reserve(operation.memory(request, workspace))
         result, write = operation.run(request, workspace), operation.writers[self.media_type]
         if isinstance(workspace.models, ModelsOfCall) and (document := workspace.models.unsaved):
@@ -84,13 +83,13 @@ class Call:
     def needs(self, workspace: Workspace, _: Reserve) -> Needs:
         """Check the request without running it."""
         request = self._checked(workspace := workspace.for_call())
-        memory = _BY_PATH[self.operation].replying(request, workspace, self.media_type).memory(request, workspace)
+        memory = BY_PATH[self.operation].replying(request, workspace, self.media_type).memory(request, workspace)
         return Needs(max(memory, parsing_memory(self.body)), Inputs.of(request))
 
     def _checked(self, workspace: Workspace) -> Any:
         """The request, unless it can be refused before any work."""
         path_parameters = {} if self.model is None else {"name": self.model}
-        request = _BY_PATH[self.operation].parse(read(self.body), workspace.settings, self.query, **path_parameters)
+        request = BY_PATH[self.operation].parse(read(self.body), workspace.settings, self.query, **path_parameters)
         if getattr(request, "dataset", None) not in (None, *BUILT_IN):
             self.caller.require("read", "A stored `dataset`")
         models = workspace.models

@@ -9,12 +9,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from softedge_service.errors import Forbidden, Unauthorized
 from softedge_service.http.context import caller_of
 from softedge_service.keys import Access, Caller, Keys
-from softedge_service.operations import OPERATIONS
+from softedge_service.operations import BY_PATH
 from softedge_service.settings import Settings
 
 _PUBLIC = {"/", "/health", "/ready", "/docs", "/openapi.json"}
 _PREDICT = "/models/{name}/predict"
-_OPERATIONS = {operation.path for operation in OPERATIONS}
 # Nobody can register these in the public DNS, and so nobody can point one at this machine.
 _PRIVATE_SUFFIXES = (".localhost", ".internal", ".svc", ".cluster.local")
 
@@ -27,7 +26,7 @@ def needed_access(method: str, route: str) -> Access:
     """Whatever is not known to leave the stored things alone needs `write`. So does `save_as`, once it is parsed."""
     if route == _PREDICT:
         return "predict"
-    return "read" if method in ("GET", "HEAD") or route in _OPERATIONS else "write"
+    return "read" if method in ("GET", "HEAD") or route in BY_PATH else "write"
 
 
 async def authorize(request: Request) -> None:

@@ -18,13 +18,14 @@ from softedge_service.schemas.model import read_model
 from softedge_service.schemas.stored import ModelInfo, ModelList, RevisionList, RollbackRequest
 from softedge_service.storage.blob_store import Entry
 from softedge_service.storage.conditions import Condition
+from softedge_service.storage.models import EXAMPLE_MODEL
 from softedge_service.storage.scratch import Payload, parsing_memory, read
 from softedge_service.storage.workspace import Workspace
 
 router = APIRouter(prefix="/models", tags=["models"])
 
-ModelName = Annotated[Name, Path(description="The model's name.", examples=[examples.MODEL])]
-ModelReference = Annotated[Name, Path(description="The model's name, or `name@3`.", examples=[examples.MODEL])]
+ModelName = Annotated[Name, Path(description="The model's name.", examples=[EXAMPLE_MODEL])]
+ModelReference = Annotated[Name, Path(description="The model's name, or `name@3`.", examples=[EXAMPLE_MODEL])]
 # With no example, Swagger UI changes no model until its user has named one.
 ChangedModelName = Annotated[Name, Path(description="The model's name.")]
 

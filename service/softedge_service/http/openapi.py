@@ -14,7 +14,6 @@ from pydantic_core.core_schema import LiteralSchema
 import softedge_engine as engine
 from softedge_service.http.guard import is_public
 from softedge_service.operations import OPERATIONS
-from softedge_service.operations.examples import MODEL
 from softedge_service.operations.operation import BINARY, JSON, Operation
 from softedge_service.problems import PROBLEM_JSON
 from softedge_service.schemas.base import Name, to_json
@@ -22,6 +21,7 @@ from softedge_service.schemas.job import Job
 from softedge_service.schemas.model import stored_form
 from softedge_service.schemas.problem import Problem
 from softedge_service.settings import Settings
+from softedge_service.storage.models import EXAMPLE_MODEL
 
 Json = dict[str, Any]
 
@@ -107,7 +107,7 @@ def describe(operation: Operation[Any, Any]) -> Json:
     parameters = _parameters("header", _JOB_HEADERS)
     if "{name}" in operation.path:
         name = {"name": "name", "in": "path", "required": True, "description": "A stored model's name, or `name@3`."}
-        parameters.insert(0, name | {"schema": TypeAdapter(Name).json_schema(), "example": MODEL})
+        parameters.insert(0, name | {"schema": TypeAdapter(Name).json_schema(), "example": EXAMPLE_MODEL})
     if "{name}" in operation.path or "save_as" in operation.request.model_fields:
         parameters += _parameters("header", _CONDITION_HEADERS)
     if operation.reads_npy:
@@ -132,7 +132,7 @@ def build_document(app: FastAPI, settings: Settings) -> Json:
     document = get_openapi(
         title=app.title,
         version=app.version,
-        description=_INTRODUCTION.format(model=MODEL, prefix=settings.root_path),
+        description=_INTRODUCTION.format(model=EXAMPLE_MODEL, prefix=settings.root_path),
         routes=app.routes,
         tags=[{"name": name, "description": meaning} for name, meaning in _TAGS.items()],
         servers=[{"url": settings.root_path}] if settings.root_path else None,
@@ -168,7 +168,7 @@ def _add_example_replies(path: str, route: Json, replies: Json) -> None:
     for status, response in route["responses"].items():
         for media_type, content in response.get("content", {}).items():
             if status == "202":
-                content["example"] = replies["accepted"][JSON] | {"path": path.format(name=MODEL)}
+                content["example"] = replies["accepted"][JSON] | {"path": path.format(name=EXAMPLE_MODEL)}
             elif status in ("200", "201") and media_type in own:
                 content["example"] = own[media_type]
 

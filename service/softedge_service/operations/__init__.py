@@ -15,3 +15,4 @@ OPERATIONS: tuple[Operation[Any, Any], ...] = (
     with_views(predict.OPERATION),
     drift.OPERATION,
 )
+BY_PATH = {operation.path: operation for operation in OPERATIONS}

@@ -56,7 +56,7 @@ def drift(request: DriftRequest, workspace: Workspace) -> DriftReply:
             _column(found, place, column, any((kind, place) in moved for kind in OF_A_COLUMN))
             for place, column in enumerate(watched)
         ],
-        example_rows=(shown if encoded.kept is None else np.flatnonzero(encoded.kept)[shown]).tolist(),
+        example_rows=rows.numbers(shown).tolist(),
     )
 
 

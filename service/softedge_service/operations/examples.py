@@ -1,15 +1,14 @@
-"""Request bodies for Swagger UI. Each runs as it stands, and gives a short reply."""
+"""Request bodies for Swagger UI. Each runs as it stands, gives a short reply, and stores nothing."""
 
 from typing import Any
 
-Examples = dict[str, dict[str, Any]]
+from softedge_service.storage.models import EXAMPLE_MODEL
 
-MODEL = "iris-example"
-"""The built-in model. No example stores or deletes anything."""
+Examples = dict[str, dict[str, Any]]
 
 _PAIRS = {"data": [[1, 1], [1, 2], [2, 1], [8, 8], [8, 9], [9, 8]]}
 _DIAMOND = {"dataset": "diamond", "labels": [0, 0, 0, 0, 0, 1, 1, 1, 1, 1, -1, -1]}
-_MODELLED = {"The clusters of a model": {"dataset": "iris", "model": MODEL}}
+_MODELLED = {"The clusters of a model": {"dataset": "iris", "model": EXAMPLE_MODEL}}
 _IRIS = {"dataset": "iris", "k": 3}
 
 PREDICT: Examples = {

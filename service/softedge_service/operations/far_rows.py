@@ -16,8 +16,7 @@ def far_rows_notices(rows: Input, points: "engine.Points", labels: Array) -> tup
     """The rows are named by number, as in the reply's arrays, and by id."""
     if not len(far := engine.far_rows(points, labels)):
         return ()
-    kept, ids = rows.encoded.kept, rows.encoded.ids
-    numbers = (far if kept is None else np.flatnonzero(kept)[far])[:_MOST_NAMED].tolist()
+    numbers, ids = rows.numbers(far[:_MOST_NAMED]).tolist(), rows.encoded.ids
     names = [str(row) if ids is None else f"{row} (id {shortened(str(ids[row]))})" for row in numbers]
     names += [f"{len(far) - len(names):,} more"] if len(far) > len(names) else []
     listed = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

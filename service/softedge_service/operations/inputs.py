@@ -59,6 +59,10 @@ class Input:
             raise InvalidInput(f"`{field}` {counts}. Give one for each row.", field)
         return values if self.encoded.kept is None else values[self.encoded.kept]
 
+    def numbers(self, kept_rows: Array | int) -> Array:
+        """The caller's numbers for rows that the engine counts among the kept ones."""
+        return np.asarray(kept_rows if self.encoded.kept is None else np.flatnonzero(self.encoded.kept)[kept_rows])
+
     def distances(self, found: Array, centers: Array) -> Array:
         """The engine's distances to its `centers`, or under haversine those along the surface to the restored ones."""
         encoding = self.encoded.encoding
@@ -235,7 +239,7 @@ def in_callers_terms(error: InvalidInput, request: SourceRequest, rows: Input | 
             if encoded.encoding.kind == "table":
                 column = encoded.encoding.features[column]
                 label = f"`{shortened(column)}`"
-        row = row if encoded.kept is None else int(np.flatnonzero(encoded.kept)[row])
+        row = int(rows.numbers(row))
         message = template.format(row=row, column=label)
     field = {"data": "data" if request.dataset is None else "dataset", "match": "match_model"}.get(field, field)
     return InvalidInput(message, field, row, column)

@@ -1,19 +1,18 @@
 """The routes that draw pictures."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, cast
 
 from softedge_service import plots
-from softedge_service.errors import InvalidInput
 from softedge_service.operations import examples, memory, trees
 from softedge_service.operations.inputs import reading
 from softedge_service.operations.operation import BINARY, Operation
 from softedge_service.operations.scores import centers_of, labels_of, silhouette_of
 from softedge_service.operations.sweeps import sweep
 from softedge_service.schemas import plots as schemas
-from softedge_service.schemas.arrays import Array
-from softedge_service.schemas.trees import DivisiveRequest
+from softedge_service.schemas.arrays import Array, Label
+from softedge_service.schemas.trees import DivisiveRequest, TreeReply
 from softedge_service.storage.workspace import Workspace
 
 Picture = Callable[..., bytes]
@@ -42,24 +41,22 @@ def clusters(request: schemas.ClustersPlotRequest, workspace: Workspace) -> Pict
     )
 
 
+def leaf_ids(tree: TreeReply) -> list[str | None] | None:
+    """The rows' ids, unless rows were dropped, so that the leaves are no longer the rows."""
+    return tree.ids if tree.ids and len(tree.ids) == len(cast(Array, tree.linkage_matrix)) + 1 else None
+
+
 def dendrogram(request: schemas.DendrogramRequest, workspace: Workspace) -> Picture:
-    merges, k, ids = request.linkage_matrix, request.k, request.ids
+    merges, k = request.linkage_matrix, request.k
+    ids: Array | Sequence[Label] | None = request.ids
     if merges is None:
-        source = request.tree
-        tree = (
-            trees.divisive(source, workspace)
-            if isinstance(source, DivisiveRequest)
-            else trees.agglomerative(source, workspace)
-        )
+        if isinstance(source := request.tree, DivisiveRequest):
+            tree = trees.divisive(source, workspace)
+        else:
+            tree = trees.agglomerative(source, workspace)
         merges, k = cast(Array, tree.linkage_matrix), tree.k if k else None
-        # With dropped rows, the leaves are no longer the rows.
-        if ids is None and tree.ids and len(tree.ids) == len(merges) + 1:
-            ids = list(tree.ids)
-    names, leaves = None if ids is None else ["" if name is None else name for name in ids], len(merges) + 1
-    if names and len(names) != leaves:
-        counts = f"has {len(names):,} entries, but the tree has {leaves:,} leaves"
-        raise InvalidInput(f"`ids` {counts}. Give one for each leaf: a dropped row is not one.", "ids")
-    return _picture(request, plots.plot_dendrogram, merges, k=k, height=request.height, leaf_names=names)
+        ids = leaf_ids(tree) if ids is None else ids
+    return _picture(request, plots.plot_dendrogram, merges, k=k, height=request.height, leaf_names=ids)
 
 
 def _dendrogram_memory(request: Any, workspace: Workspace) -> int:

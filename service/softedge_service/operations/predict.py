@@ -11,6 +11,7 @@ from softedge_service.operations.inputs import reading_for
 from softedge_service.operations.operation import Operation
 from softedge_service.operations.replies import PER_ROW_WRITERS, rows_reply
 from softedge_service.schemas.clusterings import PredictReply, PredictRequest
+from softedge_service.storage.models import EXAMPLE_MODEL
 from softedge_service.storage.workspace import Workspace
 
 
@@ -51,7 +52,7 @@ OPERATION = Operation(
     summary="Assign new rows",
     description="Takes raw rows, and prepares them as the fit did. Training rows get exactly their fitted results, "
     "except from a model of prototypes (HDBSCAN, spectral), which comes close. "
-    f"A fit with `save_as` stores a model, and `{examples.MODEL}` is built in.",
+    f"A fit with `save_as` stores a model, and `{EXAMPLE_MODEL}` is built in.",
     examples=examples.PREDICT,
     request=PredictRequest,
     reply=PredictReply,

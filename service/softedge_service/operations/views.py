@@ -10,6 +10,7 @@ from softedge_service import plots, tables
 from softedge_service.operations.inputs import Input, reading
 from softedge_service.operations.memory import Shape
 from softedge_service.operations.operation import CSV, Operation, View
+from softedge_service.operations.plots import leaf_ids
 from softedge_service.operations.replies import to_csv
 from softedge_service.plots.canvas import COLORS, counted
 from softedge_service.plots.clusters import MOST_ROWS
@@ -65,10 +66,7 @@ def _clusters(rows: Input, labels: Array | None, weights: Array | None) -> Pictu
 def _tree(result: FitReply | TreeReply) -> Picture | None:
     if not isinstance(result, TreeReply) or result.linkage_matrix is None or not len(result.linkage_matrix):
         return None
-    # With dropped rows, the leaves are no longer the rows.
-    ids = result.ids if result.ids and len(result.ids) == len(result.linkage_matrix) + 1 else None
-    names = ids and [name or "" for name in ids]
-    image = plots.plot_dendrogram(result.linkage_matrix, k=result.k, leaf_names=names, size=_PICTURE)
+    image = plots.plot_dendrogram(result.linkage_matrix, k=result.k, leaf_names=leaf_ids(result), size=_PICTURE)
     return Picture("tree", image, *_PICTURE)
 
 
@@ -100,9 +98,5 @@ def with_views(operation: Operation[Any, Any]) -> Operation[Any, Any]:
     if "keep_columns" in operation.request.model_fields:
         views[CSV] = View(_with_columns, _columns_memory, applies=lambda request: request.keep_columns)
     if operation.tag == "cluster":
-        views[HTML] = View(
-            partial(_served_report, operation.path),
-            _report_memory,
-            widened=for_report,
-        )
+        views[HTML] = View(partial(_served_report, operation.path), _report_memory, widened=for_report)
     return replace(operation, views=views)

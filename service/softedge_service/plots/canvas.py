@@ -7,6 +7,8 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
+from softedge_engine import printable
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
@@ -78,7 +80,7 @@ def plain(value: object, most: int = 20) -> str:
     text = str(value)
     # Names often differ only at their ends.
     text = text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
-    return "".join(letter if letter.isprintable() else " " for letter in text)
+    return printable(text)
 
 
 def name_of(label: int, names: Mapping[int, str] | None) -> str:

@@ -42,15 +42,14 @@ def plot_dendrogram(
     if matrix.max() > LARGEST_VALUE:
         raise InvalidInput(f"A height beyond {LARGEST_VALUE:g} cannot be drawn.", "linkage_matrix")
     if leaf_names is not None and len(leaf_names) != count:
-        raise InvalidInput(f"ids has {len(leaf_names)} entries, but the tree has {count} rows.", "ids")
+        counts = f"has {len(leaf_names):,} entries, but the tree has {count:,} leaves"
+        raise InvalidInput(f"`ids` {counts}. Give one for each leaf: a dropped row is not one.", "ids")
     labels = np.full(count, -1) if k is None and height is None else cut(matrix, k, height=height)
     leaves = min(count, max(int(_LEAVES_PER_INCH * (page(look)[0] - _MARGIN_INCHES)), 2), _MOST_LEAVES)
     order, joins = leaf_order(matrix)
     spans = np.split(order, np.flatnonzero(joins >= count - leaves) + 1)
-    names = [
-        f"({len(span):,})" if len(span) > 1 else plain(span[0] if leaf_names is None else leaf_names[span[0]], 14)
-        for span in spans
-    ]
+    ids = range(count) if leaf_names is None else ["" if name is None else name for name in leaf_names]
+    names = [f"({len(span):,})" if len(span) > 1 else plain(ids[span[0]], 14) for span in spans]
     lines, clusters = _branches(matrix, joins[joins >= count - leaves], spans, labels)
     sizes = np.bincount(labels + 1)[1:]
     level = height if k is None else _level(matrix[:, 2], k)

@@ -2,7 +2,6 @@ from .arrays import Flags as Flags
 from .arrays import Floats as Floats
 from .arrays import Integers as Integers
 from .cluster.memberships import Fuzziness as Fuzziness
-from .cluster.model import CenterModel as CenterModel
 from .data.logarithms import Logarithms as Logarithms
 from .data.logarithms import long_tailed as long_tailed
 from .data.logarithms import tail_sample_size as tail_sample_size

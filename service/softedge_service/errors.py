@@ -1,21 +1,8 @@
 """What the service and its client raise. `problems` says how each reads to a caller."""
 
-from softedge_engine.errors import InvalidInput, SoftedgeError, TooLarge
-
-__all__ = [
-    "Busy",
-    "Conflict",
-    "Forbidden",
-    "InvalidInput",
-    "NotFound",
-    "PreconditionFailed",
-    "SoftedgeError",
-    "StorageFull",
-    "TooLarge",
-    "TryLater",
-    "Unauthorized",
-    "Unavailable",
-]
+from softedge_engine.errors import InvalidInput as InvalidInput
+from softedge_engine.errors import SoftedgeError as SoftedgeError
+from softedge_engine.errors import TooLarge as TooLarge
 
 
 class NotFound(SoftedgeError):

@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import psutil
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, generate_latest, multiprocess
@@ -29,37 +29,30 @@ class Metrics:
     def __init__(self) -> None:
         self._registry = registry = CollectorRegistry()
 
-        def gauge(name: str, meaning: str) -> Gauge:
-            return Gauge(f"softedge_{name}", meaning, registry=registry, multiprocess_mode="livesum")
+        def gauge(name: str, meaning: str, mode: Literal["livesum", "mostrecent"] = "livesum") -> Gauge:
+            return Gauge(f"softedge_{name}", meaning, registry=registry, multiprocess_mode=mode)
 
-        self._requests = Counter(
-            "softedge_requests", "Requests answered.", ["method", "route", "status"], registry=registry
-        )
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(f"softedge_{name}", meaning, labels, registry=registry)
+
+        self._requests = counter("requests", "Requests answered.", "method", "route", "status")
         self._latency = Histogram(
             "softedge_request_seconds", "Time to answer.", ["method", "route"], registry=registry, buckets=_SECONDS
         )
         self._per_model = [
-            Counter(f"softedge_{name}", meaning, ["space", "model"], registry=registry)
-            for name, meaning in {
-                "predictions": "Predict requests answered.",
-                "predicted_rows": "Rows that predict labelled.",
-                "flagged_rows": "Rows that predict flagged as outliers.",
-            }.items()
+            counter("predictions", "Predict requests answered.", "space", "model"),
+            counter("predicted_rows", "Rows that predict labelled.", "space", "model"),
+            counter("flagged_rows", "Rows that predict flagged as outliers.", "space", "model"),
         ]
         self._named_models: dict[str, set[str]] = defaultdict(set)
-        self.jobs_finished = Counter("softedge_jobs_finished", "Jobs run to an end.", ["status"], registry=registry)
-        self.workers_lost = Counter("softedge_workers_lost", "Worker processes that died.", registry=registry)
+        self.jobs_finished = counter("jobs_finished", "Jobs run to an end.", "status")
+        self.workers_lost = counter("workers_lost", "Worker processes that died.")
         self.waiting = gauge("queue_length", "Large requests and jobs that wait for a worker or for memory.")
         self.running = gauge("work_running", "Large requests and jobs that have a worker.")
         self.memory_admitted = gauge("memory_admitted_bytes", "Memory promised to the running work.")
         self.memory_budget = gauge("memory_budget_bytes", "The most memory that can be promised.")
         self.jobs_running = gauge("jobs_running", "Jobs whose lease this replica holds.")
-        self.jobs_queued = Gauge(
-            "softedge_jobs_queued",
-            "Jobs that no replica has claimed.",
-            registry=registry,
-            multiprocess_mode="mostrecent",
-        )
+        self.jobs_queued = gauge("jobs_queued", "Jobs that no replica has claimed.", "mostrecent")
 
     def count_request(self, method: str, route: str, status: int, seconds: float) -> None:
         self._requests.labels(method, route, status).inc()

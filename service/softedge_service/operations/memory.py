@@ -135,11 +135,8 @@ def of_fit(algorithm: "engine.Algorithm", request: FitRequest, workspace: Worksp
     total = shape.held + algorithm.memory(work, request) + _choosing(request, shape, k) + _WRITTEN * k * shape.features
     total += engine.baseline_memory(shape.rows, shape.features) * work.saved
     columns = k if isinstance(request.k, int) or request.k_range else min(k, _USUAL_CHOICE)
-    return (
-        total
-        + _outputs(request, algorithm.outputs, shape, columns, workspace)
-        + _stored(request.match_model, workspace)
-    )
+    total += _outputs(request, algorithm.outputs, shape, columns, workspace)
+    return total + _stored(request.match_model, workspace)
 
 
 def _stored(name: str | None, workspace: Workspace) -> int:
@@ -237,16 +234,13 @@ def _many_fits(request: SpaceRequest, algorithms: Sequence[str], shape: Shape, k
 def of_sweep(request: ElbowRequest, workspace: Workspace) -> int:
     shape = Shape.of(request, workspace)
     k = _highest_k(None, request.k_range, shape)
-    return _many_fits(request, [request.algorithm], shape, k, workspace) + engine.search_memory(
-        shape.rows, shape.features, k
-    )
+    searching = engine.search_memory(shape.rows, shape.features, k)
+    return _many_fits(request, [request.algorithm], shape, k, workspace) + searching
 
 
 def of_comparison(request: CompareRequest, workspace: Workspace) -> int:
-    shape = Shape.of(request, workspace)
-    return _many_fits(
-        request, request.algorithms or list(engine.CENTER_FITS), shape, min(request.k, shape.rows), workspace
-    )
+    shape, algorithms = Shape.of(request, workspace), request.algorithms or list(engine.CENTER_FITS)
+    return _many_fits(request, algorithms, shape, min(request.k, shape.rows), workspace)
 
 
 def of_plot(estimate: Callable[[Any, Workspace], int], request: PlotRequest, workspace: Workspace) -> int:

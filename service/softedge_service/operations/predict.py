@@ -25,12 +25,8 @@ def predict(request: PredictRequest, workspace: Workspace) -> PredictReply:
     with reading_for(request, workspace, request.name) as rows:
         matrix, k = rows.encoded.matrix, len(model.centers)
         # If every row is dropped, the model's own centres give the arrays their shape.
-        found = engine.predict(
-            model.for_engine,
-            rows.placed if len(matrix) else model.engine_centers,
-            wanted.of_engine,
-            rows.encoded.filled,
-        )
+        assigned = rows.placed if len(matrix) else model.engine_centers
+        found = engine.predict(model.for_engine, assigned, wanted.of_engine, rows.encoded.filled)
     if not len(matrix):
         found = replace(found, **{name: array[:0] for name in PER_ROW if (array := getattr(found, name)) is not None})
     return rows_reply(

@@ -25,8 +25,7 @@ def labels_of(request: scores.LabelledRequest, rows: Input, centers: Array | Non
     if request.labels is None:
         if rows.model is None:
             raise InvalidInput("Send each row's cluster in `labels`, or a `model` to predict them.", "labels")
-        predicted = engine.predict(rows.model.for_engine, rows.placed, (), rows.encoded.filled).labels
-        return Coded(predicted, np.ones(len(predicted), bool))
+        return Coded.of(engine.predict(rows.model.for_engine, rows.placed, (), rows.encoded.filled).labels)
     labels = Coded.of(request.labels)
     if centers is not None and labels.names is not None:
         raise InvalidInput("With `centers`, label j means `centers[j]`, so `labels` must be whole numbers.", "labels")
@@ -87,22 +86,13 @@ def validity(request: scores.ValidityRequest, workspace: Workspace) -> scores.Va
     with reading(request, workspace, request.metric) as rows:
         fuzziness = getattr(rows.model, "fuzziness", None)
         fuzzifier = request.fuzzifier or (fuzziness.fuzzifier if fuzziness else 2.0)
-        memberships, labels, centers = (
-            rows.kept(request.memberships, "memberships"),
-            None,
-            rows.locate(request.centers, "centers"),
-        )
+        memberships, labels = rows.kept(request.memberships, "memberships"), None
+        centers = rows.locate(request.centers, "centers")
         if memberships is None or request.labels is not None:
             labels, centers = labels_of(request, rows, centers).codes, centers_of(request, request.centers, rows)
-        if (
-            memberships is None
-            and request.labels is None
-            and rows.model
-            and "memberships" in rows.model.for_engine.outputs
-        ):
-            memberships = engine.predict(
-                rows.model.for_engine, rows.placed, ["memberships"], rows.encoded.filled
-            ).memberships
+        model = rows.model.for_engine if rows.model else None
+        if memberships is None and request.labels is None and model and "memberships" in model.outputs:
+            memberships = engine.predict(model, rows.placed, ["memberships"], rows.encoded.filled).memberships
         points = rows.points(request.weights)
         found = engine.validity(points, labels, memberships=memberships, centers=centers, fuzzifier=fuzzifier)
     parameters = {} if memberships is None else {"fuzzifier": fuzzifier, "centers": _origin(centers)}
@@ -148,9 +138,8 @@ def _stored_truth(request: scores.AccuracyRequest, workspace: Workspace) -> tupl
     column = request.truth_column or workspace.datasets.describe(name).truth_column
     if column is None or not isinstance(table, tables.Table):
         raise InvalidInput("`dataset` must be a table, and `truth_column` the name of a column.", "truth_column")
-    return {"dataset": name, "truth_column": column}, tables.truth_labels(
-        table, table.find(column, "truth_column")
-    ) or []
+    classes = tables.truth_labels(table, table.find(column, "truth_column"))
+    return {"dataset": name, "truth_column": column}, classes or []
 
 
 OPERATIONS = (

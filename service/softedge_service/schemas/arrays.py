@@ -6,34 +6,9 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import WithJsonSchema
 
-from softedge_engine.specs import (
-    INTEGER,
-    NULL,
-    NUMBER,
-    RESULT,
-    Array,
-    array_of,
-    as_whole,
-    checked_by,
-    listed,
-    matrix,
-    or_null,
-)
+from softedge_engine.specs import INTEGER, NULL, NUMBER, RESULT, array_of, as_whole, checked_by, listed, matrix, or_null
+from softedge_engine.specs import Array as Array
 from softedge_service.errors import InvalidInput
-
-__all__ = [
-    "Array",
-    "Data",
-    "Label",
-    "Labels",
-    "Memberships",
-    "Records",
-    "RowFlags",
-    "RowIntegers",
-    "RowNumbers",
-    "RowVectors",
-    "is_known",
-]
 
 Records = list[dict[str, Any]]
 Label = int | str | None

@@ -1,6 +1,6 @@
 """What a newcomer most likely meant by a field that is refused."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import orjson
@@ -34,15 +34,11 @@ def hinted(error: InvalidInput, schema: type[BaseModel], fields: Mapping[str, An
     """The error of validating `fields`, with a hint if there is one."""
     field = error.field or ""
     if field not in schema.model_fields:
-        if meant := _own_name(field, schema.model_fields):
+        if meant := next((name for name in schema.model_fields if field in _OTHER_NAMES.get(name, ())), None):
             return InvalidInput(f"`{field}` is not a field of this request. Did you mean `{meant}`?", field)
     elif _is_mended_by_unquoting(schema, fields, field):
         return InvalidInput(f"{error} Write {fields[field].strip()} without the quotes.", field)
     return error
-
-
-def _own_name(field: str, known: Collection[str]) -> str | None:
-    return next((name for name in known if field in _OTHER_NAMES.get(name, ())), None)
 
 
 def _is_mended_by_unquoting(schema: type[BaseModel], fields: Mapping[str, Any], field: str) -> bool:

@@ -4,7 +4,7 @@ import re
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -57,19 +57,15 @@ class Database:
                 raise
             raise Unavailable(f"The database cannot be opened: {' '.join(str(cause.orig).split())}", 5) from error
 
-    @contextmanager
-    def reading(self) -> Iterator[Connection]:
+    def reading(self) -> AbstractContextManager[Connection]:
         """A connection on which each statement sees the latest commit."""
-        _ = self.folder
-        with self._transaction(writes=False) as connection:
-            yield connection
+        _ = self.folder  # Makes sure of the schema.
+        return self._transaction(writes=False)
 
-    @contextmanager
-    def writing(self) -> Iterator[Connection]:
+    def writing(self) -> AbstractContextManager[Connection]:
         """A transaction that is alone among the writers of all processes, and durable once the block ends."""
-        _ = self.folder
-        with self._transaction(writes=True) as connection:
-            yield connection
+        _ = self.folder  # Makes sure of the schema.
+        return self._transaction(writes=True)
 
     def ping(self) -> None:
         with self.reading() as connection:

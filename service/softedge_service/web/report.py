@@ -123,10 +123,8 @@ class Report:
 
     @cached_property
     def heatmap(self) -> Heatmap | None:
-        profiles, overall = (
-            [segment.profile for segment in self.segments if segment.profile],
-            self.result.overall_profile,
-        )
+        profiles = [segment.profile for segment in self.segments if segment.profile]
+        overall = self.result.overall_profile
         return Heatmap.of(profiles, overall, self.described) if profiles and overall else None
 
     @property

@@ -3,7 +3,7 @@
 import pytest
 
 from softedge_service.operations import OPERATIONS
-from softedge_service.storage.models import EXAMPLE_MODEL
+from softedge_service.storage.models import EXAMPLE_MODEL as MODEL
 
 PEOPLE = [{"id": name, "age": age} for name, age in zip(["Ada", "Bo", "Cy", "Di"], [20, 21, 60, 63], strict=True)]
 
@@ -58,23 +58,19 @@ def test_no_example_stores_anything():
 
 def test_the_example_model_is_built_in_and_gives_way_to_a_stored_one(client):
     def k_of_a_job():
-        job = client.post(
-            f"/models/{EXAMPLE_MODEL}/predict", json={"dataset": "iris"}, headers={"Prefer": "respond-async"}
-        )
+        job = client.post(f"/models/{MODEL}/predict", json={"dataset": "iris"}, headers={"Prefer": "respond-async"})
         return client.get(f"{job.headers['Location']}/result", headers={"Prefer": "wait=120"}).json()["k"]
 
     exported, (listed,) = (
-        client.get(f"/models/{EXAMPLE_MODEL}").json(),
-        client.get(f"/models/{EXAMPLE_MODEL}/revisions").json()["revisions"],
+        client.get(f"/models/{MODEL}").json(),
+        client.get(f"/models/{MODEL}/revisions").json()["revisions"],
     )
     assert (listed["algorithm"], listed["k"]) == (exported["algorithm"], len(exported["centers"]))
     assert (k_of_a_job(), client.get("/models").json()["models"]) == (3, [])
-    client.post("/cluster/kmeans", json={"dataset": "iris", "k": 2, "save_as": EXAMPLE_MODEL}).raise_for_status()
+    client.post("/cluster/kmeans", json={"dataset": "iris", "k": 2, "save_as": MODEL}).raise_for_status()
     assert k_of_a_job() == 2
-    client.delete(f"/models/{EXAMPLE_MODEL}").raise_for_status()
-    assert (
-        client.get(f"/models/{EXAMPLE_MODEL}").status_code == 404
-    )  # Its callers must not get another model's answers.
+    client.delete(f"/models/{MODEL}").raise_for_status()
+    assert client.get(f"/models/{MODEL}").status_code == 404  # Its callers must not get another model's answers.
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     algorithm: ClassVar[Algorithm]
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """`X` is shaped (n, features), and `sample_weight` (n,). `y` is ignored."""
         options = {name: value for name, value in self.get_params().items() if value is not None}
         k, state = options.pop("n_clusters", None), options.pop("random_state", None)
         seed = state if isinstance(state, Integral) else check_random_state(state).randint(2**31)

@@ -90,13 +90,16 @@ class Client(StorageCalls):
     @overload
     def cluster(self, algorithm: str, rows: Rows = None, **fields: Any) -> AnyFitReply: ...
     def cluster(self, algorithm: str, rows: Rows = None, **fields: Any) -> Reply:
+        """Fit the algorithm of /cluster/NAME, as in `cluster("kmeans", rows, k=3)`."""
         return _indexed(self._reply(f"/cluster/{algorithm}", rows, fields), rows)
 
     def cut(self, linkage_matrix: Data, **fields: Any) -> CutReply:
+        """Cut the `linkage_matrix` of a tree by `k` or `height`, with no refit."""
         response = self._post("/hierarchy/cut", None, {"linkage_matrix": linkage_matrix, **fields})
         return _read(CutReply, response)
 
     def predict(self, model: str, rows: Rows = None, **fields: Any) -> PredictReply:
+        """Assign rows with a stored model: a name given to `save_as`, or `name@3`."""
         path, rows = f"{path_of('models', model)}/predict", dense(rows)
         if not (isinstance(rows, np.ndarray) and rows.dtype.kind in "fiu" and rows.nbytes > _LONG_BODY_BYTES):
             return _indexed(_read(PredictReply, self._post(path, rows, fields)), rows)
@@ -123,6 +126,7 @@ class Client(StorageCalls):
     @overload
     def evaluate(self, measure: Literal["compare"], rows: Rows = None, **fields: Any) -> CompareReply: ...
     def evaluate(self, measure: str, rows: Rows = None, **fields: Any) -> Reply:
+        """Score a clustering, choose k or compare algorithms, as in `evaluate("silhouette", rows, labels=labels)`."""
         return self._reply(f"/evaluate/{measure}", rows, fields)
 
     def plot(
@@ -175,6 +179,7 @@ class Client(StorageCalls):
         return Job.model_validate_json(response.content)
 
     def jobs(self, **filters: str | int) -> list[Job]:
+        """Newest first. The filters are `status`, `limit` and `offset`."""
         return JobList.model_validate_json(self._send("GET", "/jobs", params=filters).content).jobs
 
     def delete_job(self, job: Job | str) -> None:

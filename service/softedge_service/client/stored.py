@@ -68,15 +68,19 @@ class StorageCalls(Connection):
         return DatasetInfo.model_validate_json(response.content)
 
     def datasets(self) -> list[DatasetInfo]:
+        """Those that are stored, and then those that are built in."""
         return DatasetList.model_validate_json(self._send("GET", "/datasets").content).datasets
 
     def dataset(self, name: str) -> DatasetInfo:
+        """A dataset's size, and its columns with their default roles."""
         return DatasetInfo.model_validate_json(self._send("GET", path_of("datasets", name)).content)
 
     def delete_dataset(self, name: str, *, if_match: ETag = None) -> None:
+        """A fit that is running on it finishes."""
         self._send("DELETE", path_of("datasets", name), headers=conditions(if_match))
 
     def models(self) -> list[ModelInfo]:
+        """The live revision of each."""
         return ModelList.model_validate_json(self._send("GET", "/models").content).models
 
     def export_model(self, name: str) -> bytes:
@@ -103,6 +107,7 @@ class StorageCalls(Connection):
         return ModelInfo.model_validate_json(response.content)
 
     def delete_model(self, name: str, *, if_match: ETag = None) -> None:
+        """With all its revisions. `name@3` deletes that revision, unless it is live."""
         self._send("DELETE", path_of("models", name), headers=conditions(if_match))
 
 

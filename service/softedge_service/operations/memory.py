@@ -30,7 +30,7 @@ from softedge_service.tables.encoding import MAX_CATEGORIES
 _WRITTEN = 56
 # The same as a Python object, as it is when rows are dropped or a model is read.
 _BOXED = 56
-_RECORD_CELL = 200
+_RECORD_CELL = 200  # A cell of a record or a profile, with its key and its entry in a dictionary.
 # A value again after logarithms and the like, with the marks of filled cells.
 _TRANSFORMED = 10
 _ROW = 160
@@ -39,14 +39,14 @@ _REMOTE_ROW = 64
 """The same when the rows are on Dask workers, and only results gather here."""
 # More than small work, since waiting for the cluster would hold up the server's few threads.
 _IN_TRANSIT = 2 * SMALL_WORK
-_SAMPLE_ROWS = 16_384
+_SAMPLE_ROWS = 16_384  # Sweeps and comparisons score a sample of the rows. This errs high.
 _GLANCE_ROWS = 100
 """Records looked at to guess a table's width."""
 # Counting on the highest k that "auto" can choose would refuse memberships for nearly every large input.
 _USUAL_CHOICE = 40
 # Each of the three buffers through which a silhouette passes rows.
 _PASSING = 24 * MB
-_SCALE_CHECK_ROWS = 512
+_SCALE_CHECK_ROWS = 512  # No fewer than the warning about uneven scales looks at.
 
 
 class Shape(NamedTuple):

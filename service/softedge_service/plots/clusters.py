@@ -34,7 +34,7 @@ _MOST_VALUES = 4_000_000
 """Bounds the memory and time of projecting wide rows."""
 # The seconds between ticks that fall on round times.
 _CLOCK_STEPS = (5, 15, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 86_400, 7 * 86_400)
-_MOST_CLOCK_TICKS = 9
+_MOST_CLOCK_TICKS = 9  # More times would run into each other.
 _MOST_VECTOR_MARKS = 2_000
 """More go into an SVG as one image, which keeps the file small."""
 _MOST_NAMED = 60

@@ -19,7 +19,7 @@ _NAMED_COLUMNS = 3
 """As many as fit along an axis."""
 # A column with less than this share of the largest loading says little about an axis.
 _NOTABLE_LOADING = 0.5
-_LETTERS_ALONG_AXIS = 66
+_LETTERS_ALONG_AXIS = 66  # As many as fit along the shorter one.
 
 
 class Axis(NamedTuple):

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 HTML = "text/html"
 STATIC = Path(__file__).with_name("static")
-_LONGEST_TEXT = 600
+_LONGEST_TEXT = 600  # About a paragraph.
 
 
 @cache

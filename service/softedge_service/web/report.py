@@ -24,6 +24,7 @@ from softedge_service.tables import ColumnRole, Encoded, Profile
 from softedge_service.web.heatmap import Heatmap
 from softedge_service.web.pages import render
 
+# These keep a report short enough to read and print, whatever the rows.
 _MOST_CARDS = 12
 _MOST_SEGMENTS = 200
 _MOST_OUTLIERS = 25
@@ -32,7 +33,7 @@ _MOST_NOTES = 20
 _MOST_AMOUNTS = 3
 # A request that is repeated from a report must not replace a stored model.
 NOT_REPEATED = frozenset({"save_as", "live"})
-_MOST_REPEATED_NUMBERS = 200
+_MOST_REPEATED_NUMBERS = 200  # A longer array would bury the rest of the request.
 
 _ROLES = {
     "boolean": "Yes or no",

@@ -1,8 +1,11 @@
 """The Gaussian mixture beside scikit-learn's: iterations from the same start, and whole fits."""
 
+import os
 import warnings
 from collections.abc import Iterator
 from functools import partial
+from itertools import starmap
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +14,8 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 
 import softedge_engine as engine
-from benchmarks.speed.harness import Case
+from benchmarks.speed.harness import DATA_VARIABLE, Case
+from benchmarks.speed.real import large_tables, shape_of
 from softedge_engine.arrays import Floats, Integers
 
 _K, _ITERATIONS, _RIDGE = 8, 20, 1e-6
@@ -47,6 +51,12 @@ def _same_labels(ours: Any, theirs: Integers) -> bool:
     return ours.iterations == _ITERATIONS and adjusted_rand_score(ours.labels, theirs) > 0.99
 
 
+def _default_fit(name: str, rows: Floats) -> Case:
+    """Ours tries up to three starts in each of four forms."""
+    peers = {"scikit-learn, one start and one form": partial(GaussianMixture(_K, random_state=0).fit_predict, rows)}
+    return Case(f"Default fit, {name}, {shape_of(rows)}", partial(engine.fit, "gmm", rows, _K), peers)
+
+
 def cases() -> Iterator[Case]:
     fixed = {"covariance": "full", "regularization": _RIDGE, "max_iterations": _ITERATIONS, "tolerance": 0}
     for count, features in ((200_000, 2), (200_000, 8), (100_000, 16), (50_000, 32), (30_000, 64)):
@@ -62,6 +72,6 @@ def cases() -> Iterator[Case]:
                 _same_labels,
             )
     for count, features in ((20_000, 4), (200_000, 8), (50_000, 32)):
-        rows = _tilted(count, features, _GAPS["apart"])
-        peers = {"scikit-learn, one start": partial(GaussianMixture(_K, random_state=0).fit_predict, rows)}
-        yield Case(f"Default fit, {count:,} x {features}", partial(engine.fit, "gmm", rows, _K), peers)
+        yield _default_fit("generated", _tilted(count, features, _GAPS["apart"]))
+    if DATA_VARIABLE in os.environ:
+        yield from starmap(_default_fit, large_tables(Path(os.environ[DATA_VARIABLE])))

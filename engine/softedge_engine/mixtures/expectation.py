@@ -194,12 +194,15 @@ def _tied_distances(tile: Floats, strips: int, densities: Densities, scratch: Fl
 def _diagonal_distances(tile: Floats, strips: int, densities: Densities, out: Floats) -> None:
     means, factors = densities.means, densities.whitening
     for strip in range(strips):
-        for component in range(len(means)):
-            squares = splat(tile, 0)
+        # Two at a time hide the sums' latency.
+        for component in range(0, len(means), 2):
+            other, squares, other_squares = min(component + 1, len(means) - 1), splat(tile, 0), splat(tile, 0)
             for feature in range(tile.shape[1]):
                 whitened = (load(tile, strip, feature) - means[component, feature]) * factors[component, 0, feature]
-                squares += whitened * whitened
+                other_whitened = (load(tile, strip, feature) - means[other, feature]) * factors[other, 0, feature]
+                squares, other_squares = squares + whitened * whitened, other_squares + other_whitened * other_whitened
             store(squares, out, strip, component)
+            store(other_squares, out, strip, other)
 
 
 @inlined

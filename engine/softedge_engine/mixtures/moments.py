@@ -41,12 +41,14 @@ def add_moments(view: View, unit: float, densities: Densities, labels: Integers,
         weights[row] = view.weights[row] * unit
     view = View(view.rows, weights, view.offset, view.factor, view.cosine)
     means, k = densities.means, len(densities.means)
-    strips = min(max(_TILE_PACKS // (features + k), 2 * _LEAST_STRIPS), -(-count // lanes(means)))
+    least = _LEAST_STRIPS if len(sums.products) else _LEAST_STRIPS // 4
+    strips = min(max(_TILE_PACKS // (features + k), 2 * least), -(-count // lanes(means)))
     tile, roots = new_tile(means, strips, features), new_tile(means, strips, k)
     picked, picked_roots = new_tile(means, strips, features), new_tile(means, strips, 1)
     scratch, wholes = new_scratch(means), new_tile(means, strips, 2)
     # An odd length keeps the columns from competing for the same places in the cache.
-    batch = new_tile(means, features, min(max(CACHED_PACKS // features, _LEAST_STRIPS), strips) | 1)
+    size = min(max(CACHED_PACKS // features, _LEAST_STRIPS), strips) | 1
+    batch = new_tile(means, features if len(sums.products) else 0, size)
     # Picking a row out costs as much as its features, and spares it a product that costs their square.
     worth_picking = max(features / (features + 32), 0.2) if len(sums.products) else 0.2
     likelihood = 0.0
@@ -141,8 +143,9 @@ def _add(
                 root = load(roots, start + strip, column)
                 deviation = (load(tile, start + strip, feature) - mean) * root
                 other_deviation = (load(tile, start + strip, other) - other_mean) * root
-                store(deviation, batch, feature, strip)
-                store(other_deviation, batch, other, strip)
+                if len(batch):
+                    store(deviation, batch, feature, strip)
+                    store(other_deviation, batch, other, strip)
                 first += deviation * root
                 square += deviation * deviation
                 other_first += other_deviation * root
@@ -152,5 +155,5 @@ def _add(
             if other > feature:
                 sums.firsts[component, other] += total(other_first)
                 sums.squares[component, other] += total(other_square)
-        if len(sums.products):
+        if len(batch):
             add_own_products(batch, used, sums.products[min(component, len(sums.products) - 1)])

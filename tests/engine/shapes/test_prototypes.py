@@ -78,3 +78,11 @@ def test_border_prototypes_are_bounded_and_a_rough_model_says_so(monkeypatch):
     assert len(bounded.model.prototypes) < len(full.model.prototypes) / 2
     assert f"{(predict(bounded.model, rows).labels == full.labels).mean():.1%}" in dict(bounded.warnings)["rough_model"]
     assert "rough_model" not in dict(full.warnings)
+
+
+@pytest.mark.parametrize("manhattan", [False, True])
+def test_trying_only_the_points_near_a_run_finds_the_nearest_of_all(manhattan):
+    random = np.random.default_rng(0)
+    rows, points = random.integers(10, 16, (300, 3)).astype(float), random.integers(40, size=(500, 3)).astype(float)
+    costs = cdist(rows, points, "cityblock" if manhattan else "sqeuclidean")
+    np.testing.assert_array_equal(prototypes._nearest_to_run(rows, points, manhattan), [costs.argmin(1), costs.min(1)])

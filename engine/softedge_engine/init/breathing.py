@@ -41,7 +41,7 @@ _MOST_RESTARTS = 10
 """As many as a careful user of k-means++ asks for."""
 _MOST_BREATHS = 60
 """In a round: a bound on the time. Most searches stop gaining long before."""
-_CLUSTERS_PER_ROUND, _MOST_ROUNDS = 25, 4
+_CLUSTERS_PER_ROUND, _MOST_ROUNDS = 25, 3
 """A round of breaths that gain nothing tries about so many cuts. More clusters get more rounds, while those gain."""
 _WORTHWHILE = 0.03
 """The least gain, as a share of an average cluster's cost, that earns another breath as deep."""
@@ -93,7 +93,7 @@ class StartSearch:
                 # Measured afresh, since rows lose sight of rivals that have long been at rest.
                 before = self._refiner.resettle(best.labels, best.centers) if round_ else best
                 best = self._breathe(before, math.ceil(math.sqrt(k)))
-                if best is before or k < _CLUSTERS_PER_ROUND or not self.was_close(k):
+                if best is before:
                     break
         return self._polished(best)
 

@@ -34,7 +34,7 @@ _CELLS_AT_ONCE = 64
 """Their distances to all cells are held together."""
 _PILOT_VALUES, _LEAST_PILOT, _MOST_PILOT, _PILOT_PER_CLUSTER = 1 << 17, 2048, 16384, 40
 """The pilot's values, which bound its cost; its fewest and most rows; and enough for ten in each cell."""
-_MOST_STRAYS = 512
+MOST_STRAYS = 512
 """Their distances to each other are all measured."""
 
 
@@ -122,7 +122,7 @@ def _with_sparse_clusters(
 ) -> SummaryFilter:
     """Strays come from all rows, so that a cluster too small for the pilot is seen."""
     positions, _, weights, total = flagged
-    chosen = np.random.default_rng(0).permutation(len(positions))[:_MOST_STRAYS]
+    chosen = np.random.default_rng(0).permutation(len(positions))[:MOST_STRAYS]
     shares = weights[chosen] * (weights.sum() / weights[chosen].sum() / total)
     strays = Sample(points.take(positions[chosen]), shares, positions[chosen])
     groups = sparse_clusters(strays, pilot.rows, usual, found, k, quantile(pilot.weights[usual], 0.5) / total)

@@ -35,6 +35,9 @@ _INTRUDERS = 0.25
 """The weight that a clearing may hold, as a share of its group's."""
 _LEAST_STRAY_SHARE = 0.25
 """A ball with fewer strays is an ordinary cluster and its outliers."""
+_LARGE_SHARE = 0.1
+"""A group with this share of the data may have a tail as heavy as itself, and smaller ones in proportion. Without
+that, neighbouring sparse clusters share one ball, which takes in the noise around them."""
 _FRINGE = 0.25
 """Of the way from a group's bulk to its radius. If half of the data lies within that, the group is its background."""
 _LOOSE_SHARE, _TIGHT = 0.11, 0.12
@@ -167,7 +170,7 @@ def _cleared_ball(
     ends = np.searchsorted(radii, clearings, "right") - 1
     alone = inside[ends] - inside <= _INTRUDERS * inside
     # A larger group may border on other clusters, so long as it does not run on into more strays.
-    distinct = (astray >= mass) & (astray[ends] - astray <= _INTRUDERS * astray)
+    distinct = (astray >= mass) & (astray[ends] - astray <= (_INTRUDERS + astray / _LARGE_SHARE) * astray)
     sized = (sizes > LEAST_GROUP - 0.5) & (inside < 0.5) & (astray >= _LEAST_STRAY_SHARE * inside)
     found = np.flatnonzero((alone | distinct) & sized)
     return (float(radii[found[0]]), float(clearings[found[0]])) if len(found) else None

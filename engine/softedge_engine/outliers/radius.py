@@ -35,7 +35,7 @@ _DEEP = 0.6
 """A clear valley's height over that of the peak beyond it. Any long tail has shallower ones by chance."""
 _FEW = 0.04
 """To flag a larger share of the data, any valley is not enough: what lies beyond it must look like noise."""
-_EVEN = 1.8
+_EVEN = 2
 """Noise is evenly thin: nine in ten of its rows have less than so many times its median isolation."""
 _DENSE = 0.8
 """Of the ordinary rows' spread, over k. A background of an eighth of the rows has that isolation if it is on a line."""
@@ -43,7 +43,7 @@ _LEAST_LIKENESS, _CLEAR_LIKENESS = 0.39, 0.55
 """An ordinary row has this share of the median row's likeness, or of a clear likeness if that is less."""
 _LENGTH_DEVIATIONS = 3.5
 """A row is far from all others just by being far from the mean, and in wide noise that is all there is to see."""
-_SHELL = 0.12
+_SHELL = 0.09
 """The relative spread of the distances to the mean, up to which rows lie on a shell, as embeddings do."""
 
 
@@ -75,7 +75,7 @@ def fence_factor(features: int) -> float:
 
 
 def tail_ends(points: Points, found: SummaryFilter, pilot: Sample, isolation: Floats, k: int) -> Ends:
-    """For a filter that lacks one. `isolation` is that of the pilot's rows."""
+    """For a filter that has no radius yet. `isolation` is that of the pilot's rows."""
     # Beside numbers, the columns of categories are faint.
     numbers = np.broadcast_to(points.scaling.columns if points.scaling else True, points.features)
     features = int(np.count_nonzero(numbers)) or points.features

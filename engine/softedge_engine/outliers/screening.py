@@ -10,7 +10,7 @@ from softedge_engine.data.points import Points, already_scaled
 from softedge_engine.data.sampling import Sample, draw
 from softedge_engine.data.scaling import Space
 from softedge_engine.errors import InvalidInput, TooLarge
-from softedge_engine.outliers.automatic import automatic_filter, cell_count, pilot_size
+from softedge_engine.outliers.automatic import MOST_STRAYS, automatic_filter, cell_count, pilot_size
 from softedge_engine.outliers.exact import MOST_VALUES, exact_filter
 from softedge_engine.outliers.filter import OutlierFilter
 from softedge_engine.specs.options import DensityRule, DistanceRule
@@ -109,4 +109,5 @@ def screening_bytes(rows: int, features: int, k: int, rule: Rule, saved: bool) -
     copies, written = 32 * features, 56 * features * saved
     if rule.radius:
         return rows * (copies + written)
-    return pilot_size(rows, features, k) * copies + min(cell_count(features, k), rows) * written + 48 * rows
+    pilot, cells = pilot_size(rows, features, k), min(cell_count(features, k), rows)
+    return pilot * (copies * 3 // 2 + 32) + cells * written + 48 * rows + 16 * min(rows, MOST_STRAYS) ** 2

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score, f1_score
 
 import softedge_engine as engine
-from benchmarks.quality.sets import Labelled, blobs, built_in, unit_groups
+from benchmarks.quality.sets import Labelled, blobs, built_in, digits, unit_groups
 from softedge_engine import DensityRule, DistanceRule, InvalidInput
 from tests.engine.cluster import naive
 
@@ -96,13 +96,14 @@ def _rounded(data):
         blobs(CORNERS, 4000),
         built_in("iris"),
         unit_groups(8, 60),
+        digits(),
         _rounded(blobs([[0, 0, 0, 0], [4, 4, 0, 0], [0, 4, 4, 4]], 1000, 0.6)),
         Labelled(*(part.repeat(60, axis=0) for part in blobs(CORNERS, 15))),
         blobs(CORNERS, 500, 0),
         blobs(CORNERS, [3000, 300, 300], [0, 1, 1]),
         blobs(np.random.default_rng(0).normal(size=(4, 30)) * 4, [2000, 1000, 100, 100], [0.3, 0.5, 2, 2]),
     ],
-    ids=["sampled", "iris", "wide", "whole numbers", "repeats", "three points", "mostly zeros", "uneven"],
+    ids=["sampled", "iris", "wide", "digits", "whole numbers", "repeats", "three points", "mostly zeros", "uneven"],
 )
 def test_defaults_spare_clean_rows_and_find_added_outliers(data):
     assert engine.dbkifcm(data.rows, data.k).outliers.mean() <= 0.01

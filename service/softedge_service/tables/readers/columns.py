@@ -153,15 +153,20 @@ def _in_best_notation(
 
 
 def settle(readings: Sequence[Reading], known: Sequence[bool | None], table: Table) -> list[Reading]:
-    """Decide how 1.234 or 01/02/2024 is read: by the user's word, then the other columns, then what is `known`."""
+    """Decide how 1.234 or 01/02/2024 is read: by the user's word, then the other columns, then what is `known`.
+
+    Other columns overrule what is `known` only if their own notation has changed, since a table may mix the two.
+    """
     shown = {kind: {reading.european for reading in readings if reading.type == kind} - {None} for kind in READERS}
+    changed = {own.type for own, before in zip(readings, known, strict=True) if own.european not in (None, before)}
     settled = []
     for reading, before in zip(readings, known, strict=True):
         european = reading.european
         if european is None and reading.type == "number":
             european = table.decimal_comma
         if european is None:
-            european = next(iter(shown[reading.type])) if len(shown[reading.type]) == 1 else before
+            follows = len(shown[reading.type]) == 1 and (before is None or reading.type in changed)
+            european = next(iter(shown[reading.type])) if follows else before
         settled.append(_by_custom(reading, table.semicolons) if european is None else reading.settled(european))
     return settled
 

@@ -143,3 +143,13 @@ def test_rows_of_the_wrong_kind(attempt, cause):
 def test_a_boolean_may_come_in_another_spelling(fitted, new):
     encoding = fit_encoding([{"member": cell} for cell in fitted * 5]).encoding
     assert encode(encoding, [{"member": new}]).matrix.tolist() == [[1]]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [(["2.5", "3.25"], ["1.234", "1,5"]), (["12/25/2024", "11/30/2024"], ["03/04/2024", "25/12/2024"])],
+)
+def test_one_record_is_read_as_in_training_where_columns_differ_in_notation(first, second):
+    records = [{"a": a, "b": b} for a, b in zip(first, second, strict=True)]
+    fitted = fit_encoding(records, scale="none")
+    assert encode(fitted.encoding, records[:1]).matrix.tolist() == fitted.matrix[:1].tolist()

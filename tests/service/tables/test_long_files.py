@@ -1,6 +1,6 @@
 """A long CSV file is read in blocks, packed, and described from its stored form. None of that may show."""
 
-from pathlib import Path
+import io
 
 import numpy as np
 import polars as pl
@@ -62,7 +62,26 @@ def test_a_long_file_reads_as_a_short_one(kind, tmp_path, monkeypatch):
         assert isinstance(load(tmp_path / "stored").frame["count"].dtype, pl.Categorical)
 
 
-def test_stored_packed_text_is_still_read_as_numbers():
-    table = load(Path(__file__).parent / "readers" / "samples" / "stored_packed.parquet")
-    assert isinstance(table.frame["count"].dtype, pl.Categorical)
-    assert fit_encoding(table, scale="none").matrix[:3].tolist() == [[1.5], [2.5], [1.5]]
+def test_the_stored_file_holds_plain_text_and_the_codes_go_with_the_table(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 70_000)
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES_PER_COLUMN", 0)
+    (tmp_path / "upload").write_text("\n".join(LINES))
+    normalize(tmp_path / "upload", "csv", tmp_path / "stored", max_bytes=10**8)
+    plain, table = pl.read_parquet(tmp_path / "stored"), load(tmp_path / "stored")
+    assert set(plain.dtypes) == {pl.String}
+    assert plain.rows() == table.frame.rows()
+    codes = table.frame["count"].dtype.categories
+    assert "29" in codes
+    del table
+    assert "29" not in codes
+
+
+@pytest.mark.parametrize("cell", ["x^2", "\ufeffa", "ü€😀", '"a\n\nb"'])
+def test_a_block_may_start_and_end_anywhere(cell, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES_PER_COLUMN", 0)
+    lines = ["7", cell, "3", cell, "3", "3"]
+    text = "\r\n".join([*lines, "", "", ""]).encode()
+    for size in range(1, len(text) + 1):
+        monkeypatch.setattr(delimited, "_BLOCK_BYTES", size)
+        cells = delimited.read_sheet(io.BytesIO(text), ",", 1).to_series().drop_nulls()
+        assert cells.to_list() == [line.strip('"') for line in lines]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import csv
 import io
 import re
@@ -23,7 +24,7 @@ from .layout import HEAD_ROWS, find_top, table_from_sheet
 from .options import ReadOptions
 from .separators import SPACES, find_separator
 from .text import rewound
-from .texts import packed
+from .texts import packed_type, repeats_itself
 
 _HEAD_BYTES = 1 << 20
 """The start of a file that shows its separator, titles and header."""
@@ -76,9 +77,10 @@ def read_sheet(text: BinaryIO, separator: str, width: int, skipped: int = 0, pad
         regular = _regular_sheet(block, separator, width)
         sheet = irregular_sheet(text, separator, width, skipped, padded) if regular is None else regular
         if sheets:
-            sheets.append(sheet.cast(sheets[0].schema))
-        else:
-            sheets.append(packed(sheet) if len(block) > size else sheet)
+            sheet = sheet.cast(sheets[0].schema)
+        elif len(block) > size:
+            sheet = sheet.cast({cells.name: packed_type() for cells in sheet if repeats_itself(cells)})
+        sheets.append(sheet)
         if regular is None:
             break
         skipped += _count(block, "\n")
@@ -110,11 +112,12 @@ def _regular_sheet(text: bytes, separator: str, width: int) -> pl.DataFrame | No
     cells = pl.all().str.strip_chars()
     cells = cells.fill_null("") if width > 1 else pl.when(~pl.all().str.contains(r"^\s+$")).then(cells)
     try:
-        scan = pl.scan_csv(text, has_header=False, separator=separator, schema=_schema(width))
+        # The line in front keeps Polars from unpacking a text that starts with x^, as zlib's output does.
+        scan = pl.scan_csv(b"\n" + text, has_header=False, separator=separator, schema=_schema(width), skip_lines=1)
         sheet = scan.select(cells).collect(engine="streaming")  # Stripped as they are read, cells are held only once.
-    except (pl.exceptions.PolarsError, OSError):  # It takes a text that starts with x^ for compressed.
+    except pl.exceptions.PolarsError:
         return None
-    if text.endswith(b"\x1a") or _has_spaces_before_a_quote(text, scan):
+    if text.startswith(codecs.BOM_UTF8) or text.endswith(b"\x1a") or _has_spaces_before_a_quote(text, scan):
         return None
     # Polars fills up a short row in silence, so only the separators can tell it from one that ends in an empty cell.
     if (sheet.to_series(width - 1) == "").any():

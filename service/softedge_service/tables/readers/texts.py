@@ -30,18 +30,24 @@ _SLICE_ROWS = 1 << 16
 _ROWS_PER_PACKED_VALUE = 20
 """With rarer values, looking each cell up costs more time than its code saves."""
 _PACKED = "softedge.text"
-"""The namespace of packed text, also in stored tables. Unlike a file's own categories, it says nothing of a role."""
+"""The namespace of packed text. Unlike a file's own categories, it says nothing of a role."""
 
 
-def packed(sheet: pl.DataFrame) -> pl.DataFrame:
-    """With codes for each column of text that repeats itself. A cell then takes 4 bytes instead of 16."""
-    codes = pl.Categorical(pl.Categories.random(_PACKED))
-    return sheet.cast({own.name: codes for own in sheet if own.n_unique() * _ROWS_PER_PACKED_VALUE <= len(own)})
+def packed_type() -> pl.Categorical:
+    """A cell takes 4 bytes instead of 16. The codes are the column's own, and are freed with it."""
+    return pl.Categorical(pl.Categories.random(_PACKED))
+
+
+def repeats_itself(cells: pl.Series) -> bool:
+    return cells.n_unique() * _ROWS_PER_PACKED_VALUE <= len(cells)
+
+
+def is_packed(cells: pl.Series) -> bool:
+    return isinstance(dtype := cells.dtype, pl.Categorical) and dtype.categories.namespace() == _PACKED
 
 
 def is_text(cells: pl.Series) -> bool:
-    dtype = cells.dtype
-    return dtype == pl.String or (isinstance(dtype, pl.Categorical) and dtype.categories.namespace() == _PACKED)
+    return cells.dtype == pl.String or is_packed(cells)
 
 
 def seconds_of(cells: pl.Series) -> pl.Series:

@@ -17,6 +17,8 @@ from softedge_engine.simd.tiles import plain_view
 
 FEW_VALUES = 8
 """So few distinct rows are taken as exact kinds of row. More, if they repeat, are taken as rounded."""
+_ROWS_AT_ONCE = 64
+"""So that the distances are never copied whole."""
 
 
 class Separation(NamedTuple):
@@ -67,7 +69,10 @@ class PairSample:
     def _rounding(self) -> Floats:
         """Each row's summed distance to its repeats, if they were as far off as the nearest other row."""
         sums, repeats = np.zeros(len(self.weights)), self.weights - 1
-        if len(sums) > FEW_VALUES and len(rows := np.flatnonzero(repeats > 0)):
+        if len(sums) <= FEW_VALUES:
+            return sums
+        repeated = np.flatnonzero(repeats > 0)
+        for rows in np.array_split(repeated, len(repeated) // _ROWS_AT_ONCE + 1):
             distances = self.distances[rows]
             distances[np.arange(len(rows)), rows] = np.inf
             sums[rows] = repeats[rows] * distances.min(axis=1)

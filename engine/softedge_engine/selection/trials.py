@@ -168,13 +168,13 @@ class Evidence:
 def search_memory(rows: int, features: int, highest: int) -> int:
     """The most bytes that choosing among k up to `highest` takes, beyond any fits of all rows.
 
-    >>> search_memory(10**6, 8, 300) < 120e6
+    >>> search_memory(10**6, 8, 300) < 100e6
     True
     """
     sample = min(rows, sample_size(highest))
     paired = min(sample, _paired_rows(rows, highest))
-    # Distances with and without categories, and of repeated rows; copies of the sample; labels for each k.
-    return 24 * paired**2 + sample * (48 * features + 2 * highest + 200)
+    # The distances with and without categories; copies of the sample; labels for each k.
+    return 16 * paired**2 + sample * (48 * features + 2 * highest + 200)
 
 
 def _paired_rows(rows: int, highest: int) -> int:

@@ -46,7 +46,7 @@ def test_every_import_is_a_declared_dependency():
     distributions = packages_distributions()
     declared = names_of(PROJECT["dependencies"] + EXTRAS["dask"] + EXTRAS["postgres"] + EXTRAS["sklearn"])
     # Each of these comes with, and is pinned by, a declared one.
-    declared |= {"dask", "llvmlite", "pydantic-core", "starlette"}
+    declared |= {"dask", "llvmlite", "pydantic-core"}
     assert [module for module in modules if not names_of(distributions[module]) & declared] == []
 
 

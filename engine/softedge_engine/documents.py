@@ -46,6 +46,10 @@ def import_model(exported: bytes | str) -> Model:
     """The model in the JSON of `export_model`, or of the service's `GET /models/{name}`. It is checked in full.
 
     The engine takes only numbers, so it refuses a service's model that needs categories, dates or places.
+
+    >>> import softedge_engine as engine
+    >>> import_model(export_model(engine.fcm([0, 1, 10, 11], 2).model)).algorithm
+    'fcm'
     """
     try:
         fields = json.loads(exported)

@@ -18,10 +18,13 @@ _FIRST = ("dbkifcm", "kifcm", "kmeans")
 
 
 def warm_up(*, assisting: bool = False) -> None:
-    """Processes that start together share the compiling: each first takes the parts that no other is busy with.
+    """Compile or load every kernel now, so that no later call waits.
 
+    Processes that start together share the compiling: each first takes the parts that no other is busy with.
     Float64, which JSON and tables have, comes before float32. An `assisting` process leaves the very first part to the
     one that answers requests.
+
+    >>> warm_up()
     """
     steps = dict.fromkeys(registered()[name].warm_up for name in (*_FIRST, *registered()))
     double, single = ([partial(step, dtype) for step in steps] for dtype in (np.float64, np.float32))

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 
 from softedge_engine import InvalidInput, prepare
@@ -42,3 +43,8 @@ def test_distinct_equals_numpy():
     first, kind = distinct(rows)
     assert_array_equal(first, np.sort(np.unique(rows + 0, axis=0, return_index=True)[1]))
     assert_array_equal(rows[first][kind], rows)
+
+
+def test_a_sparse_matrix_is_refused_as_such():
+    with pytest.raises(InvalidInput, match="data is a sparse matrix"):
+        prepare(csr_array(np.eye(3)))

@@ -33,6 +33,8 @@ def one_of(value: object, field: str, choices: Collection[str]) -> None:
 
 def matrix(values: ArrayLike, field: str) -> Floats:
     """A float32 or float64 matrix, copied only if it must be. A flat array is one feature."""
+    if hasattr(values, "toarray"):
+        raise InvalidInput(f"{field} is a sparse matrix. Make it dense with toarray().", field)
     try:
         array = np.asarray(values)
     except ValueError:

@@ -22,7 +22,13 @@ def available_cpus() -> int:
 
 
 def set_threads(count: int | None = None) -> None:
-    """Use `count` threads per call from now on; by default one per available core. No result depends on it."""
+    """Use `count` threads per call from now on; by default one per available core. No result depends on it.
+
+    >>> set_threads(1)
+    >>> thread_count()
+    1
+    >>> set_threads()
+    """
     global _threads, _pool
     _threads = count or available_cpus()
     # The caller is one of the threads. The pool starts its own only as they are needed.

@@ -56,13 +56,21 @@ def _suits_prim(count: int, features: int) -> bool:
 def agglomerative_memory(
     count: int, features: int, linkage: Linkage | None = None, metric: TreeMetric = "euclidean"
 ) -> int:
-    """An upper estimate in bytes, with the cut and the cophenetic correlation."""
+    """An upper estimate in bytes, with the cut and the cophenetic correlation.
+
+    >>> agglomerative_memory(100_000, 4, "ward") < 10**9 < agglomerative_memory(100_000, 4, "average")
+    True
+    """
     way = way_to_link(count, features, linkage or default_linkage(metric), metric)
     return _bytes(count, features, metric, way == "matrix")
 
 
 def divisive_memory(count: int, features: int, method: Method = "diana", metric: TreeMetric = "euclidean") -> int:
-    """An upper estimate in bytes, with the cut and the cophenetic correlation."""
+    """An upper estimate in bytes, with the cut and the cophenetic correlation.
+
+    >>> divisive_memory(100_000, 4, "bisecting") < 10**9 < divisive_memory(100_000, 4, "diana")
+    True
+    """
     return _bytes(count, features, metric, method == "diana")
 
 

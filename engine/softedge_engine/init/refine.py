@@ -121,8 +121,9 @@ class Refiner:
             arguments = tolerance, steps, most, count > 0, squares
             count, steps, cost = _settle(self.rows, self.weights, self.tile, state, *arguments)
             if not count:
-                cost *= self._row_weight
-                return Outcome(cost, means[:, :features], state.labels, state.masses, squares, options, measured)
+                # A search keeps many outcomes, and a view would keep their padding too.
+                cost, centers = cost * self._row_weight, means[:, :features].copy()
+                return Outcome(cost, centers, state.labels, state.masses, squares, options, measured)
             parts = thread_count() * (self.work(count) // _WORK_PER_CALL + 1)
             spans = list(pairwise(len(self.tile) * part // parts for part in range(parts + 1)))
             parallel_map(partial(_measure, self.tile, state, count), spans)

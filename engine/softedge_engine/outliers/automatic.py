@@ -128,7 +128,8 @@ def _with_sparse_clusters(
     groups = sparse_clusters(strays, pilot.rows, usual, found, k, quantile(pilot.weights[usual], 0.5) / total)
     if not groups:
         return found
-    radii = np.array([group.radius for group in groups])
+    # Equal rows have no spread.
+    radii = np.maximum([group.radius for group in groups], found.radius)
     return replace(found, group_centers=np.array([group.center for group in groups]), group_radii=radii)
 
 

@@ -39,6 +39,8 @@ _LEAST_ROWS_TO_CUT = 10
 """Cutting smaller cells would mostly leave scraps of one or two rows. Only a tiny table needs it."""
 _ROUNDS = 4
 """Of each cut. More give rounder cells, and the same verdicts."""
+_WEIGHT_RANGE = 1e12
+"""Weights are kept within this factor of 1, since they are summed in the precision of the rows."""
 _WEIGHT, _SIDE = range(2)
 _NO_LIMIT = np.inf
 
@@ -78,7 +80,8 @@ def summarize(sample: Sample, cells: int) -> Summaries:
 
     Nothing is drawn at random, and the order of the rows does not matter.
     """
-    rows, weights = sample.rows, sample.weights / quantile(sample.weights, 0.5)
+    unit = max(quantile(sample.weights, 0.5), sample.weights.max() / _WEIGHT_RANGE)
+    rows, weights = sample.rows, np.maximum(sample.weights / unit, 1 / _WEIGHT_RANGE)
     # The first cut of each cell is along a direction on which no lattice of values has ties.
     slant: Floats = np.random.default_rng(0).normal(size=rows.shape[1:]).astype(rows.dtype)
     sizes, means, masses, variances = _cut_into_cells(plain_view(rows, weights), cells, slant)

@@ -162,6 +162,21 @@ def test_a_heavy_row_is_its_own_company():
     assert_array_equal(engine.dbkifcm(rows, 3, weights=[1] * 40 + [1000]).sizes, [20, 20, 1])
 
 
+@pytest.mark.parametrize("light", [1e-40, 1e-300])
+def test_weights_too_small_for_the_precision_of_the_rows(light):
+    rows = blobs(CORNERS, 200).rows.astype(np.float32)
+    fit = engine.dbkifcm(rows, 3, weights=np.where(np.arange(600) % 4, light, 1))
+    assert np.isfinite(fit.outlier_scores).all()
+    assert fit.sizes.min() >= 195
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("copies", [8, 12])
+def test_equal_far_rows_take_a_centre_that_the_rest_can_spare(copies):
+    rows = np.vstack([blobs(CORNERS, 200).rows, np.full((copies, 2), 60)])
+    assert engine.dbkifcm(rows, 4).sizes[-1] == copies
+
+
 def test_identical_rows_get_one_verdict_in_and_out_of_the_pilot():
     rows = blobs(CORNERS, 6000).with_outliers(0).rows
     result = engine.dbkifcm(np.vstack([rows, rows]), 3)

@@ -59,9 +59,11 @@ class Worker:
     @classmethod
     async def start(cls, settings: Settings) -> Self:
         ours, theirs = socket.socketpair()
+        # Begun at once and shielded, since only the launch closes their end.
+        launch = asyncio.get_running_loop().run_in_executor(None, _launch, theirs, settings)
         reader, writer = await asyncio.open_connection(sock=ours)
         try:
-            return cls(await asyncio.to_thread(_launch, theirs, settings), reader, writer)
+            return cls(await asyncio.shield(launch), reader, writer)
         except (OSError, EOFError, psutil.NoSuchProcess):
             writer.close()
             raise WorkerLost("No process could be started for this work, most likely for lack of memory.") from None

@@ -13,28 +13,13 @@ from softedge_engine.simd.jit import inlined, kernel, routine
 from softedge_engine.simd.roots import quick_sqrt
 from softedge_engine.simd.tiles import measure, new_tile
 from softedge_engine.simd.transpose import transpose
-from softedge_engine.simd.vector import (
-    DOUBLE_LANES,
-    PACK_BYTES,
-    Pack,
-    lanes,
-    load,
-    maximum,
-    minimum,
-    smallest,
-    splat,
-    store,
-    total,
-    where,
-)
+from softedge_engine.simd.vector import Pack, lanes, load, maximum, minimum, smallest, splat, store, total, where
 
 CONTINUES, ENDS, ENDS_EARLIER_CLUSTER = range(3)
 
 # What a tile of sums holds for each row: its mean distance to its own cluster and to the nearest other, over the
 # clusters wholly in the other run; its part of the means of the clusters that the run's two ends cut; its code.
 OWN, NEAREST, TAIL, _HEAD, _CODE = range(5)
-_SQUARES = 8 * 1024 // (DOUBLE_LANES * PACK_BYTES)
-"""Measured at a time. They stay in the first cache."""
 
 
 class Run(NamedTuple):
@@ -78,46 +63,13 @@ def _flush(pending: Floats, sums: Floats, strip: int) -> None:
         store(splat(sums, 0), pending, 0, lane)
 
 
-@inlined
+@routine
 def _widen(square: Floats, run: Run, first: int, stop: int, sums: Floats, strip: int, extremes: Floats) -> None:
     codes, gap, width = load(sums, strip, _CODE), splat(sums, np.inf), splat(sums, 0)
     for row in range(first, stop):
         is_own, distance = codes == run.codes[row], load(square, 0, row - first)
         gap, width = minimum(gap, where(is_own, np.inf, distance)), maximum(width, where(is_own, distance, 0))
     extremes[0], extremes[1] = min(extremes[0], smallest(gap)), max(extremes[1], -smallest(-width))
-
-
-@routine
-def _measure(tile: Floats, others: Floats, squares: Floats) -> None:
-    """Euclidean distances from each strip to a strip's worth of rows.
-
-    Roots take as long as eight features, but on a unit of their own. So those of the last four rows are taken one by
-    one among the sums of the next four: in a run, they would fill the processor's queue and stall the rest.
-    """
-    side, last, stored, rooted = lanes(tile), len(others) - 1, 0, 0
-    for strip in range(len(tile)):
-        for row in range(0, side, 4):
-            p, q, r, s = (
-                others[min(row, last)],
-                others[min(row + 1, last)],
-                others[min(row + 2, last)],
-                others[min(row + 3, last)],
-            )
-            a = b = c = d = splat(tile, 0)
-            for feature in range(tile.shape[1]):
-                if rooted < stored and not feature & 1:
-                    store(quick_sqrt(load(squares, 0, 0, rooted)), squares, 0, 0, rooted)
-                    rooted += side
-                value = load(tile, strip, feature)
-                a += (value - p[feature]) * (value - p[feature])
-                b += (value - q[feature]) * (value - q[feature])
-                c += (value - r[feature]) * (value - r[feature])
-                d += (value - s[feature]) * (value - s[feature])
-            for pack in (a, b, c, d):
-                store(pack, squares, 0, 0, stored)
-                stored += side
-    for place in range(rooted, stored, side):
-        store(quick_sqrt(load(squares, 0, 0, place)), squares, 0, 0, place)
 
 
 @kernel
@@ -134,68 +86,40 @@ def sum_distances(
     other_sums = sums if is_same else new_tile(like, -(-len(others) // side), _CODE + 1)
     _begin(sums, run)
     _begin(other_sums, other_run)
-    tile, squares = new_tile(like, len(sums), rows.shape[1]), new_tile(like, _SQUARES, side)
-    turned, pending = new_tile(like, 1, side), new_tile(like, 1, side)
+    tile, square = new_tile(like, len(sums), rows.shape[1]), new_tile(like, 1, side)
+    turned, pending, square_rows = new_tile(like, 1, side), new_tile(like, 1, side), square[0]
     for strip in range(len(tile)):
         transpose(rows, None, strip * side, len(rows), tile, strip)
+    piled = False
     for other_strip in range(len(other_sums)):
-        top, strips = other_strip * side, other_strip + 1 if is_same else len(tile)
-        for start in range(0, strips, _SQUARES):
-            stop = min(start + _SQUARES, strips)
-            if manhattan:
-                for strip in range(start, stop):
-                    measure(tile, strip, others, top, min(top + side, len(others)), manhattan, squares[strip - start :])
-            else:
-                _measure(tile[start:stop], others[top : top + side], squares)
-            _add_squares(squares, start, stop, run, sums, other_strip, other_run, other_sums, turned, pending, extremes)
-    return sums, other_sums
-
-
-@routine
-def _add_squares(
-    squares: Floats,
-    start: int,
-    end: int,
-    run: Run,
-    sums: Floats,
-    other_strip: int,
-    other_run: Run,
-    other_sums: Floats,
-    turned: Floats,
-    pending: Floats,
-    extremes: Floats,
-) -> None:
-    """Those from the strips `start:end` to one strip of the other run."""
-    side, is_same = lanes(sums), run.start == other_run.start
-    top, bottom = other_strip * side, min((other_strip + 1) * side, len(other_run.codes))
-    is_unbroken = bottom < len(other_run.codes) and other_run.codes[top] == other_run.codes[bottom]
-    for strip in range(start, end):
-        first, stop, square = strip * side, min((strip + 1) * side, len(run.codes)), strip - start
-        on_diagonal = is_same and strip == other_strip
-        # Strips of one cluster pile up lane by lane, and their lanes are added only when the cluster ends.
-        piles = not on_diagonal and strip + 1 < len(sums) and run.codes[first] == run.codes[stop]
-        if not piles and strip and run.codes[first - side] == run.codes[first]:
-            _flush(pending, other_sums, other_strip)
-        mean, shares = load(sums, strip, TAIL), load(run.shares, first) if piles else splat(sums, 0)
-        if piles and is_unbroken:
-            for row in range(side):
-                distances = load(squares, square, 0, row * side)
-                mean += distances * other_run.shares[np.uint64(top + row)]
-                store(load(pending, 0, 0, row * side) + distances * shares, pending, 0, 0, row * side)
-        else:
+        top, bottom = other_strip * side, min((other_strip + 1) * side, len(others))
+        for strip in range(other_strip + 1 if is_same else len(tile)):
+            first, stop = strip * side, min((strip + 1) * side, len(rows))
+            on_diagonal = is_same and strip == other_strip
+            # Strips of one cluster pile up lane by lane, and their lanes are added only when the cluster ends.
+            piles = not on_diagonal and strip + 1 < len(tile) and run.codes[first] == run.codes[stop]
+            if piled and not piles:
+                _flush(pending, other_sums, other_strip)
+            piled = piles
+            measure(tile, strip, others, top, bottom, manhattan, square)
+            mean, shares = load(sums, strip, TAIL), load(run.shares, first) if piles else splat(like, 0)
             for row in range(bottom - top):
-                mean = _add(mean, load(squares, square, row), other_run, top + row, sums, strip)
+                distances = load(square, 0, row) if manhattan else quick_sqrt(load(square, 0, row))
+                mean = _add(mean, distances, other_run, top + row, sums, strip)
                 if piles:
-                    store(load(pending, 0, row) + load(squares, square, row) * shares, pending, 0, row)
-        store(mean, sums, strip, TAIL)
-        if len(extremes):
-            _widen(squares[square:], other_run, top, bottom, sums, strip, extremes)
-        if not piles and not on_diagonal:
-            transpose(squares[square], None, 0, bottom - top, turned, 0)
-            mean = load(other_sums, other_strip, TAIL)
-            for row in range(first, stop):
-                mean = _add(mean, load(turned, 0, row - first), run, row, other_sums, other_strip)
-            store(mean, other_sums, other_strip, TAIL)
+                    store(load(pending, 0, row) + distances * shares, pending, 0, row)
+                if not piles or len(extremes):
+                    store(distances, square, 0, row)
+            store(mean, sums, strip, TAIL)
+            if len(extremes):
+                _widen(square, other_run, top, bottom, sums, strip, extremes)
+            if not piles and not on_diagonal:
+                transpose(square_rows, None, 0, bottom - top, turned, 0)
+                mean = load(other_sums, other_strip, TAIL)
+                for row in range(first, stop):
+                    mean = _add(mean, load(turned, 0, row - first), run, row, other_sums, other_strip)
+                store(mean, other_sums, other_strip, TAIL)
+    return sums, other_sums
 
 
 @kernel

@@ -159,8 +159,8 @@ class StartSearch:
         return best
 
     def _each(self, task: Callable[[Item], Outcome], items: list[Item], k: int) -> list[Outcome]:
-        """Side by side where each is one thread's work, and long enough to be worth handing over."""
-        if self._refiner.is_small(k) and self._refiner.work(k) > _WORTH_A_THREAD:
+        """Side by side where each is long enough to be worth handing over."""
+        if self._refiner.work(k) > _WORTH_A_THREAD:
             return parallel_map(task, items)
         return [task(item) for item in items]
 

@@ -87,10 +87,6 @@ class Refiner:
         """About the multiplications in a step in which k centres have moved."""
         return (self.rows.size + 8 * len(self.rows)) * k
 
-    def is_small(self, k: int) -> bool:
-        """Whether its steps stay on one thread."""
-        return self.work(k) < _SHARED_WORK
-
     def seeded(self, chances: Floats, steps: int = 25, tolerance: float = ROUGH) -> Outcome:
         """From a k-means++ seeding. See `seed` for the `chances`."""
         centers, labels = seed(self.rows, self.weights, self.tile, chances, False)

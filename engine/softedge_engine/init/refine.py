@@ -21,7 +21,6 @@ from softedge_engine.parallel.threads import parallel_map, thread_count
 from softedge_engine.simd.jit import inlined, kernel, routine
 from softedge_engine.simd.tiles import distance_to_four, new_tile
 from softedge_engine.simd.vector import (
-    DOUBLE_LANES,
     PACK_BYTES,
     Pack,
     bits,
@@ -62,7 +61,6 @@ class _State(NamedTuple):
     labels: Integers
     options: Floats
     means: Floats
-    """Padded with zeros to whole packs."""
     masses: Floats
     measured: Floats
     moved: Integers
@@ -108,8 +106,7 @@ class Refiner:
         """From `labels`. The `centers` matter only for empty clusters. It takes over `known` options and measured."""
         (k, features), dtype = centers.shape, self.rows.dtype
         options, measured = known or (np.zeros((3, self.tile[:, 0].size), dtype), np.full((k, features), np.inf, dtype))
-        means = np.zeros((k, -(-features // DOUBLE_LANES) * DOUBLE_LANES))
-        means[:, :features] = centers
+        means = np.array(centers, np.float64, order="C")
         moved, movers = np.empty(k + 3, np.int64), np.empty((k + 3, features), dtype)
         state = _State(labels.astype(np.int32), options, means, np.zeros(k), measured, moved, movers)
         squares, most, count = np.empty(len(labels)), _SHARED_WORK // self.work(1), 0
@@ -117,9 +114,7 @@ class Refiner:
             arguments = tolerance, steps, most, count > 0, squares
             count, steps, cost = _settle(self.rows, self.weights, self.tile, state, *arguments)
             if not count:
-                # A search keeps many outcomes, and a view would keep their padding too.
-                cost, centers = cost * self._row_weight, means[:, :features].copy()
-                return Outcome(cost, centers, state.labels, state.masses, squares, options, measured)
+                return Outcome(cost * self._row_weight, means, state.labels, state.masses, squares, options, measured)
             parts = thread_count() * (self.work(count) // _WORK_PER_CALL + 1)
             spans = list(pairwise(len(self.tile) * part // parts for part in range(parts + 1)))
             parallel_map(partial(_measure, self.tile, state, count), spans)
@@ -156,14 +151,14 @@ def _settle(
 @routine
 def _find_means(rows: Floats, weights: Floats, state: _State, sums: Floats) -> None:
     for row in range(len(rows)):
-        home = np.uint64(state.labels[row])
-        state.masses[home] += weights[row]
-        for first in range(0, rows.shape[1], DOUBLE_LANES):
-            store(load(sums, home, first) + read(sums, rows[row], first) * weights[row], sums, home, first)
+        home, weight = np.uint64(state.labels[row]), weights[row]
+        state.masses[home] += weight
+        for feature in range(rows.shape[1]):
+            sums[home, feature] += rows[row, feature] * weight
     for center in range(len(sums)):
         if state.masses[center]:
-            for first in range(0, rows.shape[1], DOUBLE_LANES):
-                store(load(sums, center, first) / state.masses[center], state.means, center, first)
+            for feature in range(rows.shape[1]):
+                state.means[center, feature] = sums[center, feature] / state.masses[center]
 
 
 @routine
@@ -262,15 +257,14 @@ def _cost(rows: Floats, weights: Floats, state: _State, squares: Floats) -> floa
 
 @inlined
 def _shift(row: Floats, means: Floats, cluster: Index, share: float) -> None:
-    for first in range(0, len(row), DOUBLE_LANES):
-        mean = load(means, cluster, first)
-        store(mean + (read(means, row, first) - mean) * share, means, cluster, first)
+    for feature in range(len(row)):
+        means[cluster, feature] += (row[feature] - means[cluster, feature]) * share
 
 
 @inlined
 def _squared(row: Floats, means: Floats, cluster: Index) -> float:
-    result = splat(means, 0)
-    for first in range(0, len(row), DOUBLE_LANES):
-        difference = read(means, row, first) - load(means, cluster, first)
+    result = 0.0
+    for feature in range(len(row)):
+        difference = row[feature] - means[cluster, feature]
         result += difference * difference
-    return float(total(result))
+    return result

@@ -1,4 +1,5 @@
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -19,6 +20,25 @@ def three_threads():
 def test_every_thread_takes_part():
     together = threading.Barrier(3, timeout=30)
     assert sorted(parallel_map(lambda _: together.wait(), range(3))) == [0, 1, 2]
+
+
+def test_a_caller_that_only_waits_for_a_helper_can_still_stop_it():
+    together, caller, waiting = threading.Barrier(2, timeout=30), threading.get_ident(), threading.Event()
+
+    def stop(_stage, _fraction):
+        if waiting.is_set():
+            raise InterruptedError
+
+    def work(_):
+        together.wait()
+        if threading.get_ident() == caller:
+            return waiting.set()
+        for _ in range(1000):
+            time.sleep(0.01)
+            engine.report()
+
+    with pytest.raises(InterruptedError), engine.watching(stop):
+        parallel_map(work, range(2))
 
 
 def test_a_helpers_error_reaches_the_caller():

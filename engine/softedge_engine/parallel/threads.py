@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import TypeVar
 
@@ -13,6 +13,9 @@ from softedge_engine.progress import report, watching
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_REPORT_SECONDS = 0.05
+"""Only the caller's thread hears its watcher, so it asks this often while it waits for the others."""
 
 
 def available_cpus() -> int:
@@ -73,6 +76,9 @@ def parallel_map(task: Callable[[Item], Result], items: Sequence[Item]) -> list[
         helpers.extend(_pool.submit(help_out) for _ in range(min(_threads, len(items)) - 1))
     try:
         work()
+        for helper in helpers:
+            while not helper.cancel() and wait([helper], _REPORT_SECONDS).not_done:
+                report()
     except BaseException:
         abandoned = True
         raise

@@ -32,7 +32,8 @@ def test_a_caller_that_only_waits_for_a_helper_can_still_stop_it():
     def work(_):
         together.wait()
         if threading.get_ident() == caller:
-            return waiting.set()
+            waiting.set()
+            return
         for _ in range(1000):
             time.sleep(0.01)
             engine.report()

@@ -126,7 +126,7 @@ def sum_distances(
 def merge_sums(sums: Floats, run: Run, head_code: int, means: Floats) -> None:
     """Add a run's sums to `means`, which has the fields up to `TAIL` for all rows. Sums must come in order.
 
-    `head_code` is the cluster that began before the tallied run and ends in it, or -1.
+    `head_code` is the cluster that began before the summed run and ends in it, or -1.
     """
     # The sums may come from a machine whose packs have another width.
     side = sums.shape[2]

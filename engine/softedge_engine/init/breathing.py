@@ -170,7 +170,6 @@ class StartSearch:
 
 def _differ(one: Floats, other: Floats) -> bool:
     """Whether two sets of centres are different optima."""
-    one, other = np.ascontiguousarray(one), np.ascontiguousarray(other)
     return bool((np.sqrt(nearest_in_block(plain_view(one), other, False)[1]) > _SAME_PLACE * gaps(one)).any())
 
 

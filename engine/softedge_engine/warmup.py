@@ -8,6 +8,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from softedge_engine.metrics.warmup import warm_up as warm_up_scores
+from softedge_engine.parallel.polling import warm_up as warm_up_threads
 from softedge_engine.progress import stage
 from softedge_engine.registry import registered
 from softedge_engine.simd.jit import cache_folder
@@ -28,7 +29,7 @@ def warm_up(*, assisting: bool = False) -> None:
     """
     steps = dict.fromkeys(registered()[name].warm_up for name in (*_FIRST, *registered()))
     double, single = ([partial(step, dtype) for step in steps] for dtype in (np.float64, np.float32))
-    parts: list[Callable[[], object]] = [*double, warm_up_scores, *single, warm_up_trees]
+    parts: list[Callable[[], object]] = [*double, warm_up_scores, *single, warm_up_trees, warm_up_threads]
     waiting = dict(enumerate(parts))
     if assisting:
         waiting[0] = waiting.pop(0)

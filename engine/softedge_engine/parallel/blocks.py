@@ -54,9 +54,10 @@ class Each(NamedTuple):
 def block_edges(count: int, features: int) -> tuple[int, ...]:
     """Where each block starts, then `count`."""
     # Each block costs some microseconds of Python in every pass, so their number grows only as the root of the size.
-    # Equal blocks, and a power of two of them, keep every core busy to the end.
+    # Equal blocks, and an even number of them, keep the cores busy to the end.
     few = min(2 ** math.ceil(math.log(max(count * features / _ONE_BLOCK_VALUES, 1), 4)), _BLOCKS_WANTED)
-    size = min(math.ceil(count / few / _ROW_MULTIPLE) * _ROW_MULTIPLE, _MOST_ROWS)
+    number = few if count <= few * _MOST_ROWS else 2 * math.ceil(count / (2 * _MOST_ROWS))
+    size = math.ceil(count / number / _ROW_MULTIPLE) * _ROW_MULTIPLE
     return (*range(0, count, max(size, _LEAST_ROWS)), count)
 
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from softedge_engine.errors import InvalidInput
 from softedge_engine.parallel.cgroups import cpu_quota
+from softedge_engine.parallel.polling import begin_pass, poll_for
 from softedge_engine.progress import report, watching
 
 Item = TypeVar("Item")
@@ -75,9 +76,12 @@ def parallel_map(task: Callable[[Item], Result], items: Sequence[Item]) -> list[
     with suppress(RuntimeError):
         helpers.extend(_pool.submit(help_out) for _ in range(min(_threads, len(items)) - 1))
     try:
+        flags = begin_pass(helpers)
         work()
-        for helper in helpers:
-            while not helper.cancel() and wait([helper], _REPORT_SECONDS).not_done:
+        for helper, flag in zip(helpers, flags, strict=True):
+            if not helper.cancel():
+                poll_for(flag)
+            while not helper.done() and wait([helper], _REPORT_SECONDS).not_done:
                 report()
     except BaseException:
         abandoned = True

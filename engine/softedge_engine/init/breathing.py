@@ -45,6 +45,8 @@ _CLUSTERS_PER_ROUND, _MOST_ROUNDS = 25, 3
 """A round of breaths that gain nothing tries about so many cuts. More clusters get more rounds, while those gain."""
 _WORTHWHILE = 0.03
 """The least gain, as a share of an average cluster's cost, that earns another breath as deep."""
+_RACED = SETTLED / 2
+"""The tolerance of a lap. Rivals are close, so they must be nearer to rest than others before they are compared."""
 _REMEMBERED = 20
 """The latest optima, by which a search judges whether it was close."""
 _SAME_PLACE = 0.15
@@ -114,14 +116,10 @@ class StartSearch:
 
     def best_of(self, starts: list[Floats]) -> Floats:
         """Race starts from a smaller sample, dropping the worse half after each lap."""
-
-        def lap(outcome: Outcome) -> Outcome:
-            return self._refiner.resettle(outcome.labels, outcome.centers, tolerance=SETTLED / 2)
-
-        field = [self._refiner.settle(start / np.float64(self._unit), 0) for start in starts]
-        while len(field) > 1:
-            laps = self._each(lap, field, len(starts[0]))
-            field = sorted(laps, key=_cost)[: len(field) // 2]
+        refiner, k = self._refiner, len(starts[0])
+        field = self._each(lambda start: refiner.settle(start / np.float64(self._unit), tolerance=_RACED), starts, k)
+        while len(field := sorted(field, key=_cost)[: max(len(field) // 2, 1)]) > 1:
+            field = self._each(lambda last: refiner.resettle(last.labels, last.centers, tolerance=_RACED), field, k)
         return self._polished(self._breathe(field[0], 2))
 
     def _polished(self, outcome: Outcome) -> Floats:

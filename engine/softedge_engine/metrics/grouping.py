@@ -11,6 +11,7 @@ from softedge_engine.data import checks
 from softedge_engine.data.points import Points
 from softedge_engine.errors import InvalidInput
 from softedge_engine.parallel.blocks import Block, LocalBlocks
+from softedge_engine.simd.jit import kernel
 
 LEFT_OUT = -1
 
@@ -33,7 +34,7 @@ class Grouping:
 
     @cached_property
     def masses(self) -> Floats:
-        return self.totals(1.0)
+        return self.totals(np.ones(len(self.codes)))
 
     @cached_property
     def excluded(self) -> int:
@@ -45,15 +46,13 @@ class Grouping:
         weights = self.weights[self.kept] if self.excluded else self.weights
         return float(max(min(weights.min(), 1), 1e-15 * weights.max()))
 
-    def totals(self, per_row: Floats | float) -> Floats:
+    def totals(self, per_row: Floats) -> Floats:
         """Each cluster's weighted sum."""
-        return np.asarray(np.bincount(self.codes + 1, self.weights * per_row)[1:], np.float64)
+        return _weighted_sums(self.codes, self.weights, np.asarray(per_row, np.float64), len(self.clusters))
 
-    def order(self, among: Integers | None = None) -> Integers:
-        """The kept rows, cluster by cluster. Within a cluster they stay in the order of `among`."""
-        rows = self.kept.nonzero()[0] if among is None else among[self.kept[among]]
-        # NumPy sorts narrow integers in linear time.
-        return rows[self.codes[rows].astype(np.min_scalar_type(len(self.clusters))).argsort(kind="stable")]
+    def order(self) -> Integers:
+        """The kept rows, cluster by cluster, and ascending within each."""
+        return _first_of_each(self.codes, np.arange(len(self.codes)), self.sizes)
 
     def sample(self, size: int, seed: int) -> Integers:
         """`size` kept rows, ascending, shared out by cluster size. More if it takes more to give each cluster two."""
@@ -61,12 +60,38 @@ class Grouping:
         spare = np.cumsum(self.sizes - least)
         wanted = np.clip(size - least.sum(), 0, spare[-1])
         quotas = least + np.diff(spare * wanted // max(spare[-1], 1), prepend=0)
-        shuffled = self.order(np.random.default_rng(seed).permutation(len(self.codes)))
-        skipped = self.sizes - quotas
-        return np.sort(shuffled[np.arange(quotas.sum()) + np.repeat(np.cumsum(skipped) - skipped, quotas)])
+        return np.sort(_first_of_each(self.codes, np.random.default_rng(seed).permutation(len(self.codes)), quotas))
 
     def only(self, rows: Integers) -> "Grouping":
         return replace(self, codes=self.codes[rows], weights=self.weights[rows])
+
+
+@kernel
+def _weighted_sums(codes: Integers, weights: Floats, values: Floats, k: int) -> Floats:
+    sums = np.zeros(k + 1)
+    for row in range(len(codes)):
+        sums[np.uint64(codes[row] + 1)] += weights[row] * values[row]
+    return sums[1:]
+
+
+def _first_of_each(codes: Integers, rows: Integers, quotas: Integers) -> Integers:
+    """Cluster by cluster, as many of its `rows` as its quota."""
+    ends = quotas.cumsum()
+    return _deal(codes, rows, ends - quotas, ends)
+
+
+@kernel
+def _deal(codes: Integers, rows: Integers, places: Integers, ends: Integers) -> Integers:
+    found, dealt = np.empty(ends[-1], np.int64), 0
+    for at in range(len(rows)):
+        code = codes[rows[at]]
+        if code >= 0 and places[code] < ends[code]:
+            found[places[code]] = rows[at]
+            places[code] += 1
+            dealt += 1
+            if dealt == len(found):
+                break
+    return found
 
 
 def checked_labels(labels: ArrayLike, field: str, count: int | None = None) -> Integers:

@@ -55,9 +55,9 @@ def checked_linkage(values: ArrayLike) -> Floats:
     exists = (sides == np.floor(sides)) & (sides < count + np.arange(count - 1)[:, None])
     _require(exists, 0, f"must be one of the rows 0 to {count - 1} or a cluster that an earlier merge made")
     children = sides.astype(np.int64)
-    first_use = np.zeros(children.size, bool)
-    first_use[np.unique(children, return_index=True)[1]] = True
-    _require(first_use.reshape(-1, 2), 0, "names a cluster that is already merged")
+    places, first_use = np.arange(children.size).reshape(-1, 2), np.full(2 * count, children.size)
+    np.minimum.at(first_use, children.ravel(), places.ravel())
+    _require(first_use[children] == places, 0, "names a cluster that is already merged")
     sizes = np.concatenate([np.ones(count), matrix[:, 3]])
     _require(sizes[children[:, :1]] == matrix[:, 3:] - sizes[children[:, 1:]], 3, "must count the two clusters' rows")
     return matrix

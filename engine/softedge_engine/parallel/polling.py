@@ -24,7 +24,7 @@ _latest_pass, _unread = np.zeros((2, 1), np.int64)
 
 
 def begin_pass(helpers: list[Future[None]]) -> Integers:
-    """Call the threads that still poll, and have these poll in turn when done. Returns a flag of each for `poll_for`."""
+    """Call the threads that still poll, and have these poll in turn when done. Gives their flags for `poll_for`."""
     warm_up()
     flags, number = np.zeros((len(helpers), 1), np.int64), _latest_pass.item() + 1
     for at, helper in enumerate(helpers):

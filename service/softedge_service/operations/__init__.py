@@ -8,11 +8,13 @@ from softedge_service.operations.views import with_views
 
 OPERATIONS: tuple[Operation[Any, Any], ...] = (
     *map(with_views, fits.OPERATIONS),
-    *map(with_views, trees.OPERATIONS),
+    with_views(trees.agglomerative),
+    with_views(trees.divisive),
+    trees.cut,
     *scores.OPERATIONS,
     *sweeps.OPERATIONS,
     *plots.OPERATIONS,
-    with_views(predict.OPERATION),
-    drift.OPERATION,
+    with_views(predict.predict),
+    drift.drift,
 )
 BY_PATH = {operation.path: operation for operation in OPERATIONS}

@@ -9,10 +9,10 @@ import softedge_engine as engine
 from softedge_engine.errors import Notice
 from softedge_service import tables
 from softedge_service.errors import Conflict
-from softedge_service.operations import memory
+from softedge_service.operations import examples, memory
 from softedge_service.operations.drift_words import MOST_PHRASES, OF_A_COLUMN, reason, worth_telling
 from softedge_service.operations.inputs import reading_for
-from softedge_service.operations.operation import Operation
+from softedge_service.operations.operation import route
 from softedge_service.operations.replies import reply
 from softedge_service.schemas.arrays import Array
 from softedge_service.schemas.drift import ColumnDrift, DriftReply, DriftRequest, ShareDrift
@@ -22,7 +22,9 @@ _FEW_ROWS = 100
 """Fewer rows, on either side, mostly miss a shift of half a deviation."""
 
 
+@route("/models/{name}/drift", "Check new rows for drift", examples=examples.DRIFT, memory=memory.of_drift)
 def drift(request: DriftRequest, workspace: Workspace) -> DriftReply:
+    """Compares raw rows with summaries that were kept at the fit, and says what has moved."""
     model = workspace.models.load(request.name)
     if model.baseline is None:
         raise Conflict(
@@ -83,15 +85,3 @@ def _column(found: "engine.Drift", place: int, watched: tables.Watched, drifted:
 def _too_few(rows: int) -> list[Notice]:
     message = f"With under {_FEW_ROWS} rows, here or in the fit, only a large change shows. Use 1,000 if you can."
     return [Notice("few_rows", message)] if rows < _FEW_ROWS else []
-
-
-OPERATION = Operation(
-    path="/models/{name}/drift",
-    summary="Check new rows for drift",
-    description="Compares raw rows with summaries that were kept at the fit, and says what has moved.",
-    examples={"The rows of the fit itself": {"dataset": "iris"}},
-    request=DriftRequest,
-    reply=DriftReply,
-    run=drift,
-    memory=memory.of_drift,
-)

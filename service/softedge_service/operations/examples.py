@@ -20,6 +20,7 @@ PREDICT: Examples = {
     },
     "A dataset": {"dataset": "iris", "outputs": ["labels"]},
 }
+DRIFT: Examples = {"The rows of the fit itself": {"dataset": "iris"}}
 AGGLOMERATIVE: Examples = {
     "Ward's linkage, cut in two": _PAIRS | {"k": 2},
     "Genie linkage, for clusters of any shape": {"dataset": "iris", "k": 3, "linkage": "genie"},

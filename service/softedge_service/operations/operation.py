@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar, get_type_hints
 
 from softedge_service.errors import InvalidInput
 from softedge_service.operations.limits import check_limits
@@ -94,3 +94,17 @@ class Operation(Generic[RequestT, ResultT]):
         """Run the request, and write its result."""
         operation = self.replying(request, workspace, media_type)
         return operation.writers[media_type](operation.run(request, workspace))
+
+
+def route(
+    path: str, summary: str, **fields: Any
+) -> Callable[[Callable[[RequestT, Workspace], ResultT]], Operation[RequestT, ResultT]]:
+    """Make a function an `Operation`. As in FastAPI, annotations give the schemas and the docstring the description."""
+
+    def decorate(run: Callable[[RequestT, Workspace], ResultT]) -> Operation[RequestT, ResultT]:
+        hints = get_type_hints(run)
+        schemas = {"request": hints["request"], "reply": hints["return"]}
+        description = " ".join((run.__doc__ or "").split())
+        return Operation(path=path, summary=summary, description=description, run=run, **schemas | fields)
+
+    return decorate

@@ -8,14 +8,26 @@ from softedge_service.errors import InvalidInput
 from softedge_service.operations import examples, memory
 from softedge_service.operations.assignments import Wanted
 from softedge_service.operations.inputs import reading_for
-from softedge_service.operations.operation import Operation
+from softedge_service.operations.operation import route
 from softedge_service.operations.replies import PER_ROW_WRITERS, rows_reply
 from softedge_service.schemas.clusterings import PredictReply, PredictRequest
-from softedge_service.storage.models import EXAMPLE_MODEL
 from softedge_service.storage.workspace import Workspace
 
 
+@route(
+    "/models/{name}/predict",
+    "Assign new rows",
+    examples=examples.PREDICT,
+    memory=memory.of_prediction,
+    writers=PER_ROW_WRITERS,
+    reads_npy=True,
+)
 def predict(request: PredictRequest, workspace: Workspace) -> PredictReply:
+    """Takes raw rows, and prepares them as the fit did.
+
+    Training rows get exactly their fitted results, except from a model of prototypes (HDBSCAN, spectral), which comes
+    close. A fit with `save_as` stores a model, and `iris-example` is built in.
+    """
     model = workspace.models.load(request.name)
     offered, explains = model.for_engine.outputs, bool(model.usual and model.encoding.columns)
     wanted = Wanted.of(request.outputs, workspace.settings, offered, reasons=explains)
@@ -41,19 +53,3 @@ def predict(request: PredictRequest, workspace: Workspace) -> PredictReply:
         outlier_count=int((found.labels < 0).sum()),
         **wanted.fields(rows, found, model.engine_centers, rows.explainer(found.labels, k), model.usual),
     )
-
-
-OPERATION = Operation(
-    path="/models/{name}/predict",
-    summary="Assign new rows",
-    description="Takes raw rows, and prepares them as the fit did. Training rows get exactly their fitted results, "
-    "except from a model of prototypes (HDBSCAN, spectral), which comes close. "
-    f"A fit with `save_as` stores a model, and `{EXAMPLE_MODEL}` is built in.",
-    examples=examples.PREDICT,
-    request=PredictRequest,
-    reply=PredictReply,
-    run=predict,
-    memory=memory.of_prediction,
-    writers=PER_ROW_WRITERS,
-    reads_npy=True,
-)

@@ -10,7 +10,7 @@ from softedge_service.errors import InvalidInput
 from softedge_service.operations import examples, memory
 from softedge_service.operations.inputs import Input, reading
 from softedge_service.operations.labels import Coded
-from softedge_service.operations.operation import Operation
+from softedge_service.operations.operation import route
 from softedge_service.operations.predict import predict
 from softedge_service.operations.replies import PER_ROW_WRITERS, reply, rows_reply
 from softedge_service.schemas import scores
@@ -40,7 +40,15 @@ def silhouette_of(request: scores.SilhouetteRequest, workspace: Workspace) -> "t
     return rows, labels, found
 
 
+@route(
+    "/evaluate/silhouette", "Silhouette", examples=examples.SILHOUETTE, memory=memory.of_score, writers=PER_ROW_WRITERS
+)
 def silhouette(request: scores.SilhouetteRequest, workspace: Workspace) -> scores.SilhouetteReply:
+    """How much nearer each row is to its own cluster than to the next.
+
+    Exact, unless `sample_size` is given. Send the rows and options of the fit, or its `model`, so that the score is
+    taken in the fit's space.
+    """
     rows, labels, found = silhouette_of(request, workspace)
     return rows_reply(
         scores.SilhouetteReply,
@@ -54,7 +62,12 @@ def silhouette(request: scores.SilhouetteRequest, workspace: Workspace) -> score
     )
 
 
+@route("/evaluate/sse", "Sum of squared errors", examples=examples.SSE, memory=memory.of_score)
 def sse(request: scores.SseRequest, workspace: Workspace) -> scores.SseReply:
+    """Given a fit's rows, options, `labels` and `centers`, this equals the fit's `sse`.
+
+    With places or times of day, send its `model` in place of the last three.
+    """
     with reading(request, workspace, request.metric) as rows:
         labels, centers = labels_of(request, rows, request.centers), centers_of(request, request.centers, rows)
         found = engine.sse(rows.points(request.weights), labels.codes, centers)
@@ -82,7 +95,12 @@ def _by_cluster(found: "engine.Silhouette | engine.SquaredError", labels: Coded,
     }
 
 
+@route("/evaluate/validity", "Validity indices", examples=examples.VALIDITY, memory=memory.of_score)
 def validity(request: scores.ValidityRequest, workspace: Workspace) -> scores.ValidityReply:
+    """Crisp indices from `labels`, and the fuzzy ones too from `memberships`.
+
+    For long or curved clusters read `dbcv`, since the others favour round ones.
+    """
     with reading(request, workspace, request.metric) as rows:
         fuzziness = getattr(rows.model, "fuzziness", None)
         fuzzifier = request.fuzzifier or (fuzziness.fuzzifier if fuzziness else 2.0)
@@ -100,11 +118,22 @@ def validity(request: scores.ValidityRequest, workspace: Workspace) -> scores.Va
     return rows_reply(scores.ValidityReply, rows, parameters, fields.pop("warnings"), **fields)
 
 
+def _prediction(request: scores.AccuracyRequest) -> PredictRequest:
+    return validate(PredictRequest, {"name": request.model, "dataset": request.dataset, "outputs": ["labels"]})
+
+
+def _accuracy_memory(request: scores.AccuracyRequest, workspace: Workspace) -> int:
+    predicting = 0 if request.model is None else memory.of_prediction(_prediction(request), workspace)
+    return predicting + memory.of_accuracy(request, workspace)
+
+
+@route("/evaluate/accuracy", "Agreement with the truth", examples=examples.ACCURACY, memory=_accuracy_memory)
 def accuracy(request: scores.AccuracyRequest, workspace: Workspace) -> scores.AccuracyReply:
+    """Matches clusters to classes one to one, in the way that gets the most rows right."""
     parameters, classes = _stored_truth(request, workspace) if request.truth is None else ({}, request.truth)
     given = request.labels
     if given is None:
-        given = cast(Array, predict(_prediction(request), workspace).labels).tolist()
+        given = cast(Array, predict.run(_prediction(request), workspace).labels).tolist()
         parameters["model"] = request.model
     if len(classes) != len(given):
         counts = f"has {len(given):,} entries, but the truth has {len(classes):,}"
@@ -123,15 +152,6 @@ def accuracy(request: scores.AccuracyRequest, workspace: Workspace) -> scores.Ac
     return reply(scores.AccuracyReply, fields.pop("warnings"), parameters=parameters, **fields)
 
 
-def _prediction(request: scores.AccuracyRequest) -> PredictRequest:
-    return validate(PredictRequest, {"name": request.model, "dataset": request.dataset, "outputs": ["labels"]})
-
-
-def _accuracy_memory(request: scores.AccuracyRequest, workspace: Workspace) -> int:
-    predicting = 0 if request.model is None else memory.of_prediction(_prediction(request), workspace)
-    return predicting + memory.of_accuracy(request, workspace)
-
-
 def _stored_truth(request: scores.AccuracyRequest, workspace: Workspace) -> tuple[dict[str, Any], list[Label]]:
     name = request.dataset or ""
     table = workspace.datasets.load(name)
@@ -142,49 +162,4 @@ def _stored_truth(request: scores.AccuracyRequest, workspace: Workspace) -> tupl
     return {"dataset": name, "truth_column": column}, classes or []
 
 
-OPERATIONS = (
-    Operation(
-        path="/evaluate/silhouette",
-        summary="Silhouette",
-        description="How much nearer each row is to its own cluster than to the next. Exact, unless `sample_size` is "
-        "given. Send the rows and options of the fit, or its `model`, so that the score is taken in the fit's space.",
-        examples=examples.SILHOUETTE,
-        request=scores.SilhouetteRequest,
-        reply=scores.SilhouetteReply,
-        run=silhouette,
-        memory=memory.of_score,
-        writers=PER_ROW_WRITERS,
-    ),
-    Operation(
-        path="/evaluate/sse",
-        summary="Sum of squared errors",
-        description="Given a fit's rows, options, `labels` and `centers`, this equals the fit's `sse`. With "
-        "places or times of day, send its `model` in place of the last three.",
-        examples=examples.SSE,
-        request=scores.SseRequest,
-        reply=scores.SseReply,
-        run=sse,
-        memory=memory.of_score,
-    ),
-    Operation(
-        path="/evaluate/accuracy",
-        summary="Agreement with the truth",
-        description="Matches clusters to classes one to one, in the way that gets the most rows right.",
-        examples=examples.ACCURACY,
-        request=scores.AccuracyRequest,
-        reply=scores.AccuracyReply,
-        run=accuracy,
-        memory=_accuracy_memory,
-    ),
-    Operation(
-        path="/evaluate/validity",
-        summary="Validity indices",
-        description="Crisp indices from `labels`, and the fuzzy ones too from `memberships`. For long or curved "
-        "clusters read `dbcv`, since the others favour round ones.",
-        examples=examples.VALIDITY,
-        request=scores.ValidityRequest,
-        reply=scores.ValidityReply,
-        run=validity,
-        memory=memory.of_score,
-    ),
-)
+OPERATIONS = (silhouette, sse, accuracy, validity)

@@ -11,7 +11,7 @@ from softedge_service.errors import InvalidInput
 from softedge_service.operations import examples, memory
 from softedge_service.operations.inputs import Input, reading
 from softedge_service.operations.labels import Coded
-from softedge_service.operations.operation import Operation
+from softedge_service.operations.operation import route
 from softedge_service.operations.replies import rows_reply
 from softedge_service.schemas.arrays import Array
 from softedge_service.schemas.selection import CompareReply, CompareRequest, ElbowReply, ElbowRequest
@@ -36,14 +36,25 @@ def sweep(request: ElbowRequest, workspace: Workspace) -> "tuple[Input, engine.S
         return rows, engine.elbow(points, request.k_range, algorithm=request.algorithm, seed=request.seed)
 
 
+@route("/evaluate/elbow", "Choose k", examples=examples.ELBOW, memory=memory.of_sweep)
 def elbow(request: ElbowRequest, workspace: Workspace) -> ElbowReply:
+    """Fits each k of a range.
+
+    SSE alone always prefers a larger k, so the recommendation comes from the silhouette, with the elbow as support. It
+    says why, gives a shortlist, and says so if the data shows no clusters.
+    """
     rows, found = sweep(request, workspace)
     fields = dict(vars(with_dropped(found, rows)))
     parameters = {"algorithm": request.algorithm, "seed": request.seed} | range_tried(found)
     return rows_reply(ElbowReply, rows, parameters, fields.pop("warnings"), **fields)
 
 
+@route("/evaluate/compare", "Compare algorithms", examples=examples.COMPARE, memory=memory.of_comparison)
 def compare(request: CompareRequest, workspace: Workspace) -> CompareReply:
+    """Runs each algorithm with each seed on the same prepared rows.
+
+    The share of rows that each flags stands beside its scores, so that none wins by discarding the hard rows.
+    """
     with reading(request, workspace, request.metric) as rows:
         algorithms = request.algorithms and list(dict.fromkeys(request.algorithms))
         truth, notices = _truth(request, rows)
@@ -65,28 +76,4 @@ def _truth(request: CompareRequest, rows: Input) -> tuple[Array | None, tuple[No
     return rows.kept(truth.codes, "truth"), ()
 
 
-OPERATIONS = (
-    Operation(
-        path="/evaluate/elbow",
-        summary="Choose k",
-        description="Fits each k of a range. SSE alone always prefers a larger k, so the recommendation comes from "
-        "the silhouette, with the elbow as support. It says why, gives a shortlist, and says so if the data shows "
-        "no clusters.",
-        examples=examples.ELBOW,
-        request=ElbowRequest,
-        reply=ElbowReply,
-        run=elbow,
-        memory=memory.of_sweep,
-    ),
-    Operation(
-        path="/evaluate/compare",
-        summary="Compare algorithms",
-        description="Runs each algorithm with each seed on the same prepared rows. The share of rows that each "
-        "flags stands beside its scores, so that none wins by discarding the hard rows.",
-        examples=examples.COMPARE,
-        request=CompareRequest,
-        reply=CompareReply,
-        run=compare,
-        memory=memory.of_comparison,
-    ),
-)
+OPERATIONS = (elbow, compare)

@@ -12,7 +12,7 @@ from softedge_service.errors import InvalidInput
 from softedge_service.operations import examples, memory
 from softedge_service.operations.far_rows import far_rows_notices
 from softedge_service.operations.inputs import Input, reading
-from softedge_service.operations.operation import Operation
+from softedge_service.operations.operation import route
 from softedge_service.operations.replies import PER_ROW_WRITERS, accuracy_against_truth, reply, rows_reply
 from softedge_service.operations.sweeps import range_tried, with_dropped
 from softedge_service.schemas import trees
@@ -23,12 +23,27 @@ _SHARE_BEFORE_REFITS = 0.3
 """With `stability`, most of the time goes to the refits."""
 
 
+@route(
+    "/cluster/agglomerative",
+    "Agglomerative tree",
+    examples=examples.AGGLOMERATIVE,
+    memory=memory.of_tree,
+    writers=PER_ROW_WRITERS,
+)
 def agglomerative(request: trees.AgglomerativeRequest, workspace: Workspace) -> trees.TreeReply:
+    """Merges the nearest clusters until one is left, and cuts the tree if `k` or `height` is given.
+
+    Ward, single, Genie, centroid and median linkage suit large inputs. The others hold every pairwise distance.
+    """
     build = partial(engine.agglomerative, linkage=request.linkage, gini_threshold=request.gini_threshold)
     return _tree_reply(request, workspace, build)
 
 
+@route("/cluster/divisive", "Divisive tree", examples=examples.DIVISIVE, memory=memory.of_tree, writers=PER_ROW_WRITERS)
 def divisive(request: trees.DivisiveRequest, workspace: Workspace) -> trees.TreeReply:
+    """Splits the rows from the top: by DIANA, which holds every pairwise distance, or by bisecting k-means,
+    which suits large inputs.
+    """
     return _tree_reply(request, workspace, partial(engine.divisive, method=request.method, seed=request.seed))
 
 
@@ -112,47 +127,10 @@ def _tree(
     return engine.with_cut(tree, source, sweep.recommended_k, **options), sweep
 
 
+@route("/hierarchy/cut", "Cut a tree", examples=examples.CUT, memory=memory.of_cut, writers=PER_ROW_WRITERS)
 def cut(request: trees.CutRequest, _: Workspace) -> trees.CutReply:
+    """Labels from a `linkage_matrix`, with no refit. A cut by `k` gives exactly k clusters."""
     labels = engine.cut(request.linkage_matrix, request.k, height=request.height)
     sizes = np.bincount(labels)
     parameters = {"k": request.k, "height": request.height}
     return reply(trees.CutReply, (), k=len(sizes), labels=labels, sizes=sizes, parameters=parameters)
-
-
-OPERATIONS: tuple[Operation[Any, Any], ...] = (
-    Operation(
-        path="/cluster/agglomerative",
-        summary="Agglomerative tree",
-        description="Merges the nearest clusters until one is left, and cuts the tree if `k` or `height` is given. "
-        "Ward, single, Genie, centroid and median linkage suit large inputs. The others hold every pairwise distance.",
-        examples=examples.AGGLOMERATIVE,
-        request=trees.AgglomerativeRequest,
-        reply=trees.TreeReply,
-        run=agglomerative,
-        memory=memory.of_tree,
-        writers=PER_ROW_WRITERS,
-    ),
-    Operation(
-        path="/cluster/divisive",
-        summary="Divisive tree",
-        description="Splits the rows from the top: by DIANA, which holds every pairwise distance, or by bisecting "
-        "k-means, which suits large inputs.",
-        examples=examples.DIVISIVE,
-        request=trees.DivisiveRequest,
-        reply=trees.TreeReply,
-        run=divisive,
-        memory=memory.of_tree,
-        writers=PER_ROW_WRITERS,
-    ),
-    Operation(
-        path="/hierarchy/cut",
-        summary="Cut a tree",
-        description="Labels from a `linkage_matrix`, with no refit. A cut by `k` gives exactly k clusters.",
-        examples=examples.CUT,
-        request=trees.CutRequest,
-        reply=trees.CutReply,
-        run=cut,
-        memory=memory.of_cut,
-        writers=PER_ROW_WRITERS,
-    ),
-)

@@ -1,6 +1,7 @@
 from hypothesis import HealthCheck, settings
 
 import softedge_engine
+from softedge_engine.parallel import polling
 
 settings.register_profile(
     "quick",
@@ -17,3 +18,4 @@ def pytest_sessionstart(session):
     """Parallel workers share the compiling, which each would otherwise do by itself."""
     if hasattr(session.config, "workerinput"):
         softedge_engine.warm_up()
+    polling.warm_up()  # Or a test of memory could count its compiling, which a small trial call does not set off.

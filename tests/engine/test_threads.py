@@ -4,9 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import softedge_engine as engine
 from softedge_engine.cluster import cmeans_step as step
+from softedge_engine.parallel.blocks import block_edges
 from softedge_engine.parallel.threads import parallel_map
 
 
@@ -71,3 +74,28 @@ def test_a_fuzzy_pass_in_halves_equals_a_whole_one(monkeypatch):
     halved = engine.fcm(rows, 30, **options)
     monkeypatch.setattr(step, "_WORTH_TWO_THREADS", np.inf)
     np.testing.assert_allclose(halved.centers, engine.fcm(rows, 30, **options).centers, rtol=1e-10)
+
+
+@pytest.mark.skipif(not hasattr(time, "pthread_getcpuclockid"), reason="no clock for each thread here")
+def test_threads_go_to_sleep_after_a_pass():
+    together = threading.Barrier(3, timeout=30)
+    threads = set(parallel_map(lambda _: (together.wait(), threading.get_ident())[1], range(3)))
+    clocks = [time.pthread_getcpuclockid(thread) for thread in threads - {threading.get_ident()}]
+    before = sum(map(time.clock_gettime, clocks))
+    time.sleep(0.5)
+    assert len(clocks) == 2
+    assert sum(map(time.clock_gettime, clocks)) - before < 0.02
+
+
+@given(count=st.integers(1, 50_000_000), features=st.integers(1, 2000))
+def test_blocks_cover_the_rows_in_equal_parts_of_whole_packs(count, features):
+    edges = block_edges(count, features)
+    *sizes, last = np.diff(edges)
+    assert (edges[0], edges[-1]) == (0, count)
+    assert 0 < last <= 65_536
+    assert all(size == sizes[0] and size % 64 == 0 and last <= size <= 65_536 for size in sizes)
+
+
+@pytest.mark.parametrize(("count", "blocks"), [(1000, 1), (300_007, 6), (1_200_000, 20)])
+def test_two_cores_get_as_many_blocks_each(count, blocks):
+    assert len(block_edges(count, 2)) - 1 == blocks

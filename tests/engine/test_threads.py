@@ -1,5 +1,6 @@
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 import softedge_engine as engine
 from softedge_engine.cluster import cmeans_step as step
+from softedge_engine.parallel import threads
 from softedge_engine.parallel.blocks import block_edges
 from softedge_engine.parallel.threads import parallel_map
 
@@ -79,8 +81,8 @@ def test_a_fuzzy_pass_in_halves_equals_a_whole_one(monkeypatch):
 @pytest.mark.skipif(not hasattr(time, "pthread_getcpuclockid"), reason="no clock for each thread here")
 def test_threads_go_to_sleep_after_a_pass():
     together = threading.Barrier(3, timeout=30)
-    threads = set(parallel_map(lambda _: (together.wait(), threading.get_ident())[1], range(3)))
-    clocks = [time.pthread_getcpuclockid(thread) for thread in threads - {threading.get_ident()}]
+    taking_part = set(parallel_map(lambda _: (together.wait(), threading.get_ident())[1], range(3)))
+    clocks = [time.pthread_getcpuclockid(thread) for thread in taking_part - {threading.get_ident()}]
     before = sum(map(time.clock_gettime, clocks))
     time.sleep(0.5)
     assert len(clocks) == 2
@@ -99,3 +101,13 @@ def test_blocks_cover_the_rows_in_equal_parts_of_whole_packs(count, features):
 @pytest.mark.parametrize(("count", "blocks"), [(1000, 1), (300_007, 6), (1_200_000, 20)])
 def test_two_cores_get_as_many_blocks_each(count, blocks):
     assert len(block_edges(count, 2)) - 1 == blocks
+
+
+def test_a_helper_that_is_late_keeps_no_result_alive():
+    released = threading.Event()
+    for _ in range(2):
+        threads._pool.submit(released.wait, 30)
+    results = [weakref.ref(result) for result in parallel_map(np.ones, [1, 2, 3])]
+    kept = [result() for result in results]
+    released.set()
+    assert all(result is None for result in kept)

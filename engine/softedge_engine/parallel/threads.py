@@ -92,7 +92,8 @@ def parallel_map(task: Callable[[Item], Result], items: Sequence[Item]) -> list[
                 helper.result()
     if faults:  # The first, whichever thread met it, so that the same input gets the same message.
         raise faults[min(faults)]
-    return [results[position] for position in range(len(items))]
+    # A helper that still polls, or never started, holds on to `results`.
+    return [results.pop(position) for position in range(len(items))]
 
 
 _threads: int

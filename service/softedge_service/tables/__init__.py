@@ -1,5 +1,9 @@
 """From files and records to features, and from clusters back to the user's own columns and words."""
 
+# Every name that is imported here is for the other packages.
+# ruff: noqa: F401
+# mypy: implicit-reexport
+
 from .built_in import BUILT_IN, BuiltIn
 from .choices import ColumnOptions
 from .description import ColumnDescription, Description, describe
@@ -21,52 +25,3 @@ from .table import Source, Table, check_size
 from .transforms import arc_km, chord_km
 from .watching import OTHER, Watched, watched_columns, watched_values
 from .wording import percent, shown, written
-
-__all__ = [
-    "BUILT_IN",
-    "MEDIA_TYPES",
-    "OTHER",
-    "BuiltIn",
-    "ColumnDescription",
-    "ColumnOptions",
-    "ColumnRole",
-    "Description",
-    "Encoded",
-    "Encoding",
-    "Explainer",
-    "File",
-    "Format",
-    "Missing",
-    "OutlierReasons",
-    "Profile",
-    "ReadOptions",
-    "Source",
-    "Table",
-    "Usual",
-    "Watched",
-    "arc_km",
-    "check_size",
-    "chord_km",
-    "default_scale",
-    "describe",
-    "encode",
-    "fit_encoding",
-    "format_of",
-    "least_memory",
-    "load",
-    "normalize",
-    "outlier_reasons",
-    "percent",
-    "read_file",
-    "reading_memory",
-    "results_csv",
-    "shown",
-    "source_csv",
-    "table_from_records",
-    "truth_labels",
-    "unpacked",
-    "usual_fits",
-    "watched_columns",
-    "watched_values",
-    "written",
-]

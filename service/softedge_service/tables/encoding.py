@@ -16,7 +16,7 @@ from softedge_engine.errors import Notice
 
 from .readers.cells import category_key
 from .record import Record
-from .table import MAX_COLUMNS, Matrix, row_blocks
+from .table import MAX_COLUMNS, Mask, Matrix, Positions, Values, row_blocks
 from .transforms import Circle, Globe, Logarithm, Pattern
 
 MAX_CATEGORIES = 20
@@ -186,7 +186,7 @@ class Encoding(Record):
         return [*range(self.width), *(shape.features[-1] for shape, _ in self.shapes)]
 
     @property
-    def scaled_columns(self) -> NDArray[np.bool_] | None:
+    def scaled_columns(self) -> Mask | None:
         """Which coordinates the engine scales; None for all. A circle or globe would lose its shape."""
         flags = [column.scaled for column in self.columns for _ in column.features] or [True] * self.width
         mask = np.array(flags)[self.sources]
@@ -195,7 +195,7 @@ class Encoding(Record):
         return None if mask.all() else mask
 
     @property
-    def column_weights(self) -> NDArray[np.float64] | None:
+    def column_weights(self) -> Values | None:
         """How much each coordinate counts. None if all count in full."""
         weights = [column.weight for column in self.columns for _ in column.features]
         return None if set(weights) <= {1} else np.array(weights)[self.sources]
@@ -248,7 +248,7 @@ class Cells(NamedTuple):
     """Numbers, or a category's places among the `levels`, with -1 for a value too rare to be among them."""
     others: tuple[str, ...] = ()
     """A category's commonest values that have no indicator."""
-    filled: NDArray[np.bool_] | None = None
+    filled: Mask | None = None
     period: float | None = None
     start: float = 0.0
     """Values with a period are given from here."""
@@ -259,7 +259,7 @@ class Cells(NamedTuple):
         column = self.column
         return [*column.categories, *self.others] or column.order or ([] if column.scaled else ["no", "yes"])
 
-    def at(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+    def at(self, rows: Positions) -> Values:
         """These rows' numbers or places among the `levels`, with NaN for missing cells."""
         values = self.values[rows].astype(np.float64, copy=False)
         if self.filled is not None:
@@ -277,12 +277,12 @@ class Encoded:
     """The coordinates."""
     count: int
     encoding: Encoding
-    kept: NDArray[np.bool_] | None = None
+    kept: Mask | None = None
     ids: list[str | None] | None = None
     truth: list[str | int | None] | None = None
     roles: tuple[ColumnRole, ...] = ()
     warnings: tuple[Notice, ...] = ()
-    filled: NDArray[np.bool_] | None = None
+    filled: Mask | None = None
     """The cells of `matrix` that were missing. None if there are none."""
     untransformed: Matrix | None = None
     """The features, if they are not `matrix` itself."""

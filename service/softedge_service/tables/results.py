@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 import softedge_engine as engine
 
 from .lazy import pl
-from .table import Source, Table, check_width
+from .table import Mask, Source, Table, check_width
 
 _SIGN = "[-=+@\uff0d\uff1d\uff0b\uff20]"
 _UNSEEN = r"\s\p{Cc}\p{Cf}"
@@ -29,7 +29,7 @@ def results_csv(
     *,
     ids: Sequence[str | None] | None = None,
     id_column: str | None = None,
-    kept: NDArray[np.bool_] | None = None,
+    kept: Mask | None = None,
 ) -> bytes:
     """One line per input row, led by its id or number. `arrays` cover the kept rows; a dropped row is empty."""
     columns = _result_columns(arrays, kept)
@@ -47,7 +47,7 @@ def source_csv(
     arrays: Mapping[str, NDArray[Any]],
     *,
     names: Sequence[str] = (),
-    kept: NDArray[np.bool_] | None = None,
+    kept: Mask | None = None,
 ) -> bytes:
     """Every column of `source`, and then the results. With the clusters' `names`, `segment` follows `label`."""
     if isinstance(source, Table):
@@ -76,7 +76,7 @@ def _as_cells(column: pl.Series) -> pl.Series:
     return _as_plain_text(column.cast(pl.String))
 
 
-def _result_columns(arrays: Mapping[str, NDArray[Any]], kept: NDArray[np.bool_] | None) -> list[pl.Series]:
+def _result_columns(arrays: Mapping[str, NDArray[Any]], kept: Mask | None) -> list[pl.Series]:
     columns = [pl.Series(heading, cells, nan_to_null=True) for heading, cells in engine.result_columns(arrays).items()]
     if kept is not None:
         places = pl.Series(np.cumsum(kept) - 1).set(pl.Series(~kept), None)

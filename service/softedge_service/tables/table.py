@@ -75,6 +75,9 @@ class Table:
         return found
 
 
+Values = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Positions = NDArray[np.intp]
 Matrix = NDArray[np.floating[Any]]
 Source = Table | Matrix
 

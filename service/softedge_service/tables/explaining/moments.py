@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..readers.columns import Values
-from ..table import Matrix, row_blocks
+from ..table import Matrix, Values, row_blocks
 from .summaries import Labels
 
 if TYPE_CHECKING:  # It loads Numba, which the client must not.

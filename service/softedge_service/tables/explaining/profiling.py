@@ -15,12 +15,12 @@ from softedge_engine.progress import report
 
 from ..encoding import Encoded
 from ..inference.identifiers import named_like_amount, named_like_money
-from ..table import Matrix
+from ..table import Matrix, Positions
 from ..wording import clipped, percent, shown, written
 from . import naming, reasons, traits
 from .moments import Moments
 from .records import Profile, Usual
-from .summaries import ALL, Groups, Labels, Mix, Quantity, Rows, Summary, summaries
+from .summaries import ALL, Groups, Labels, Mix, Quantity, Summary, summaries
 
 if TYPE_CHECKING:  # It loads Numba, which the client must not.
     from softedge_engine import Blocks
@@ -164,10 +164,10 @@ class Explainer:
         return moments.distances(blocks, self.labels, units if weights is None else units / weights)
 
     @cached_property
-    def _places(self) -> Rows | None:
+    def _places(self) -> Positions | None:
         return None if self.encoded.kept is None else np.flatnonzero(self.encoded.kept)
 
-    def _typical(self, rows: Rows, distances: Matrix) -> dict[str, Any]:
+    def _typical(self, rows: Positions, distances: Matrix) -> dict[str, Any]:
         own, ids = distances[rows], self.encoded.ids
         if len(rows) > _TYPICAL_ROWS:
             close = own <= np.partition(own, _TYPICAL_ROWS)[_TYPICAL_ROWS]

@@ -8,11 +8,10 @@ from functools import partial, reduce
 import numpy as np
 
 from ..encoding import Cells, Encoded, Encoding
-from ..readers.columns import Values
-from ..table import Matrix
+from ..table import Matrix, Positions, Values
 from ..wording import clipped, rounded_outward, shown, written, written_range
 from .records import OutlierReasons, Reason, Usual
-from .summaries import ALL, RARE, Groups, Labels, Mix, Rows, Summary
+from .summaries import ALL, RARE, Groups, Labels, Mix, Summary
 
 MOST_EXPLAINED = 100
 """Of the flagged rows, those with the highest scores."""
@@ -66,7 +65,7 @@ def usual_fits(usual: Sequence[Usual], encoding: Encoding, k: int) -> bool:
     return [(len(own.ranges), len(own.categories)) for own in usual] == needed
 
 
-def _common(mix: Mix, counts: Rows) -> list[list[str]]:
+def _common(mix: Mix, counts: Positions) -> list[list[str]]:
     """A value with no indicator is nowhere else in a model, so a few rows' own cells must not bring it there."""
     levels, shares = mix.cells.levels, mix.shares[: len(counts)]
     listed = np.arange(len(levels)) < len(levels) - len(mix.cells.others)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..encoding import EncodedColumn
 from ..inference.identifiers import words_of
-from ..readers.columns import Values
+from ..table import Values
 from ..wording import clipped, is_year, percent, written, written_range
 from .records import Trait
 from .summaries import ALL, Groups, Mix, Quantity, Summary

@@ -5,18 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from softedge_engine.errors import TooLarge
 
 from ..encoding import MAX_LEVELS, MISSING_CATEGORY, Cells, EncodedColumn, Missing
 from ..lazy import pl
 from ..readers.cells import BLANK, category_key
-from ..readers.columns import Values
 from ..readers.texts import as_texts, counted, map_distinct, matching
-from ..table import Table, cell_error
-
-Mask = NDArray[np.bool_]
+from ..table import Mask, Table, Values, cell_error
 
 _BLOCK_CELLS = 65_536
 """Few enough to stay in the cache while columns become rows."""

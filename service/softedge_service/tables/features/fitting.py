@@ -17,9 +17,8 @@ from ..inference.examining import examine, feature_columns, read_roles, refined
 from ..inference.identifiers import id_label, named_like_index
 from ..inference.roles import FEATURE_ROLES, Column, commonest_categories
 from ..parallel import map_columns
-from ..readers.columns import Values
 from ..readers.records import Records, table_from_records
-from ..table import Matrix, Source, Table, cell_error
+from ..table import Mask, Matrix, Source, Table, Values, cell_error
 from . import assembly, filling
 from .geometry import period_of, with_geometry
 from .pipeline import encode_numbers, refuse_names, with_row_names
@@ -109,7 +108,7 @@ def _fit_table(table: Table, recipe: _Recipe, automatic: bool) -> Encoded:
 
 def _assembled(
     used: list[Column], missing: Missing, count: int
-) -> tuple[list[EncodedColumn], Matrix, assembly.Mask | None, list[int], tuple[Cells, ...]]:
+) -> tuple[list[EncodedColumn], Matrix, Mask | None, list[int], tuple[Cells, ...]]:
     """The columns' plans, their numbers side by side, the kept rows, each one's cells to fill, and the categories."""
     values = [_values(column) for column in used]
     kept = assembly.kept_rows([(column.cells, own) for column, own in zip(used, values, strict=True)], missing)
@@ -135,13 +134,13 @@ def _values(column: Column) -> Values | None:
     return ranks
 
 
-def _check_some_kept(kept: assembly.Mask | None) -> None:
+def _check_some_kept(kept: Mask | None) -> None:
     if kept is not None and not kept.any():
         raise InvalidInput("Every row has a missing cell, so dropping them leaves none. Use median or mean.", "missing")
 
 
 def _fit_column(
-    column: Column, values: Values | None, missing: Missing, kept: assembly.Mask | None
+    column: Column, values: Values | None, missing: Missing, kept: Mask | None
 ) -> tuple[EncodedColumn, Values]:
     codes = list(column.missing_values)
     if values is None:
@@ -163,19 +162,19 @@ def _fit_column(
     return plan, values
 
 
-def _sample(numbers: Matrix, kept: assembly.Mask | None, size: int) -> Matrix:
+def _sample(numbers: Matrix, kept: Mask | None, size: int) -> Matrix:
     rows = np.arange(len(numbers)) if kept is None else np.flatnonzero(kept)
     if len(rows) > size:
         rows = rows[np.sort(np.random.default_rng(0).choice(len(rows), size, replace=False))]
     return numbers if len(rows) == len(numbers) else numbers[rows]
 
 
-def _with_geometry(encoding: Encoding, numbers: Matrix, kept: assembly.Mask | None, recipe: _Recipe) -> Encoding:
+def _with_geometry(encoding: Encoding, numbers: Matrix, kept: Mask | None, recipe: _Recipe) -> Encoding:
     sample = _sample(numbers, kept, engine.tail_sample_size(encoding.width))
     return with_geometry(encoding, sample, recipe.choices, recipe.scale, recipe.metric)
 
 
-def _with_weights(encoding: Encoding, numbers: Matrix, kept: assembly.Mask | None, recipe: _Recipe) -> Encoding:
+def _with_weights(encoding: Encoding, numbers: Matrix, kept: Mask | None, recipe: _Recipe) -> Encoding:
     columns = encoding.columns
     weights = {column.name: 1.0 for column in columns}
     if recipe.scale != "none":
@@ -216,7 +215,7 @@ def _described(table: Table, choices: Choices) -> list[Column]:
     return refined(read_roles(table, names, set(names), choices), choices, True) if names else []
 
 
-def _described_cells(column: Column, choices: Choices, kept: assembly.Mask | None) -> Cells:
+def _described_cells(column: Column, choices: Choices, kept: Mask | None) -> Cells:
     plan, values = _fit_column(column, _values(column), "median", None)
     if plan.categories:
         return assembly.category_cells(column.cells, plan, values, kept)

@@ -13,9 +13,9 @@ from ..encoding import Cells, Encoded, EncodedColumn, Encoding, Missing
 from ..inference.blanks import blanked, read_without
 from ..lazy import pl
 from ..parallel import map_columns
-from ..readers.columns import Reading, Values, guess_type, settle
+from ..readers.columns import Reading, guess_type, settle
 from ..readers.records import Records, table_from_records
-from ..table import Matrix, Source, Table, quoted, row_blocks
+from ..table import Matrix, Source, Table, Values, quoted, row_blocks
 from . import assembly
 from .filling import filled_in
 from .geometry import check_domain

@@ -8,8 +8,9 @@ import numpy as np
 
 from ..lazy import pl
 from ..readers.cells import as_text
-from ..readers.columns import Reading, Values, ValueType, read_column
+from ..readers.columns import Reading, ValueType, read_column
 from ..readers.texts import filled_texts, map_cells
+from ..table import Values
 
 Codes = Sequence[str | float]
 

@@ -11,8 +11,8 @@ from softedge_engine.errors import InvalidInput, Notice
 
 from ..choices import Choices
 from ..parallel import map_columns
-from ..readers.columns import Values, settle
-from ..table import Table, quoted
+from ..readers.columns import settle
+from ..table import Table, Values, quoted
 from . import units
 from .roles import FEATURE_ROLES, Column, as_values, role_of, with_order
 from .sentinels import sentinels

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ..readers.cells import currencies
-from ..readers.columns import Values
+from ..table import Values
 
 
 class Label(NamedTuple):

@@ -10,16 +10,11 @@ itself needs no other column.
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from softedge_engine.progress import report
 
 from ..encoding import MISSING_CATEGORY, EncodedColumn, Encoding
-from ..readers.columns import Values
-from ..table import Matrix
-
-Mask = NDArray[np.bool_]
-Positions = NDArray[np.intp]
+from ..table import Mask, Matrix, Positions, Values
 
 # The least weight, and the dependence from which a column counts in full. A number keeps more, so that a far cell in
 # it is still an outlier, and needs less: about a correlation of 0.3 with one other column.

@@ -10,8 +10,8 @@ import numpy as np
 from ..encoding import Unit
 from ..lazy import pl
 from ..readers.cells import SECONDS_PER_DAY
-from ..readers.columns import Reading, Values
-from ..table import Matrix
+from ..readers.columns import Reading
+from ..table import Matrix, Values
 from .identifiers import words_of
 
 HOURS_PER_DAY = 24

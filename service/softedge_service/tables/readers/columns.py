@@ -9,17 +9,15 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from softedge_engine.errors import InvalidInput, Notice
 
 from ..lazy import pl
-from ..table import Table, cell_error, quoted
+from ..table import Mask, Table, Values, cell_error, quoted
 from . import cells as one
-from .texts import Mask, filled_texts, first_matches, is_text, map_cells, map_distinct, matching, sample_of, seconds_of
+from .texts import filled_texts, first_matches, is_text, map_cells, map_distinct, matching, sample_of, seconds_of
 
 ValueType = Literal["number", "boolean", "date"]
-Values = NDArray[np.float64]
 
 READERS: dict[ValueType, Callable[[str, bool], float]] = {
     "boolean": lambda text, _: one.read_boolean(text),

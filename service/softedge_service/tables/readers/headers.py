@@ -7,8 +7,8 @@ from math import isfinite
 
 import numpy as np
 
+from ..table import Values
 from .cells import LONGEST_VALUE, is_value, is_word, read_date, read_number
-from .columns import Values
 
 Row = Sequence[str]
 

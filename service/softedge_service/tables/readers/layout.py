@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from softedge_engine.errors import InvalidInput, Notice
 
 from ..lazy import pl
-from ..table import Table, named_frame
+from ..table import Mask, Table, named_frame
 from .cells import is_word
 from .distances import as_distances
 from .headers import Row, has_values, is_header, is_subheader
@@ -132,7 +131,7 @@ def _records(body: pl.DataFrame, titled: bool) -> tuple[pl.DataFrame, int]:
     return (body if kept.all() else body.filter(kept)), notes
 
 
-def _empty_rows(body: pl.DataFrame) -> NDArray[np.bool_]:
+def _empty_rows(body: pl.DataFrame) -> Mask:
     empty = np.ones(body.height, dtype=bool)
     for cells in body:
         empty &= _is_empty(cells)
@@ -141,7 +140,7 @@ def _empty_rows(body: pl.DataFrame) -> NDArray[np.bool_]:
     return empty
 
 
-def _is_empty(cells: pl.Series) -> NDArray[np.bool_]:
+def _is_empty(cells: pl.Series) -> Mask:
     return (cells.cast(pl.String) == "").to_numpy()
 
 

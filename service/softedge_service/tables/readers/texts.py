@@ -15,9 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..lazy import pl
+from ..table import Mask
 from .cells import NO_VALUE
-
-Mask = NDArray[np.bool_]
 
 _SAMPLE = 64
 """Cells tried first, which spares reading a whole column in a notation that cannot fit."""

@@ -12,11 +12,11 @@ from itertools import islice
 from math import isfinite
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..lazy import pl
+from ..table import Mask, Positions, Values
 from .cells import is_word, read_number
-from .columns import Values, read_column
+from .columns import read_column
 
 _FOOT_ROWS = 10
 """Notes and a grand total lie within this many rows of the end."""
@@ -48,7 +48,7 @@ class _Numbers:
         values = read_column(self._cells, "number").values
         return np.where(np.abs(values) < _LARGEST, values, 0)
 
-    def is_ordinary(self, row: int, others: NDArray[np.bool_]) -> bool:
+    def is_ordinary(self, row: int, others: Mask) -> bool:
         """True if the first of the `others` show that the row is not outsized, whatever the notation."""
         glance = np.flatnonzero(others[:_GLANCE_ROWS]).tolist()
         sizes = {comma: self._size(row, comma) for comma in (False, True)}
@@ -59,7 +59,7 @@ class _Numbers:
         return size if size < _LARGEST else 0
 
 
-def data_rows(body: pl.DataFrame, blank: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def data_rows(body: pl.DataFrame, blank: Mask) -> Mask:
     """Which rows of a sheet of text, below its header, are data."""
     kept = ~blank
     if not kept.any():
@@ -84,7 +84,7 @@ def data_rows(body: pl.DataFrame, blank: NDArray[np.bool_]) -> NDArray[np.bool_]
     return kept
 
 
-def _summed_columns(body: pl.DataFrame, rows: NDArray[np.intp]) -> list[_Numbers]:
+def _summed_columns(body: pl.DataFrame, rows: Positions) -> list[_Numbers]:
     """The last few columns that hold numbers near the end."""
     foot = body[rows[-_FOOT_ROWS:]]
     names = (
@@ -95,7 +95,7 @@ def _summed_columns(body: pl.DataFrame, rows: NDArray[np.intp]) -> list[_Numbers
     return [_Numbers(body[name]) for name in islice(names, _SUMMED_COLUMNS)]
 
 
-def _subtotals(body: pl.DataFrame, numbers: list[_Numbers]) -> NDArray[np.intp]:
+def _subtotals(body: pl.DataFrame, numbers: list[_Numbers]) -> Positions:
     """Labelled rows, if two or more of them, and most, each hold the sum of the rows since the one before."""
     has_label = pl.all().cast(pl.String).str.contains_any(_SUBTOTAL, ascii_case_insensitive=True)
     labelled = body[:, :_LABEL_COLUMNS].select(pl.any_horizontal(has_label))
@@ -113,7 +113,7 @@ def _subtotals(body: pl.DataFrame, numbers: list[_Numbers]) -> NDArray[np.intp]:
     return rows[sums] if telling > len(rows) / 2 else rows[:0]
 
 
-def _is_note(body: pl.DataFrame, row: int, position: int, blank: NDArray[np.bool_]) -> bool:
+def _is_note(body: pl.DataFrame, row: int, position: int, blank: Mask) -> bool:
     """A lone cell is a note if an empty row sets it off, or if it has more words than those above it."""
     column = body.to_series(position)
     wordy = len(column[row].split()) > max(len(cell.split()) for cell in column.head(min(row, 100)))
@@ -133,7 +133,7 @@ def _is_labelled_total(body: pl.DataFrame, row: int, position: int) -> bool:
     return len(label.split()) == 1 or "total" in label.lower().split()[-1] or "(" in label
 
 
-def _is_sum(cells: Sequence[str], numbers: list[_Numbers], row: int, others: NDArray[np.bool_]) -> bool:
+def _is_sum(cells: Sequence[str], numbers: list[_Numbers], row: int, others: Mask) -> bool:
     """Whether a row holds the sum of the `others`, in a way that chance would not give."""
     matches = 0
     for column in numbers:

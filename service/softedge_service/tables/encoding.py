@@ -3,8 +3,10 @@
 Every field that version 1 of the model document lacked has a default under which it does nothing.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -30,6 +32,7 @@ FILLING = ("similar", "median", "mean")
 FeatureRole = Literal["number", "boolean", "date", "category"]
 Role = Literal[FeatureRole, "id", "truth", "described", "code", "text", "constant", "unused"]
 Unit = Literal["time", "duration", "latitude", "longitude"]
+Transform = Literal["log", "order", "circle", "globe"]
 Weight = Annotated[float, Field(ge=0.001, le=1000)]
 
 
@@ -42,7 +45,7 @@ class ColumnRole(Record):
     """`number`, `boolean`, `date` and `category` are features. The others are not."""
     reason: str
     """Why the column has this role, and what was done to it."""
-    transform: Literal["log", "order", "circle", "globe"] | None = None
+    transform: Transform | None = None
     """How distances see a feature, if not as it is."""
     weight: float | None = None
     """How much a feature counts in distances, if not in full."""
@@ -87,6 +90,11 @@ class EncodedColumn(Record):
     @cached_property
     def features(self) -> list[str]:
         return [f"{self.name}={category}" for category in self.categories] or [self.name]
+
+
+def feature_spans(columns: Sequence[EncodedColumn]) -> list[slice]:
+    """Where each column's features lie in a row."""
+    return [slice(*ends) for ends in pairwise(accumulate((len(column.features) for column in columns), initial=0))]
 
 
 class Donors(Record):

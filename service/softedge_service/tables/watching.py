@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .encoding import Encoded, EncodedColumn, Encoding
+from .encoding import Encoded, EncodedColumn, Encoding, feature_spans
 from .table import Matrix
 
 OTHER = "(other)"
@@ -32,10 +32,6 @@ def watched_values(encoded: Encoded, rows: NDArray[Any]) -> Matrix:
     encoding, values = encoded.encoding, encoded.values[rows].astype(np.float64)
     if encoded.filled is not None:
         values[encoded.filled[rows, : encoding.width]] = np.nan
-    others, first = [], 0
-    for column in encoding.columns:
-        last = first + len(column.features)
-        if column.categories:
-            others.append(1 - values[:, first:last].sum(axis=1))
-        first = last
+    spans = zip(encoding.columns, feature_spans(encoding.columns), strict=True)
+    others = [1 - values[:, span].sum(axis=1) for column, span in spans if column.categories]
     return np.column_stack([values, *others]) if others else values

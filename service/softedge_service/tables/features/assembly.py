@@ -8,7 +8,7 @@ import numpy as np
 
 from softedge_engine.errors import TooLarge
 
-from ..encoding import MAX_LEVELS, MISSING_CATEGORY, Cells, EncodedColumn, Missing
+from ..encoding import MAX_LEVELS, MISSING_CATEGORY, Cells, EncodedColumn, Missing, feature_spans
 from ..lazy import pl
 from ..readers.cells import BLANK, category_key
 from ..readers.texts import as_texts, counted, map_distinct, matching
@@ -67,7 +67,8 @@ def ranks(cells: pl.Series, order: Sequence[str]) -> Values:
 
 def assemble(columns: Sequence[EncodedColumn], values: Sequence[Values], kept: Mask | None) -> Values:
     """The matrix, from each column's numbers or category positions. A row that is not `kept` is all NaN."""
-    count, width = len(values[0]), sum(len(column.features) for column in columns)
+    spans = feature_spans(columns)
+    count, width = len(values[0]), spans[-1].stop
     if count * width > _MAX_CELLS:
         raise TooLarge(
             f"The table gives over {_MAX_CELLS:,} feature values. Choose fewer `columns`, or send a .npy file."
@@ -77,14 +78,10 @@ def assemble(columns: Sequence[EncodedColumn], values: Sequence[Values], kept: M
     step = max(_BLOCK_CELLS // width, 2048)
     buffer = np.empty((width, min(step, count)))
     for start in range(0, count, step):
-        block, first = buffer[:, : count - start], 0
-        for column, cells in zip(columns, values, strict=True):
-            part, last = cells[start : start + step], first + len(column.features)
-            if column.categories:
-                block[first:last] = np.arange(last - first)[:, None] == part
-            else:
-                block[first] = part
-            first = last
+        block = buffer[:, : count - start]
+        for column, span, cells in zip(columns, spans, values, strict=True):
+            part = cells[start : start + step]
+            block[span] = np.arange(len(column.categories))[:, None] == part if column.categories else part
         matrix[start : start + step] = block.T
     if kept is not None:
         matrix[~kept] = np.nan

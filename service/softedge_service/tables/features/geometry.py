@@ -6,7 +6,7 @@ import softedge_engine as engine
 from softedge_engine.errors import InvalidInput
 
 from ..choices import Choices, ColumnOptions
-from ..encoding import EncodedColumn, Encoding
+from ..encoding import EncodedColumn, Encoding, feature_spans
 from ..inference import units
 from ..readers.cells import SECONDS_PER_DAY
 from ..table import Matrix, quoted
@@ -23,8 +23,7 @@ def with_geometry(encoding: Encoding, sample: Matrix, choices: Choices, scale: s
             message = f"`haversine` takes a latitude and a longitude, but the rows have {encoding.width} features."
             raise InvalidInput(message, "metric")
         return encoding.with_(globes=[_globe(0, 1, sample)], in_km=True)
-    starts = np.cumsum([0, *(len(column.features) for column in encoding.columns)]).tolist()
-    plans = dict(zip(starts, encoding.columns, strict=False))
+    plans = {span.start: plan for span, plan in zip(feature_spans(encoding.columns), encoding.columns, strict=True)}
     globes = [_globe(*pair, sample) for pair in _places(plans, choices, scale == "auto")]
     on_globes = {feature for globe in globes for feature in globe.features}
     circles, logged, undecided = [], [], [] if plans else list(range(encoding.width))

@@ -1,12 +1,8 @@
 """`column_roles`: what was done to each feature column, and why."""
 
-from typing import Literal
-
 from ..choices import Choices
-from ..encoding import ColumnRole, EncodedColumn, Encoding
+from ..encoding import ColumnRole, EncodedColumn, Encoding, Transform, feature_spans
 from ..inference.roles import GIVEN, Column
-
-Transform = Literal["log", "order", "circle", "globe"]
 
 _FILLS = {"similar": "from the most similar rows", "median": "with the median", "mean": "with the mean"}
 
@@ -22,21 +18,17 @@ def feature_roles(used: list[Column], encoding: Encoding, gaps: list[int], choic
         for feature, other in (globe.features, globe.features[::-1]):
             steps[feature] = "globe", f"with {encoding.features[other][:60]}, one place on a globe"
     fill = _FILLS.get("median" if encoding.missing == "similar" and not encoding.donors else encoding.missing)
-    roles, feature = [], 0
-    for column, plan, filled in zip(used, encoding.columns, gaps, strict=True):
-        options, parts = choices.options(plan.name), [column.reason]
+    roles = []
+    for column, plan, span, filled in zip(used, encoding.columns, feature_spans(encoding.columns), gaps, strict=True):
+        options = choices.options(plan.name)
         otherwise: Transform | None = "order" if plan.order else None
-        transform, step = steps.get(feature, (otherwise, ""))
+        transform, step = steps.get(span.start, (otherwise, ""))
         if transform == "log":
             step = f"distances use {step}, {GIVEN if options.transform else 'since it has a long tail'}"
-        parts += [
-            step,
-            f"{filled:,} missing, filled {fill}" if filled else "",
-            _weighing(plan, options.weight),
-        ]
+        filling = f"{filled:,} missing, filled {fill}" if filled else ""
+        parts = column.reason, step, filling, _weighing(plan, options.weight)
         reason, weight = "; ".join(filter(None, parts)), None if plan.weight == 1 else plan.weight
         roles.append(ColumnRole(name=plan.name, role=column.role, reason=reason, transform=transform, weight=weight))
-        feature += len(plan.features)
     return roles
 
 

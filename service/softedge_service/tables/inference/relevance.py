@@ -13,7 +13,7 @@ import numpy as np
 
 from softedge_engine.progress import report
 
-from ..encoding import MISSING_CATEGORY, EncodedColumn, Encoding
+from ..encoding import MISSING_CATEGORY, EncodedColumn, Encoding, feature_spans
 from ..table import Mask, Matrix, Positions, Values
 
 # The least weight, and the dependence from which a column counts in full. A number keeps more, so that a far cell in
@@ -79,7 +79,8 @@ def relevance_weights(sample: Matrix, encoding: Encoding) -> list[float]:
 
 
 def _parts(sample: Matrix, columns: Sequence[EncodedColumn]) -> list[Matrix]:
-    return np.split(np.asfortranarray(sample), np.cumsum([len(column.features) for column in columns])[:-1], axis=1)
+    sample = np.asfortranarray(sample)
+    return [sample[:, span] for span in feature_spans(columns)]
 
 
 def _weight(support: Values, least: float, full: float) -> Values:

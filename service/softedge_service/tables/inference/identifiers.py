@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -37,10 +38,6 @@ _MEASURED = re.compile(
     r"^[a-hj-mo-z] ?\d*$|\b(age|year|day|week|month|time|timestamp|ts|at|date|created|updated|modified|value"
     r"|score|amount|spend|price|income|revenue|sales|total|cost|balance|salary|count|size|bytes|population)\b"
 )
-_DATED = re.compile(r"(date|datum|timestamp)\b|\b(dob|dt|day|at|on|since)$")
-_PROSE = re.compile(r"\b(notes?|comments?|description|remarks?|message|text|review|feedback|address|street)$")
-_PERSON = re.compile(r"(first|last|given|family|middle|full|sur|vor|nach) ?name")
-_MONEY = re.compile(r"price|cost|fee|amount|spend|revenue|sales|charge|paid|total|budget|limit|mrr|preis|betrag")
 _UNSUMMED = re.compile(
     r"\b(age|year|yr|month|mo|since|recency|tenure|scores?|rating|rank|grade|level|index|quality|qual|cond|rate|ratio"
     r"|pct|percent|percentage|per|avg|average|mean|median|temp|temperature|length|width|height|depth|mm|cm"
@@ -72,12 +69,22 @@ def id_label(name: str) -> Label | None:
     return Label("id" if _ROW_ID.fullmatch(words) else "code", "its name says that it is an id")
 
 
-def named_like_date(name: str) -> bool:
-    return bool(_DATED.search(words_of(name)))
+def _named_like(pattern: str) -> Callable[[str], bool]:
+    """A test of whether the words of a column's name hold the pattern."""
+    search = re.compile(pattern).search
+    return lambda name: bool(search(words_of(name)))
 
 
-def named_like_money(name: str) -> bool:
-    return bool(_MONEY.search(words_of(name)))
+named_like_date = _named_like(r"(date|datum|timestamp)\b|\b(dob|dt|day|at|on|since)$")
+named_like_money = _named_like(
+    r"price|cost|fee|amount|spend|revenue|sales|charge|paid|total|budget|limit|mrr|preis|betrag"
+)
+named_like_prose = _named_like(
+    r"\b(notes?|comments?|description|remarks?|message|text|review|feedback|address|street)$"
+)
+named_like_index = _named_like(rf"^({_INDEX})$")
+named_like_person = _named_like(r"^(first|last|given|family|middle|full|sur|vor|nach) ?name$")
+named_like_name = _named_like(r"(name|rownames)$")
 
 
 def named_like_amount(name: str) -> bool:
@@ -86,24 +93,7 @@ def named_like_amount(name: str) -> bool:
 
 
 def named_like_year(name: str) -> bool:
-    words = words_of(name)
-    return bool(_YEAR.search(words)) and not _MONEY.search(words)
-
-
-def named_like_prose(name: str) -> bool:
-    return bool(_PROSE.search(words_of(name)))
-
-
-def named_like_index(name: str) -> bool:
-    return bool(re.fullmatch(_INDEX, words_of(name)))
-
-
-def named_like_person(name: str) -> bool:
-    return bool(_PERSON.fullmatch(words_of(name)))
-
-
-def named_like_name(name: str) -> bool:
-    return words_of(name).endswith(("name", "rownames"))
+    return bool(_YEAR.search(words_of(name))) and not named_like_money(name)
 
 
 def number_label(name: str, column: Values, sample: list[str]) -> Label | None:

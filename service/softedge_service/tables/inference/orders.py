@@ -33,19 +33,8 @@ _POLES = (
     ("poor", "good"),
     ("low", "high"),
 )
-_DEGREES: tuple[str, ...] = (
-    "slightly",
-    "somewhat",
-    "tend to",
-    "moderately",
-    "fairly",
-    "mostly",
-    "",
-    "very",
-    "much",
-    "strongly",
-)
-_DEGREES += ("extremely", "completely", "totally")
+_DEGREES = ["slightly", "somewhat", "tend to", "moderately", "fairly", "mostly", "", "very", "much", "strongly"]
+_DEGREES += ["extremely", "completely", "totally"]
 _MIDDLE = re.compile(r"neutral|undecided|neither\b.*|medium|med|mid|moderate|average|normal|fair|ok|(about the )?same")
 # Scales that only rise. A bar joins the spellings of one step.
 _LADDERS = (
@@ -60,17 +49,8 @@ _LADDERS = (
     "novice, beginner, intermediate, advanced, expert",
 )
 # Such as "not at all important" to "extremely important", with any one adjective.
-_INTENSITIES: tuple[str, ...] = (
-    "not at all",
-    "not",
-    "not very",
-    "not so",
-    "slightly",
-    "a little",
-    "somewhat",
-    "moderately",
-)
-_INTENSITIES += ("fairly", "quite", "", "very", "extremely")
+_INTENSITIES = ["not at all", "not", "not very", "not so", "slightly", "a little", "somewhat", "moderately"]
+_INTENSITIES += ["fairly", "quite", "", "very", "extremely"]
 _NUMBER = r"[$€£]?([0-9][0-9,]*(?:\.[0-9]+)?)(k?)"
 _NUMBERED = re.compile(r"\(?([0-9]{1,2})(?: ?[-=:.)] ?| \()[^\W\d].*|([0-9]{1,2})")
 _RANGE = re.compile(rf"[\[(]?{_NUMBER} ?(?:-|\u2013|to|, ) ?{_NUMBER}[\])]?(?: [a-z ]+)?")

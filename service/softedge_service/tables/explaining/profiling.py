@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from math import isfinite
@@ -179,46 +178,45 @@ class Explainer:
 
 def _add_figures(summary: Summary, found: list[Figures]) -> None:
     name, strengths = summary.cells.column.name, (summary.strengths.round(2) + 0.0).tolist()
-    of_group = _of_mix(summary) if isinstance(summary, Mix) else _of_quantity(summary)
-    for group in np.flatnonzero(summary.masses).tolist():
-        for field, figure in (of_group(group) | {"strengths": strengths[group]}).items():
-            found[group][field][name] = figure
+    filled = {group: found[group] for group in np.flatnonzero(summary.masses).tolist()}
+    for group, figures in filled.items():
+        figures["strengths"][name] = strengths[group]
+    if isinstance(summary, Mix):
+        _add_mix(summary, filled)
+    else:
+        _add_quantity(summary, filled)
 
 
-def _of_quantity(quantity: Quantity) -> Callable[[int], dict[str, Any]]:
-    column = quantity.cells.column
-    is_amount = column.type == "number" and column.unit in (None, "duration") and named_like_amount(column.name)
-    is_amount &= named_like_money(column.name) or not (
+def _add_quantity(quantity: Quantity, found: dict[int, Figures]) -> None:
+    column, name = quantity.cells.column, quantity.cells.column.name
+    is_amount = column.type == "number" and column.unit in (None, "duration") and named_like_amount(name)
+    is_amount &= named_like_money(name) or not (
         quantity.pair or quantity.highs[ALL] < _AMOUNT_FACTOR * quantity.lows[ALL]
     )
     # Medians that are close together need more digits than three.
-    resolution = float(quantity.highs[ALL] - quantity.lows[ALL])
-
-    def figures(group: int) -> dict[str, Any]:
+    resolution = abs(float(quantity.highs[ALL] - quantity.lows[ALL]))
+    for group, figures in found.items():
         mean, median = float(quantity.means[group]), float(quantity.medians[group])
-        found = {"medians": shown(column, median), "shown": written(column, median, abs(resolution))}
-        found |= {"center": shown(column, mean)} if isfinite(mean) else {}
-        return found | ({"totals": float(quantity.totals[group])} if is_amount and quantity.totals is not None else {})
+        figures["medians"][name] = shown(column, median)
+        figures["shown"][name] = written(column, median, resolution)
+        if isfinite(mean):
+            figures["center"][name] = shown(column, mean)
+        if is_amount and quantity.totals is not None:
+            figures["totals"][name] = float(quantity.totals[group])
 
-    return figures
 
-
-def _of_mix(mix: Mix) -> Callable[[int], dict[str, Any]]:
-    column, levels = mix.cells.column, mix.cells.levels
-
-    def figures(group: int) -> dict[str, Any]:
+def _add_mix(mix: Mix, found: dict[int, Figures]) -> None:
+    name, levels = mix.cells.column.name, mix.cells.levels
+    for group, figures in found.items():
         shares = mix.shares[group]
-        if column.type != "category":
-            return {"center": float(shares[1]), "shown": percent(float(shares[1]))}
+        if mix.cells.column.type != "category":
+            figures["center"][name], figures["shown"][name] = float(shares[1]), percent(float(shares[1]))
+            continue
         common = np.argsort(-shares, kind="stable")[:_LISTED_CATEGORIES].tolist()
-        found = {"categories": {levels[level]: round(float(shares[level]), 4) for level in common if shares[level]}}
-        if not mix.ordered:
-            return found | {"shown": f"{clipped(levels[common[0]])} ({percent(float(shares[common[0]]))})"}
-        median = levels[int(np.searchsorted(shares.cumsum().round(9), 0.5))]
-        return found | {
-            "center": float(shares @ np.arange(len(levels))) + 1,
-            "medians": median,
-            "shown": clipped(median),
-        }
-
-    return figures
+        figures["categories"][name] = {levels[at]: round(float(shares[at]), 4) for at in common if shares[at]}
+        if mix.ordered:
+            median = levels[int(np.searchsorted(shares.cumsum().round(9), 0.5))]
+            figures["center"][name] = float(shares @ np.arange(len(levels))) + 1
+            figures["medians"][name], figures["shown"][name] = median, clipped(median)
+        else:
+            figures["shown"][name] = f"{clipped(levels[common[0]])} ({percent(float(shares[common[0]]))})"

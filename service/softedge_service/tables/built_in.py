@@ -19,21 +19,14 @@ class BuiltIn:
     scale: Literal["none", "auto"] = "auto"
     truth_column: str = "class"
 
+    @cache  # noqa: B019  # The datasets live as long as the process does.
     def load(self) -> Table:
-        return _load(self.name)
+        content = (files(__package__) / "data" / f"{self.name}.csv").read_bytes()
+        return Table(pl.read_csv(content, infer_schema_length=None))
 
+    @cache  # noqa: B019
     def describe(self) -> Description:
-        return _describe(self)
-
-
-@cache
-def _load(name: str) -> Table:
-    return Table(pl.read_csv((files(__package__) / "data" / f"{name}.csv").read_bytes(), infer_schema_length=None))
-
-
-@cache
-def _describe(dataset: BuiltIn) -> Description:
-    return describe(dataset.load(), dataset.truth_column)
+        return describe(self.load(), self.truth_column)
 
 
 _DATASETS = (

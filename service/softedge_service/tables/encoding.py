@@ -26,6 +26,8 @@ MAX_CATEGORIES = 20
 MAX_LEVELS = 1000
 """Of an ordered category, which is one feature however many it has."""
 MISSING_CATEGORY = "missing"
+ENCODED_METRICS = ("correlation", "haversine")
+"""An encoding's coordinates turn these into metrics of the engine."""
 
 Missing = Literal["similar", "median", "mean", "drop", "reject"]
 FILLING = ("similar", "median", "mean")

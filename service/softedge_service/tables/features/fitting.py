@@ -11,7 +11,7 @@ import softedge_engine as engine
 from softedge_engine.errors import InvalidInput
 
 from ..choices import Choices, ColumnOptions
-from ..encoding import FILLING, Cells, ColumnRole, Encoded, EncodedColumn, Encoding, Missing
+from ..encoding import ENCODED_METRICS, FILLING, Cells, ColumnRole, Encoded, EncodedColumn, Encoding, Missing
 from ..inference import relevance
 from ..inference.examining import examine, feature_columns, read_roles, refined
 from ..inference.identifiers import id_label, named_like_index
@@ -24,7 +24,7 @@ from .geometry import period_of, with_geometry
 from .pipeline import encode_numbers, refuse_names, with_row_names
 from .reporting import feature_roles
 
-_UNSCALED_METRICS = ("cosine", "precomputed", "correlation", "haversine")
+_UNSCALED_METRICS = ("cosine", "precomputed", *ENCODED_METRICS)
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class _Recipe:
     metric: str
     missing: Missing
     for_new_rows: bool
+    automatic: bool
 
 
 def default_scale(is_table: bool, metric: str) -> str:
@@ -62,29 +63,28 @@ def fit_encoding(
         source = table_from_records(source)
     choices = Choices(columns, exclude, describe, id_column, truth_column, column_options or {})
     scale = scale or default_scale(isinstance(source, Table), metric)
+    # A scale that the caller chose is taken at its word: nothing else is done to the columns unasked.
+    automatic = scale == "auto" or metric in ENCODED_METRICS
     if not isinstance(source, Table):
         refuse_names(**vars(choices) | {"column_options": column_options})
-        return _fit_matrix(source, _Recipe(choices, scale, metric, missing or "reject", for_new_rows))
-    # A scale that the caller chose is taken at its word: nothing else is done to the columns unasked.
-    automatic = scale == "auto" or metric in ("correlation", "haversine")
+        return _fit_matrix(source, _Recipe(choices, scale, metric, missing or "reject", for_new_rows, automatic))
     missing = missing or ("similar" if automatic else "median")
-    recipe = _Recipe(choices.found_in(source), scale, metric, missing, for_new_rows)
-    return _fit_table(source, recipe, automatic)
+    return _fit_table(source, _Recipe(choices.found_in(source), scale, metric, missing, for_new_rows, automatic))
 
 
 def _fit_matrix(matrix: Matrix, recipe: _Recipe) -> Encoded:
     fills = filling.matrix_fills(matrix, recipe.missing) if recipe.missing in FILLING else []
     encoding = Encoding(kind="matrix", width=matrix.shape[1], missing=recipe.missing, fills=fills)
-    if recipe.scale == "auto" or recipe.metric in ("correlation", "haversine"):
+    if recipe.automatic:
         encoding = _with_geometry(encoding, matrix, None, recipe)
     encoded = encode_numbers(_with_donors(encoding, matrix, recipe), matrix, recipe.missing)
     _check_some_kept(encoded.kept)
     return encoded
 
 
-def _fit_table(table: Table, recipe: _Recipe, automatic: bool) -> Encoded:
+def _fit_table(table: Table, recipe: _Recipe) -> Encoded:
     choices, missing = recipe.choices, recipe.missing
-    examined = examine(table, choices, automatic=automatic)
+    examined = examine(table, choices, automatic=recipe.automatic)
     used = feature_columns(examined, choices, recipe.metric)
     plans, numbers, kept, gaps, categories = _assembled(used, missing, table.count)
     id_column = choices.id_column or _best_id([column for column in examined if column.role == "id"], choices)
@@ -185,7 +185,7 @@ def _with_weights(encoding: Encoding, numbers: Matrix, kept: Mask | None, recipe
             found = relevance.indicator_weights(filling.filled_in(encoding, sample, "median"), encoding)
         weights = dict(zip(weights, found, strict=True))
     given = {name: weight for name in weights if (weight := recipe.choices.options(name).weight)}
-    if given and recipe.metric in ("correlation", "haversine"):
+    if given and recipe.metric in ENCODED_METRICS:
         raise InvalidInput(f"Under `{recipe.metric}` the columns take no `weight`. Remove it.", "column_options")
     for globe in encoding.globes:  # Its two columns have one weight, or it would be no sphere.
         names = [encoding.features[feature] for feature in globe.features]

@@ -10,6 +10,7 @@ import numpy as np
 from softedge_engine.errors import InvalidInput, Notice
 
 from ..choices import Choices
+from ..encoding import ENCODED_METRICS
 from ..parallel import map_columns
 from ..readers.columns import settle
 from ..table import Table, Values, quoted
@@ -76,7 +77,7 @@ def refined(columns: list[Column], choices: Choices, automatic: bool) -> list[Co
 def feature_columns(examined: list[Column], choices: Choices, metric: str) -> list[Column]:
     used = [column for column in examined if column.role in FEATURE_ROLES]
     # Identical rows are still one cluster, and a place or a pattern needs its constant columns too.
-    if not used or metric in ("correlation", "haversine"):
+    if not used or metric in ENCODED_METRICS:
         used = [
             replace(column, role=column.reading.type) if column.reading and column.role == "constant" else column
             for column in examined

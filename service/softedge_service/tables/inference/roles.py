@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import cast, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from softedge_engine.errors import InvalidInput, Notice
 
 from ..choices import NO_FEATURE, ColumnOptions
-from ..encoding import MAX_CATEGORIES, MAX_LEVELS, MISSING_CATEGORY, ColumnRole, Role, Unit
+from ..encoding import MAX_CATEGORIES, MAX_LEVELS, MISSING_CATEGORY, ColumnRole, FeatureRole, Role, Unit
 from ..lazy import pl
 from ..readers.cells import BLANKS, as_text, category_key
 from ..readers.columns import Reading, ValueType, guess_type
@@ -23,7 +23,7 @@ from . import identifiers, units
 from .blanks import Codes, blanked, read_without
 from .orders import order_of
 
-FEATURE_ROLES = ("number", "boolean", "date", "category")
+FEATURE_ROLES = get_args(FeatureRole)
 GIVEN = "as set in `column_options`"
 _UNITS = {"time": "times of day", "duration": "durations"}
 _FEW_ROWS = 10

@@ -88,10 +88,6 @@ def assemble(columns: Sequence[EncodedColumn], values: Sequence[Values], kept: M
     return matrix
 
 
-def id_texts(table: Table, name: str | None) -> list[str | None] | None:
-    return None if name is None else as_texts(table.column(name)).to_list()
-
-
 def truth_labels(table: Table, name: str | None) -> list[str | int | None] | None:
     """A column of classes: whole numbers where all of them are, else text. -1 marks a true outlier either way."""
     if name is None:

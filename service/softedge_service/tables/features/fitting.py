@@ -207,7 +207,7 @@ def _with_donors(encoding: Encoding, numbers: Matrix, recipe: _Recipe) -> Encodi
 def _without_feature(column: Column, metric: str) -> ColumnRole:
     if column.role in FEATURE_ROLES:
         return ColumnRole(name=column.name, role="unused", reason=f"the metric `{metric}` has no use for it")
-    return column.report()
+    return ColumnRole(name=column.name, role=column.role, reason=column.reason)
 
 
 def _described(table: Table, choices: Choices) -> list[Column]:

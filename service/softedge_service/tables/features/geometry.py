@@ -32,7 +32,9 @@ def with_geometry(encoding: Encoding, sample: Matrix, choices: Choices, scale: s
         if feature in on_globes or options.transform == "none":
             continue
         if options.transform == "log":
-            _check_positive(plan, sample[:, feature])
+            if not (sample[:, feature] > 0).any():
+                message = f"Column {quoted(plan.name)} has no positive values for a logarithm."
+                raise InvalidInput(message, "column_options")
             logged.append(feature)
         elif period := period_of(plan, options, sample[:, feature], scale == "auto"):
             start = -period / 2 if (sample[:, feature] < 0).any() else 0.0
@@ -77,11 +79,6 @@ def period_of(plan: EncodedColumn, options: ColumnOptions, values: Matrix, autom
         return SECONDS_PER_DAY * (options.period or units.HOURS_PER_DAY) / units.HOURS_PER_DAY
     is_hour = automatic and plan.type == "number" and plan.scaled and units.is_hour_of_day(plan.name, values)
     return options.period or (units.HOURS_PER_DAY if is_hour else None)
-
-
-def _check_positive(plan: EncodedColumn, values: Matrix) -> None:
-    if not (values > 0).any():
-        raise InvalidInput(f"Column {quoted(plan.name)} has no positive values for a logarithm.", "column_options")
 
 
 def _scaled_radius(shape: Circle | Globe, sample: Matrix) -> float:

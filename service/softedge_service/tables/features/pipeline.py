@@ -15,6 +15,7 @@ from ..lazy import pl
 from ..parallel import map_columns
 from ..readers.columns import Reading, guess_type, settle
 from ..readers.records import Records, table_from_records
+from ..readers.texts import as_texts
 from ..table import Matrix, Source, Table, Values, quoted, row_blocks
 from . import assembly
 from .filling import filled_in
@@ -84,7 +85,7 @@ def with_row_names(
     """Add what a table holds beside its features: ids, the truth, and what was noticed in reading it."""
     return replace(
         encoded,
-        ids=assembly.id_texts(table, id_column),
+        ids=None if id_column is None else as_texts(table.column(id_column)).to_list(),
         truth=assembly.truth_labels(table, truth_column),
         warnings=(*table.notices, *notices, *encoded.warnings),
     )

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from softedge_engine.errors import InvalidInput, Notice
 
 from ..choices import NO_FEATURE, ColumnOptions
-from ..encoding import MAX_CATEGORIES, MAX_LEVELS, MISSING_CATEGORY, ColumnRole, FeatureRole, Role, Unit
+from ..encoding import MAX_CATEGORIES, MAX_LEVELS, MISSING_CATEGORY, FeatureRole, Role, Unit
 from ..lazy import pl
 from ..readers.cells import BLANKS, as_text, category_key
 from ..readers.columns import Reading, ValueType, guess_type
@@ -54,9 +54,6 @@ class Column:
     @property
     def notices(self) -> list[Notice]:
         return [*filter(None, [self.notice]), *(self.reading.notices(self.name) if self.reading else ())]
-
-    def report(self) -> ColumnRole:
-        return ColumnRole(name=self.name, role=self.role, reason=self.reason)
 
 
 def role_of(cells: pl.Series, chosen: bool, options: ColumnOptions) -> Column:

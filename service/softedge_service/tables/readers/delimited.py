@@ -196,17 +196,14 @@ def _lacks_first_name(head: list[list[str]], whole_cells: bool) -> bool:
     if not rows or len(head[0]) < 2 or any(len(row) != len(head[0]) + 1 for row in rows):
         return False
     named = whole_cells or all(is_word(row[0]) for row in rows)
-    return named and any(row[-1] for row in rows) and _are_distinct(rows)
+    distinct = len({row[0] for row in rows}) == len(rows) > 1
+    return named and distinct and any(row[-1] for row in rows)
 
 
 def _is_triangle(head: list[list[str]]) -> bool:
     """Under a full header, each row of a table of distances may stop at the diagonal."""
     lengths = [len(row) for row in head[1:] if row]
     return len(lengths) > 2 and lengths[0] <= 2 and lengths == list(range(lengths[0], len(head[0]) + 1))[: len(lengths)]
-
-
-def _are_distinct(rows: list[list[str]]) -> bool:
-    return len({row[0] for row in rows}) == len(rows) > 1
 
 
 def _has_spaces_before_a_quote(text: bytes, scan: pl.LazyFrame) -> bool:

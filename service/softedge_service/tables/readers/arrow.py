@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from softedge_engine.errors import InvalidInput, Notice
 
@@ -97,14 +97,12 @@ def _extent(batch: pl.DataFrame) -> Extent:
 
 
 def _pandas_notes(path: Path, kind: Kind) -> _Pandas:
-    notes: object = {}
-    with suppress(ValueError, ValidationError, RecursionError):
+    with suppress(ValueError, RecursionError), path.open("rb") as file:
         if kind == "parquet":
-            with path.open("rb") as file:
-                notes = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}"))
+            notes = json.loads(pl.read_parquet_metadata(file).get("pandas", "{}"))
         else:
             # Polars does not hand over an Arrow file's metadata, which lies as plain JSON in its footer.
-            with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
                 start = content.rfind(b'{"index_columns":')
                 notes = json.JSONDecoder().raw_decode(content[start:].decode(errors="replace"))[0]
         return _Pandas.model_validate(notes)

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -19,11 +19,7 @@ from .texts import filled_texts, first_matches, is_text, map_cells, map_distinct
 
 ValueType = Literal["number", "boolean", "date"]
 
-READERS: dict[ValueType, Callable[[str, bool], float]] = {
-    "boolean": lambda text, _: one.read_boolean(text),
-    "number": one.read_number,
-    "date": one.read_date,
-}
+_READERS: dict[ValueType, Callable[[str, bool], float]] = {"number": one.read_number, "date": one.read_date}
 # Only a cell with one of these reads differently in the two notations.
 _TELLING = {"number": re.compile("[.,]"), "date": re.compile(rf"^\s*{one.NUMERIC_DATE}")}
 _ISO_LENGTH = len("YYYY-MM-DD hh:mm:ss")
@@ -155,7 +151,7 @@ def settle(readings: Sequence[Reading], known: Sequence[bool | None], table: Tab
 
     Other columns overrule what is `known` only if their own notation has changed, since a table may mix the two.
     """
-    shown = {kind: {reading.european for reading in readings if reading.type == kind} - {None} for kind in READERS}
+    shown = {kind: {own.european for own in readings if own.type == kind} - {None} for kind in get_args(ValueType)}
     changed = {own.type for own, before in zip(readings, known, strict=True) if own.european not in (None, before)}
     settled = []
     for reading, before in zip(readings, known, strict=True):
@@ -181,14 +177,14 @@ def _is_half_read(texts: list[str], value_type: ValueType, european: bool) -> bo
     """Reads no more cells than it takes to tell."""
     tally = {True: 0, False: 0}
     for text, count in Counter(texts).most_common():
-        tally[READERS[value_type](text, european) != np.inf] += count
+        tally[_READERS[value_type](text, european) != np.inf] += count
         if 2 * tally[True] >= len(texts) or 2 * tally[False] > len(texts):
             break
     return 2 * tally[True] >= len(texts)
 
 
 def _unreadable(texts: list[str], value_type: ValueType, european: bool) -> int:
-    return sum(texts.count(text) for text in set(texts) if READERS[value_type](text, european) == np.inf)
+    return sum(texts.count(text) for text in set(texts) if _READERS[value_type](text, european) == np.inf)
 
 
 def _by_custom(reading: Reading, semicolons: bool) -> Reading:

@@ -47,9 +47,7 @@ def find_top(head: Sequence[Row], options: ReadOptions) -> Top:
     if not rows:
         raise InvalidInput("The file holds no rows" + (" below `skip_rows`." if options.skip_rows else "."))
     start = min(rows) if options.skip_rows is not None else _below_titles(rows)
-    has_header = options.header
-    if has_header is None:
-        has_header = _is_header(rows, start)
+    has_header = _is_header(rows, start) if options.header is None else options.header
     if not has_header:
         # Only lone words can stand above a table with no header. Anything more is a sparse row, or its header.
         earlier = next(index for index, row in rows.items() if index == start or _filled(row) > 1 or has_values(row))

@@ -53,13 +53,12 @@ def describe(source: Source, truth_column: str | None = None) -> Description:
     if not isinstance(source, Table):
         rows, width = source.shape
         return Description(kind="matrix", rows=rows, width=width, features=width, memory_bytes=source.nbytes)
-    examined = {
-        column.name: column for column in examine(source, Choices(truth_column=truth_column), kept=_without_text)
-    }
-    columns = map_columns(lambda name: _describe_column(examined[name]), source.names, source.count)
+    examined = examine(source, Choices(truth_column=truth_column), kept=_without_text)
+    by_name = {column.name: column for column in examined}
+    columns = map_columns(_describe_column, [by_name[name] for name in source.names], source.count)
     features = sum(len(column.categories or [column.name]) for column in columns if column.role in FEATURE_ROLES)
     memory = 2 * cell_bytes(source) + source.count * (_BYTES_PER_CELL * len(columns) + 8 * features)
-    notices = [*source.notices, *(notice for column in examined.values() for notice in column.notices)]
+    notices = [*source.notices, *(notice for column in examined for notice in column.notices)]
     return Description(
         kind="table",
         rows=source.count,

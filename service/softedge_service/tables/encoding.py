@@ -244,9 +244,8 @@ class Encoding(Record):
         }
 
     def _logarithms(self) -> "engine.Logarithms":
-        columns, shifts, floors = np.reshape(
-            [(log.feature, log.shift, log.floor) for log in self.logarithms], (-1, 3)
-        ).T
+        rows = [(log.feature, log.shift, log.floor) for log in self.logarithms]
+        columns, shifts, floors = np.reshape(rows, (-1, 3)).T
         return engine.Logarithms(columns.astype(np.int64), shifts, floors)
 
 

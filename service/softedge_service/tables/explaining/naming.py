@@ -33,10 +33,10 @@ def names(findings: Sequence[Sequence[Finding]], summaries: Sequence[Summary], s
         if sizes[cluster]:
             alike[frozenset((finding.adjective, finding.subject) for finding in own) or chosen[cluster]].append(cluster)
     for twins in alike.values():
-        for cluster in twins if len(twins) > 1 and summaries else ():
-            chosen[cluster] = (
-                f"{_joined(parts[cluster][:1]) or chosen[cluster]}, {_difference(summaries, cluster, twins)}"
-            )
+        if len(twins) > 1 and summaries:
+            for cluster in twins:
+                opening = _joined(parts[cluster][:1]) or chosen[cluster]
+                chosen[cluster] = f"{opening}, {_difference(summaries, cluster, twins)}"
     counts = Counter(chosen)
     return [name if counts[name] == 1 else f"{name} ({cluster})" for cluster, name in enumerate(chosen)]
 
@@ -75,15 +75,12 @@ def _graded(findings: Sequence[Sequence[Finding]], summaries: Sequence[Summary])
             second, first = np.argsort(strengths)[-2:].tolist()
             if medians[first] == medians.max() and strengths[first] - strengths[second] >= _CLEAR_LEAD:
                 extremes[position, side] = first
-    return [
-        [
-            one._replace(adjective=DEGREES[one.adjective][1])
-            if extremes.get((one.column, one.side)) == cluster
-            else one
-            for one in own
-        ]
-        for cluster, own in enumerate(findings)
-    ]
+
+    def graded(finding: Finding, cluster: int) -> Finding:
+        leads = extremes.get((finding.column, finding.side)) == cluster
+        return finding._replace(adjective=DEGREES[finding.adjective][1]) if leads else finding
+
+    return [[graded(finding, cluster) for finding in own] for cluster, own in enumerate(findings)]
 
 
 def _joined(findings: Sequence[Finding]) -> str:

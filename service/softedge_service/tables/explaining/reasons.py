@@ -134,10 +134,8 @@ def _reason(cells: Cells, usual: Usual, cluster: int, value: float, inside: bool
     column, name = cells.column, clipped(cells.column.name)
     if levels := cells.levels:
         common, level = usual.categories[cluster], levels[int(value)]
-        listed = " or ".join(map(clipped, common[:_LISTED_CATEGORIES])) + ", or others" * (
-            len(common) > _LISTED_CATEGORIES
-        )
-        phrase = f"{name} {clipped(level)}; usual here {listed}"
+        listed = " or ".join(map(clipped, common[:_LISTED_CATEGORIES]))
+        phrase = f"{name} {clipped(level)}; usual here {listed}{', or others' * (len(common) > _LISTED_CATEGORIES)}"
         return Reason(column=column.name, value=level, usual=list(common), phrase=phrase)
     low, high = usual.ranges[cluster] or (value, value)
     text = written(column, value, min(abs(value - low), abs(value - high)))

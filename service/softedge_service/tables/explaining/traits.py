@@ -126,9 +126,8 @@ def _of_mix(mix: Mix, group: int) -> Finding:
         levels = list(range(edge, last + 1) if high else range(edge + 1))
         held = [level for level in levels if shares[level] > 0]
         levels = held if len(held) == 1 else levels
-        value = (
-            clipped(names[levels[0]]) if len(levels) == 1 else f"{clipped(names[edge])} or {('lower', 'higher')[high]}"
-        )
+        beyond = "higher" if high else "lower"
+        value = clipped(names[levels[0]]) if len(levels) == 1 else f"{clipped(names[edge])} or {beyond}"
         feature, worth = column.name, np.arange(len(names), dtype=np.float64)
     else:
         levels, value = [best], clipped(names[best])
@@ -151,9 +150,8 @@ def _of_quantity(quantity: Quantity, group: int) -> Finding | None:
     if quantity.pair:
         other, value = quantity.pair if strength > 0 else quantity.pair[::-1]
         share, overall = ((quantity.means[[group, ALL]] - other) / (value - other)).round(9).tolist()
-        return _commoner(
-            column.name, column.name, written(column, value, abs(value - other)), share, overall, deviations
-        )
+        text = written(column, value, abs(value - other))
+        return _commoner(column.name, column.name, text, share, overall, deviations)
     circular = quantity.circular
     low, high = float(quantity.lows[group]), float(quantity.highs[group])
     if circular or abs(strength) < _MIDDLE_WORTH * quantity.narrowness[group]:

@@ -118,11 +118,8 @@ def _numbers_of(
             categories.append(assembly.category_cells(columns[position], plan, places, kept))
             places = places if kept is None else places[kept]
             notices += _unseen(plan.name, places, "the model has no indicator for, so it matches none")
-    return (
-        assembly.assemble(plans, [read[position] for position in range(len(plans))], kept),
-        tuple(categories),
-        notices,
-    )
+    numbers = assembly.assemble(plans, [read[position] for position in range(len(plans))], kept)
+    return numbers, tuple(categories), notices
 
 
 def _read_columns(table: Table, plans: Sequence[EncodedColumn], columns: Sequence[pl.Series]) -> dict[int, Reading]:

@@ -175,9 +175,6 @@ def _unwrapped(storage: pl.Series, extension: str, metadata: str) -> pl.Series:
         return _as_category(left + " to " + right).rename(storage.name)
     unit = next((unit for frequency, unit in _PERIOD_UNITS.items() if f'"{frequency}"' in metadata), None)
     if extension == "pandas.period" and unit:
-        return (
-            pl.select(pl.date(1970, 1, 1).dt.offset_by(pl.lit(as_texts(storage) + unit)))
-            .to_series()
-            .rename(storage.name)
-        )
+        starts = pl.date(1970, 1, 1).dt.offset_by(pl.lit(as_texts(storage) + unit))
+        return pl.select(starts).to_series().rename(storage.name)
     return storage

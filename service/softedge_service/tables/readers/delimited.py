@@ -214,9 +214,8 @@ def _has_spaces_before_a_quote(text: bytes, scan: pl.LazyFrame) -> bool:
 
 
 def _count_in_cells(mark: str, cells: pl.LazyFrame) -> int:
-    return int(
-        sum(cells.select(pl.all().str.count_matches(mark, literal=True).sum()).collect(engine="streaming").row(0))
-    )
+    counts = cells.select(pl.all().str.count_matches(mark, literal=True).sum())
+    return int(sum(counts.collect(engine="streaming").row(0)))
 
 
 def _even_rows(

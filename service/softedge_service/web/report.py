@@ -25,11 +25,8 @@ from softedge_service.web.heatmap import Heatmap
 from softedge_service.web.pages import render
 
 # These keep a report short enough to read and print, whatever the rows.
-_MOST_CARDS = 12
+_MOST_IN_TEMPLATES = {"cards": 12, "outliers": 25, "columns": 200, "notes": 20}
 _MOST_SEGMENTS = 200
-_MOST_OUTLIERS = 25
-_MOST_COLUMNS = 200
-_MOST_NOTES = 20
 _MOST_AMOUNTS = 3
 # A request that is repeated from a report must not replace a stored model.
 NOT_REPEATED = frozenset({"save_as", "live"})
@@ -84,9 +81,8 @@ class Report:
     """The request or the command that gives this report again."""
 
     def html(self) -> bytes:
-        limits = {"cards": _MOST_CARDS, "outliers": _MOST_OUTLIERS, "columns": _MOST_COLUMNS, "notes": _MOST_NOTES}
-        words = {"method_name": method_name, "role_name": _role_name, "scales": _SCALES}
-        return render("report.html", report=self, result=self.result, most=limits, **words).encode(errors="replace")
+        shared = {"most": _MOST_IN_TEMPLATES, "method_name": method_name, "role_name": _role_name, "scales": _SCALES}
+        return render("report.html", report=self, result=self.result, **shared).encode(errors="replace")
 
     @cached_property
     def sizes(self) -> list[int]:

@@ -3,8 +3,6 @@
 Each feature keeps its position. A circle or a globe needs one more coordinate, which goes after the features.
 """
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A short name for each cluster, from its strongest traits. No two names say the same."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Why a row is flagged: its cells that lie furthest outside what is usual in the cluster it is most like."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial, reduce
 

@@ -1,7 +1,5 @@
 """What sets a group of rows apart, in phrases that each state another fact."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Learn an encoding from the training rows, and take them through it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 

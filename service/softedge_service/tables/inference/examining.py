@@ -1,7 +1,5 @@
 """Every column's role, from the caller's choices, its own cells, and the other columns."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

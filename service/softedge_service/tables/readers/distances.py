@@ -1,7 +1,5 @@
 """Square tables of distances, as people save them: with the same names across and down, and often only one half."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -18,7 +18,7 @@ from softedge_engine.errors import Notice
 
 from .readers.cells import category_key
 from .record import Record
-from .table import MAX_COLUMNS, Mask, Matrix, Positions, Values, row_blocks
+from .table import MAX_COLUMNS, Integers, Mask, Matrix, Values, row_blocks
 from .transforms import Circle, Globe, Logarithm, Pattern
 
 MAX_CATEGORIES = 20
@@ -268,7 +268,7 @@ class Cells(NamedTuple):
         column = self.column
         return [*column.categories, *self.others] or column.order or ([] if column.scaled else ["no", "yes"])
 
-    def at(self, rows: Positions) -> Values:
+    def at(self, rows: Integers) -> Values:
         """These rows' numbers or places among the `levels`, with NaN for missing cells."""
         values = self.values[rows].astype(np.float64, copy=False)
         if self.filled is not None:

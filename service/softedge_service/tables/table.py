@@ -77,7 +77,7 @@ class Table:
 
 Values = NDArray[np.float64]
 Mask = NDArray[np.bool_]
-Positions = NDArray[np.intp]
+Integers = NDArray[np.intp]
 Matrix = NDArray[np.floating[Any]]
 Source = Table | Matrix
 

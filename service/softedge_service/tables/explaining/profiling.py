@@ -14,7 +14,7 @@ from softedge_engine.progress import report
 
 from ..encoding import Encoded
 from ..inference.identifiers import named_like_amount, named_like_money
-from ..table import Matrix, Positions
+from ..table import Integers, Matrix
 from ..wording import clipped, percent, shown, written
 from . import naming, reasons, traits
 from .moments import Moments
@@ -163,10 +163,10 @@ class Explainer:
         return moments.distances(blocks, self.labels, units if weights is None else units / weights)
 
     @cached_property
-    def _places(self) -> Positions | None:
+    def _places(self) -> Integers | None:
         return None if self.encoded.kept is None else np.flatnonzero(self.encoded.kept)
 
-    def _typical(self, rows: Positions, distances: Matrix) -> dict[str, Any]:
+    def _typical(self, rows: Integers, distances: Matrix) -> dict[str, Any]:
         own, ids = distances[rows], self.encoded.ids
         if len(rows) > _TYPICAL_ROWS:
             close = own <= np.partition(own, _TYPICAL_ROWS)[_TYPICAL_ROWS]

@@ -6,7 +6,7 @@ from functools import partial, reduce
 import numpy as np
 
 from ..encoding import Cells, Encoded, Encoding
-from ..table import Matrix, Positions, Values
+from ..table import Integers, Matrix, Values
 from ..wording import clipped, rounded_outward, shown, written, written_range
 from .records import OutlierReasons, Reason, Usual
 from .summaries import ALL, RARE, Groups, Labels, Mix, Summary
@@ -63,7 +63,7 @@ def usual_fits(usual: Sequence[Usual], encoding: Encoding, k: int) -> bool:
     return [(len(own.ranges), len(own.categories)) for own in usual] == needed
 
 
-def _common(mix: Mix, counts: Positions) -> list[list[str]]:
+def _common(mix: Mix, counts: Integers) -> list[list[str]]:
     """A value with no indicator is nowhere else in a model, so a few rows' own cells must not bring it there."""
     levels, shares = mix.cells.levels, mix.shares[: len(counts)]
     listed = np.arange(len(levels)) < len(levels) - len(mix.cells.others)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..encoding import Cells, Encoded
 from ..parallel import map_columns
-from ..table import Matrix, Positions, Values
+from ..table import Integers, Matrix, Values
 
 Labels = NDArray[np.integer[Any]]
 
@@ -36,8 +36,8 @@ _MATRIX_THREADS = 3
 class Groups(NamedTuple):
     """The rows in the order of their groups."""
 
-    rows: Positions
-    bounds: Positions
+    rows: Integers
+    bounds: Integers
     """Where each cluster and the outliers start, and where those end."""
     weights: Values | None
 
@@ -57,7 +57,7 @@ class Groups(NamedTuple):
         own = np.diff(self.bounds).astype(np.float64) if self.weights is None else _sums(self.weights, self.bounds)
         return np.append(own, own.sum())
 
-    def members(self, group: int) -> Positions:
+    def members(self, group: int) -> Integers:
         return self.rows[self.bounds[group] : self.bounds[group + 1]]
 
 
@@ -66,7 +66,7 @@ class Quantity:
     """A number or a date. Each array has an entry for each group, which is NaN if the group has no cell."""
 
     cells: Cells
-    counts: Positions
+    counts: Integers
     masses: Values
     """With `counts`: how many cells, by their weights and by their number."""
     means: Values
@@ -91,7 +91,7 @@ class Mix:
     """A category or a boolean."""
 
     cells: Cells
-    counts: Positions
+    counts: Integers
     masses: Values
     shares: Values
     """Shaped (groups, levels)."""
@@ -124,7 +124,7 @@ def summaries(encoded: Encoded, groups: Groups) -> list[Summary]:
     return map_columns(summary, [*encoded.cells, *encoded.described], len(groups.rows), threads)
 
 
-def _present(cells: Cells, groups: Groups) -> tuple[Values, Positions, Values | None]:
+def _present(cells: Cells, groups: Groups) -> tuple[Values, Integers, Values | None]:
     """The values that count, group by group, with their bounds and weights."""
     values, weights = cells.at(groups.rows), groups.weights
     absent = np.isnan(values) if weights is None else np.isnan(values) | (weights == 0)
@@ -189,13 +189,13 @@ def _mean_and_spread(values: Values, weights: Values | None) -> tuple[float, flo
     return mean, float(np.sqrt(np.average(np.square(values - mean), weights=weights)))
 
 
-def _sums(values: Values, bounds: Positions) -> Values:
+def _sums(values: Values, bounds: Integers) -> Values:
     sums, filled = np.zeros(len(bounds) - 1), np.diff(bounds) > 0
     sums[filled] = np.add.reduceat(values, bounds[:-1][filled])
     return sums
 
 
-def _quantiles(values: Values, bounds: Positions, weights: Values | None, shares: Values) -> Values:
+def _quantiles(values: Values, bounds: Integers, weights: Values | None, shares: Values) -> Values:
     """For each group and share, the value that is this far along its sorted rows. It sorts `values` in place."""
     found = np.full((len(bounds) - 1, len(shares)), np.nan)
     for group in np.flatnonzero(np.diff(bounds)).tolist():
@@ -216,7 +216,7 @@ def _within(probes: Values, lows: Values, highs: Values, period: float | None) -
     return np.asarray(((above >= 0) & (above <= (highs - lows)[:, None])).mean(axis=1))
 
 
-def _unwrapped(values: Values, bounds: Positions, period: float) -> Values:
+def _unwrapped(values: Values, bounds: Integers, period: float) -> Values:
     """Where a group lies across the start of its circle, 23:00 and 01:00 become 23:00 and 25:00."""
     sizes, angles = np.diff(bounds), values * (2 * np.pi / period)
     middles = np.arctan2(_sums(np.sin(angles), bounds), _sums(np.cos(angles), bounds)) * (period / (2 * np.pi))

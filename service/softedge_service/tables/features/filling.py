@@ -13,7 +13,7 @@ from softedge_engine.errors import InvalidInput
 from softedge_engine.progress import report
 
 from ..encoding import Donors, Encoding, Missing
-from ..table import Matrix, Positions, row_blocks
+from ..table import Integers, Matrix, row_blocks
 
 _MOST_SAMPLE_ROWS, _SAMPLE_CELLS = 4096, 1 << 16
 """Bounds on the sample from which fills are learnt, in rows and in cells."""
@@ -50,7 +50,7 @@ class _Gappy(NamedTuple):
     def present(self) -> Matrix:
         return self.terms[:, -self.terms.shape[1] // 3 :]
 
-    def means(self, groups: Positions, count: int, least: int = 1) -> Matrix:
+    def means(self, groups: Integers, count: int, least: int = 1) -> Matrix:
         """Of each of `count` groups, given each row's. NaN where a group has under `least` cells."""
         members = np.zeros((count, len(groups)))
         members[groups, np.arange(len(groups))] = 1
@@ -71,7 +71,7 @@ class _Gappy(NamedTuple):
         means[shared == 0] = np.inf
         return means
 
-    def nearest(self, centers: "_Gappy") -> Positions:
+    def nearest(self, centers: "_Gappy") -> Integers:
         """A row shares as many cells with each complete centre, and then the sums decide."""
         apart = self.squares(centers) if centers.present.all() else self.mean_squares(centers)
         return np.asarray(apart.argmin(axis=1))

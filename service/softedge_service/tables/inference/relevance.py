@@ -14,7 +14,7 @@ import numpy as np
 from softedge_engine.progress import report
 
 from ..encoding import MISSING_CATEGORY, EncodedColumn, Encoding, feature_spans
-from ..table import Mask, Matrix, Positions, Values
+from ..table import Integers, Mask, Matrix, Values
 
 # The least weight, and the dependence from which a column counts in full. A number keeps more, so that a far cell in
 # it is still an outlier, and needs less: about a correlation of 0.3 with one other column.
@@ -87,7 +87,7 @@ def _weight(support: Values, least: float, full: float) -> Values:
     return np.array([round(weight, 1) for weight in np.sqrt(support / full).clip(least, 1).tolist()])
 
 
-def _support(levels: list[Values], answers: list[Values], judged: Mask, facts: Positions, most_partners: int) -> Values:
+def _support(levels: list[Values], answers: list[Values], judged: Mask, facts: Integers, most_partners: int) -> Values:
     """Of each judged column: its dependence, from 0 to 1, summed over the `answers` that state another fact."""
     positions, support = np.flatnonzero(judged), []
     sizes = np.array(list(map(len, levels)))
@@ -138,7 +138,7 @@ def _answers(levels: Values, features: Matrix, column: EncodedColumn) -> Values:
     return _levels(np.where(features[:, [column.categories.index(MISSING_CATEGORY)]] > 0, np.nan, features), False)
 
 
-def _facts(parts: list[Matrix], encoding: Encoding) -> Positions:
+def _facts(parts: list[Matrix], encoding: Encoding) -> Integers:
     """For each column, the position of one column that stands for all that state the same fact."""
     columns, facts = encoding.columns, np.arange(len(parts))
     owners = facts.repeat([part.shape[1] for part in parts])

@@ -14,7 +14,7 @@ from math import isfinite
 import numpy as np
 
 from ..lazy import pl
-from ..table import Mask, Positions, Values
+from ..table import Integers, Mask, Values
 from .cells import is_word, read_number
 from .columns import read_column
 
@@ -84,7 +84,7 @@ def data_rows(body: pl.DataFrame, blank: Mask) -> Mask:
     return kept
 
 
-def _summed_columns(body: pl.DataFrame, rows: Positions) -> list[_Numbers]:
+def _summed_columns(body: pl.DataFrame, rows: Integers) -> list[_Numbers]:
     """The last few columns that hold numbers near the end."""
     foot = body[rows[-_FOOT_ROWS:]]
     names = (
@@ -95,7 +95,7 @@ def _summed_columns(body: pl.DataFrame, rows: Positions) -> list[_Numbers]:
     return [_Numbers(body[name]) for name in islice(names, _SUMMED_COLUMNS)]
 
 
-def _subtotals(body: pl.DataFrame, numbers: list[_Numbers]) -> Positions:
+def _subtotals(body: pl.DataFrame, numbers: list[_Numbers]) -> Integers:
     """Labelled rows, if two or more of them, and most, each hold the sum of the rows since the one before."""
     has_label = pl.all().cast(pl.String).str.contains_any(_SUBTOTAL, ascii_case_insensitive=True)
     labelled = body[:, :_LABEL_COLUMNS].select(pl.any_horizontal(has_label))

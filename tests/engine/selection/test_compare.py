@@ -3,8 +3,7 @@ import pytest
 from sklearn.datasets import load_iris
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
-from softedge_engine import CENTER_FITS, InvalidInput, kmeans
-from softedge_engine.selection import compare
+from softedge_engine import CENTER_FITS, InvalidInput, compare, kmeans
 
 ROWS, TRUTH = load_iris(return_X_y=True)
 

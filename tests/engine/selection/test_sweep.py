@@ -8,9 +8,11 @@ from sklearn.datasets import load_iris, load_wine
 from benchmarks.quality.choosing_k import separated
 from benchmarks.quality.sets import blobs
 from softedge_engine import CENTER_FITS, DistanceRule, InvalidInput, kmeans, silhouette, sse, watching
-from softedge_engine.selection import CurvePoint, choose_cut, choose_k, elbow, partitions, trials
+from softedge_engine.selection import partitions, trials
 from softedge_engine.selection.nested import in_typical_units
+from softedge_engine.selection.records import CurvePoint
 from softedge_engine.selection.subspace import leading_subspace
+from softedge_engine.selection.sweep import choose_cut, choose_k, elbow
 from softedge_engine.trees import agglomerative, cut
 
 PAIRS = [0, 1, 10, 11, 20, 21]

@@ -5,14 +5,13 @@ from dataclasses import replace
 from functools import wraps
 from typing import Any, Literal, cast
 
-from softedge_engine.automatic.choosing_k import with_sizes
 from softedge_engine.data.points import Rows, prepare
 from softedge_engine.display import pandas_index
 from softedge_engine.models.fit import Fit, taken_space_options, task_of
 from softedge_engine.progress import stage
 from softedge_engine.registry import algorithm_named, registered
 from softedge_engine.selection.stability import stability_of
-from softedge_engine.selection.sweep import choose_k
+from softedge_engine.selection.sweep import choose_k, with_sizes
 
 _CHOOSING_SHARE = 0.7
 """About this much of the time goes to the sweep."""

@@ -5,7 +5,6 @@ the peaks of density, the pieces that the graph parts into cheaply, and the roun
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from math import sqrt
 from typing import NamedTuple
 
@@ -18,8 +17,8 @@ from softedge_engine.cluster.kmeans import kmeans
 from softedge_engine.data.points import Points, already_scaled
 from softedge_engine.outliers.screening import screen
 from softedge_engine.progress import report, stage
-from softedge_engine.selection.records import Candidate, Sweep
-from softedge_engine.selection.sweep import choose_k
+from softedge_engine.selection.records import Sweep
+from softedge_engine.selection.sweep import choose_k, overruled
 from softedge_engine.shapes.neighborhood import Neighborhood
 from softedge_engine.simd.jit import kernel
 from softedge_engine.specs import DistanceRule, Options
@@ -44,8 +43,6 @@ _JUMP, _EVEN_GROWTH = 3.0, 1.5
 _INSIDE_OVER_BORDER, _WHOLE_SHARE = 1.65, 0.75
 # Along a curve, chance gaps make pieces. There they count only if they are not many more than the peaks.
 _CURVE_DIMENSIONS, _PIECES_PER_PEAK = 1.4, 1.5
-_ABOUT_THE_ROUND_K = ("no_clusters", "k_at_range_end")
-"""Warnings that no longer hold once another count stands."""
 
 
 class Count(NamedTuple):
@@ -69,18 +66,7 @@ def choose_k_of_any_shape(points: Points, k_range: Sequence[int] | None, options
     if k == 1 or (finds_as_many and (round_k in (k, round_clusters.elbow) or _are_whole(nodes, round_k, seed))):
         return round_clusters
     others = [other for other in round_clusters.candidates if other.k != k]
-    shortlist = (Candidate(k, (), reason), *_as_views(others[: len(round_clusters.candidates) - 1], k))
-    kept = tuple(notice for notice in round_clusters.warnings if notice.code not in _ABOUT_THE_ROUND_K)
-    return replace(
-        round_clusters, recommended_k=k, reason=reason, candidates=shortlist, has_clusters=True, warnings=kept
-    )
-
-
-def _as_views(others: Sequence[Candidate], k: int) -> list[Candidate]:
-    return [
-        other._replace(reason=f"A {'coarser' if other.k < k else 'finer'} view, with {other.k} clusters.")
-        for other in others
-    ]
+    return overruled(round_clusters, k, reason, others[: len(round_clusters.candidates) - 1])
 
 
 def shows_clusters(evidence: Evidence, k: int, seed: int) -> bool:
@@ -93,12 +79,6 @@ def shows_clusters(evidence: Evidence, k: int, seed: int) -> bool:
         or _count_shapes(nodes, cuts).k > 1
         or choose_k(points, seed=seed).has_clusters
     )
-
-
-def with_sizes(sweep: Sweep, sizes: Integers) -> Sweep:
-    """The chosen k is listed with the sizes of the final fit, and the others without advice on outliers."""
-    chosen = sweep.candidates[0]._replace(sizes=tuple(sorted(sizes.tolist(), reverse=True)))
-    return replace(sweep, candidates=(chosen, *_as_views(sweep.candidates[1:], chosen.k)))
 
 
 def _count_shapes(nodes: Neighborhood, cuts: Cuts) -> Count:

@@ -10,7 +10,7 @@ import numpy as np
 
 from softedge_engine.automatic.candidates import Candidate, candidates, scored
 from softedge_engine.automatic.choice import AutoResults, Choice, contenders, is_uncut, reason_for
-from softedge_engine.automatic.choosing_k import choose_k_of_any_shape, shows_clusters, with_sizes
+from softedge_engine.automatic.choosing_k import choose_k_of_any_shape, shows_clusters
 from softedge_engine.automatic.evidence import Evidence, is_whole
 from softedge_engine.automatic.far_groups import may_have_far_groups, pieces_with_far_groups
 from softedge_engine.automatic.vote import Ranked, ranked
@@ -23,6 +23,7 @@ from softedge_engine.mixtures.search import TRIAL_TOLERANCE
 from softedge_engine.models.fit import Fit, Task, task_of
 from softedge_engine.outliers.screening import Screening, screen
 from softedge_engine.progress import stage
+from softedge_engine.selection.sweep import with_sizes
 from softedge_engine.shapes.fit import finish
 from softedge_engine.shapes.neighborhood import Neighborhood
 from softedge_engine.specs import DistanceRule, Options, Outputs, UsualOutputs, wanted_outputs

@@ -6,7 +6,6 @@ memberships. The BIC alone spends components on any cluster that is not quite Ga
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +15,8 @@ from softedge_engine.errors import InvalidInput
 from softedge_engine.metrics.grouping import weights_of
 from softedge_engine.models.fit import Fit
 from softedge_engine.progress import stage
-from softedge_engine.selection.records import Candidate, Sweep
-from softedge_engine.selection.sweep import choose_k, sampled, scaled_to
+from softedge_engine.selection.records import Sweep
+from softedge_engine.selection.sweep import choose_k, overruled, sampled
 from softedge_engine.specs import Options
 
 _SAMPLE_ROWS = 3000
@@ -34,14 +33,12 @@ _SWEEP_SHARE = 0.3
 """Of the time."""
 _CLEAR_ENTROPY = 0.1
 """For each row. Less than this shows clusters even where the sweep saw none."""
-_OVERRULED = ("no_clusters", "k_at_range_end")
 
 
 class _Trial(NamedTuple):
     icl: float
     """Halved, and for each row. Lower is better."""
     entropy: float
-    fit: Fit
 
 
 def choose_by_likelihood(
@@ -63,16 +60,8 @@ def choose_by_likelihood(
     if not is_news:
         return sweep
     reason = f"A mixture of {k} clusters explains the rows best, allowing for its parameters and its overlaps (ICL)."
-    sizes = scaled_to(points.weighted_count, np.sort(trials[k].fit.sizes)[::-1])
     others = [sweep.candidates[0]._replace(reason="The best k for round clusters.")] if k != usual else []
-    return replace(
-        sweep,
-        recommended_k=k,
-        reason=reason,
-        candidates=(Candidate(k, tuple(sizes.tolist()), reason), *others),
-        has_clusters=True,
-        warnings=tuple(notice for notice in sweep.warnings if notice.code not in _OVERRULED),
-    )
+    return overruled(sweep, k, reason, others)
 
 
 def _trials(attempt: Callable[[int], _Trial], usual: int, ks: range) -> dict[int, _Trial]:
@@ -93,4 +82,4 @@ def _trial(fit: Fit, points: Points) -> _Trial:
     weights = weights_of(points)
     entropy = float(np.average(entr(fit.memberships).sum(axis=1), weights=weights))
     # The BIC counts the rows in this way.
-    return _Trial(fit.bic / (2 * max(weights.sum(), points.weighted_count)) + entropy, entropy, fit)
+    return _Trial(fit.bic / (2 * max(weights.sum(), points.weighted_count)) + entropy, entropy)

@@ -37,7 +37,7 @@ from softedge_engine.selection.partitions import (
     sampling_notices,
 )
 from softedge_engine.selection.recommend import recommend
-from softedge_engine.selection.records import Sweep
+from softedge_engine.selection.records import Candidate, Sweep
 from softedge_engine.selection.separation import as_counts
 from softedge_engine.selection.trials import Clustering, Evidence, Trial, grid, sample_size, search
 
@@ -49,6 +49,8 @@ _SHORT_RANGE = 40
 """Of a given range up to this long, every k is tried."""
 _BEYOND = 2
 """With only one k past the range, a poor fit there would make an elbow."""
+_ABOUT_THE_ROUND_K = ("no_clusters", "k_at_range_end")
+"""Warnings that no longer hold once another count stands."""
 
 
 class _Range(NamedTuple):
@@ -146,6 +148,23 @@ def highest_default_k(rows: int) -> int:
     return max(min(_TOP_PER_ROOT * math.isqrt(rows), rows // _LEAST_MEAN_SIZE, _MOST_DEFAULT_TOP), _LEAST_DEFAULT_TOP)
 
 
+def overruled(sweep: Sweep, k: int, reason: str, others: Sequence[Candidate]) -> Sweep:
+    """The sweep with a k in front that another method counted. `with_sizes` completes it after the fit."""
+    shortlist = (Candidate(k, (), reason), *others)
+    kept = tuple(notice for notice in sweep.warnings if notice.code not in _ABOUT_THE_ROUND_K)
+    return replace(sweep, recommended_k=k, reason=reason, candidates=shortlist, has_clusters=True, warnings=kept)
+
+
+def with_sizes(sweep: Sweep, sizes: Integers) -> Sweep:
+    """The chosen k is listed with the sizes of the final fit, and the others without advice on outliers."""
+    chosen = sweep.candidates[0]._replace(sizes=tuple(sorted(sizes.tolist(), reverse=True)))
+    views = (
+        other._replace(reason=f"A {'coarser' if other.k < chosen.k else 'finer'} view, with {other.k} clusters.")
+        for other in sweep.candidates[1:]
+    )
+    return replace(sweep, candidates=(chosen, *views))
+
+
 def _points(rows: Rows, algorithm: str, seed: int, options: dict[str, Any]) -> Points:
     """Check the arguments, and take those of `prepare` out of `options`."""
     points = prepare(rows, **taken_space_options(options))
@@ -220,7 +239,7 @@ def _sweep_nested(points: Points, span: _Range, count: int, flagged: float, seed
         labels, centers, error = nested.fit(k)
         if points.space.cosine:
             error += _cost_of_unit_length(centers, labels, evidence.weights)
-        return Clustering(labels, scaled_to(count, np.bincount(labels)), error, flagged)
+        return Clustering(labels, _scaled_to(count, np.bincount(labels)), error, flagged)
 
     is_short = span.given is not None and len(span.ks) <= _SHORT_RANGE
     return _sweep(evidence, clustering, span, is_short)
@@ -231,7 +250,7 @@ def _cost_of_unit_length(means: Floats, labels: Integers, weights: Floats) -> fl
     return float(weights @ (1 - np.linalg.norm(means, axis=1))[labels] ** 2)
 
 
-def scaled_to(total: int, sizes: Integers) -> Integers:
+def _scaled_to(total: int, sizes: Integers) -> Integers:
     ends = sizes.cumsum()
     return np.asarray(ends * total // ends[-1] - (ends - sizes) * total // ends[-1])
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
-from softedge_engine.data import checks
 from softedge_engine.data.points import Points
 from softedge_engine.data.precomputed import Source
 from softedge_engine.errors import Notice
@@ -40,7 +39,6 @@ def algorithm_names() -> list[str]:
 
 def partitioner(points: Points, algorithm: str, seed: int, **options: Any) -> Callable[[int], Partition]:
     """The function from k to the algorithm's clustering. A full tree is built once, at the first call."""
-    checks.one_of(algorithm, "algorithm", algorithm_names())
 
     def fitted(k: int) -> Partition:
         fit = registered()[algorithm].fit(points, k, seed=seed, outputs=["nearest"], **options)

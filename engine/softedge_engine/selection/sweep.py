@@ -241,8 +241,7 @@ def _sweep_nested(points: Points, span: _Range, count: int, flagged: float, seed
             error += _cost_of_unit_length(centers, labels, evidence.weights)
         return Clustering(labels, _scaled_to(count, np.bincount(labels)), error, flagged)
 
-    is_short = span.given is not None and len(span.ks) <= _SHORT_RANGE
-    return _sweep(evidence, clustering, span, is_short)
+    return _sweep(evidence, clustering, span)
 
 
 def _cost_of_unit_length(means: Floats, labels: Integers, weights: Floats) -> float:
@@ -272,20 +271,17 @@ def _sweep_partitions(
         sampled = labels[evidence.positions].astype(np.int64)
         # Rows that the caller leaves out count as one more cluster.
         sampled[sampled == LEFT_OUT] = labels.max() + 1
-        return Clustering(
-            sampled, group(labels, weights).sizes, error, len(flagged) / source.count, found.score if found else None
-        )
+        sizes = group(labels, weights).sizes
+        return Clustering(sampled, sizes, error, len(flagged) / source.count, found.score if found else None)
 
-    is_short = len(span.ks) <= _SHORT_RANGE
-    every = (is_short or span.given is not None) if exact else (is_short and span.given is not None)
-    sweep = replace(_sweep(evidence, clustering, span, every), excluded=source.count - rows_of(source))
+    sweep = replace(_sweep(evidence, clustering, span, exact), excluded=source.count - rows_of(source))
     if not exact:
         return sweep
     size = max(filter(None, sample_sizes), default=None)
     return replace(sweep, sample_size=size, warnings=(*sweep.warnings, *sampling_notices(size)))
 
 
-def _sweep(evidence: Evidence, clustering: Callable[[int], Clustering], span: _Range, every: bool) -> Sweep:
+def _sweep(evidence: Evidence, clustering: Callable[[int], Clustering], span: _Range, exact: bool = False) -> Sweep:
     def attempt(k: int) -> Trial | None:
         try:
             return evidence.trial(k, clustering(k))
@@ -295,6 +291,8 @@ def _sweep(evidence: Evidence, clustering: Callable[[int], Clustering], span: _R
                 raise
             return None
 
+    is_short, is_given = len(span.ks) <= _SHORT_RANGE, span.given is not None
+    every = (is_short or is_given) if exact else (is_short and is_given)
     first = {max(span.ks[0] - 1, 1), *(span.ks if every else grid(span.ks))}
     trials = search(attempt, sorted(first), span.ks, span.beyond)
     with stage("choosing k", 0.8, 1):

@@ -70,7 +70,7 @@ def candidates(nodes: Neighborhood, cuts: Cuts, round_labels: Integers, k: int, 
             found.append(scored(cuts, k, "spectral", cut_graph(nodes, k, neighbors, seed).labels, neighbors=neighbors))
     with stage("trying Genie linkage", 0.4, 0.5):
         for threshold in _GINI_THRESHOLDS:
-            labels = labels_at(to_linkage_matrix(*link_genie(nodes.spanning_tree, threshold)), k, None)
+            labels = labels_at(to_linkage_matrix(*link_genie(nodes.spanning_tree, threshold)), k)
             found.append(scored(cuts, k, "agglomerative", labels, linkage="genie", gini_threshold=threshold))
     if nodes.rows.shape[1] > MOST_MIXTURE_FEATURES:
         return found

@@ -136,7 +136,7 @@ def _cheap_pieces(nodes: Neighborhood, cuts: Cuts) -> int:
     costs = []
     for k in ks.tolist():
         report()
-        costs.append(min(cuts.conductances(labels_at(tree, k, None), k, _DOUBT).max() for tree in trees))
+        costs.append(min(cuts.conductances(labels_at(tree, k), k, _DOUBT).max() for tree in trees))
     # A cut into more pieces can always be joined into a cut as cheap.
     least = np.minimum.accumulate(costs[::-1])[::-1]
     jumps = least[1:] / least[:-1] / (ks[1:] / ks[:-1]) ** _EVEN_GROWTH

@@ -24,7 +24,7 @@ def pieces_with_far_groups(nodes: Neighborhood, is_flagged: Flags, k: int) -> In
     edges = nodes.spanning_tree
     if len(nodes.rows) <= k or edges.heights[1 - k] < _CLEAR_GAP**2 * edges.heights[-k]:
         return None
-    pieces = labels_at(to_linkage_matrix(*edges), k, None)
+    pieces = labels_at(to_linkage_matrix(*edges), k)
     sizes = np.bincount(pieces[nodes.nodes])
     far = np.count_nonzero(np.bincount(pieces[nodes.nodes], is_flagged[nodes.positions]) == sizes)
     return pieces if sizes.min() >= _LEAST_GROUP_ROWS and _LEAST_GROUPS <= far <= k - _LEAST_GROUPS else None

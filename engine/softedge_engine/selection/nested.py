@@ -58,7 +58,7 @@ class NestedKMeans:
         found = self._from_cells(k)
         if _FEW_CLUSTERS < k <= len(self._tree) - _SPARE_CLUSTERS and self._rows.work(k) < _CHEAP_WORK:
             labels, centers, masses = _occupied(self._from_cells(k + _SPARE_CLUSTERS))
-            merged = labels_at(_ward_tree(centers, masses), min(k, len(centers)), None)
+            merged = labels_at(_ward_tree(centers, masses), min(k, len(centers)))
             found = min(found, self._settled(merged[labels], k), key=attrgetter("cost"))
         centers, cost = found.centers, found.cost
         if within := self._subspace:
@@ -67,7 +67,7 @@ class NestedKMeans:
 
     def _from_cells(self, k: int) -> Outcome:
         cells, k = self._cells, min(k, len(self._cells.rows))
-        groups = labels_at(self._tree, k, None)
+        groups = labels_at(self._tree, k)
         if 1 < k <= _FEW_CLUSTERS:
             chances = self._random.random((min(_TRY_WORK // cells.work(k), _MOST_TRIES), k, TRIALS))
             tries = [cells.resettle(groups, np.zeros((k, cells.rows.shape[1]))), *map(cells.seeded, chances)]

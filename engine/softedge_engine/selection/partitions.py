@@ -53,7 +53,7 @@ def partitioner(points: Points, algorithm: str, seed: int, **options: Any) -> Ca
 
     if algorithm in registered():
         return fitted
-    return bisected if options.get("method") == "bisecting" else lambda k: Partition(labels_at(tree(), k, None))
+    return bisected if options.get("method") == "bisecting" else lambda k: Partition(labels_at(tree(), k))
 
 
 def outlier_rule(algorithm: str, options: dict[str, Any]) -> Rule | None:

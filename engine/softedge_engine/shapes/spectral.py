@@ -93,4 +93,4 @@ def _joined(nodes: Neighborhood, pieces: Integers, k: int) -> Integers:
     """Every grouping of whole pieces cuts nothing, so the eigenvectors cannot choose. Single linkage does."""
     edges = nodes.spanning_tree
     within_first = np.argsort(pieces[edges.left] != pieces[edges.right], kind="stable")
-    return labels_at(to_linkage_matrix(*edges.reordered(within_first)), k, None)
+    return labels_at(to_linkage_matrix(*edges.reordered(within_first)), k)

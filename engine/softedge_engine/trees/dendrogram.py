@@ -39,7 +39,7 @@ def check_cut(count: int, k: int | None, height: float | None) -> None:
         raise InvalidInput("height must be a finite number of at least 0.", "height")
 
 
-def labels_at(matrix: Floats, k: int | None, height: float | None) -> Integers:
+def labels_at(matrix: Floats, k: int | None, height: float | None = None) -> Integers:
     return _labels(matrix, np.arange(len(matrix)) <= len(matrix) - k if k else np.less_equal(matrix[:, 2], height or 0))
 
 

@@ -51,9 +51,6 @@ class RowDistances:
     def reordered(self, order: Integers) -> "RowDistances":
         return replace(self, rows=self.rows[order])
 
-    def from_costs(self, costs: Floats) -> Floats:
-        return from_costs(costs, self.metric)
-
     def fill(self, first: int, stop: int, squared: bool, out: Floats) -> None:
         """Write the pairs that start at rows `first:stop`."""
         root = self.metric == "euclidean" and not squared

@@ -75,10 +75,8 @@ def agglomerative(
         f"{chosen.capitalize()} linkage of {count:,} rows",
         "fewer rows, bisecting k-means, or ward or single linkage on rows of features, which need no distance matrix",
     )
-    matrix, correlation = _grown(source, partial(link, chosen, gini_threshold=threshold), cophenetic)
-    tree = _described(
-        "agglomerative", source, {"linkage": chosen, **used}, linkage_matrix=matrix, cophenetic_correlation=correlation
-    )
+    merge = partial(link, chosen, gini_threshold=threshold)
+    tree = _grown("agglomerative", source, {"linkage": chosen, **used}, merge, cophenetic)
     return _cut(tree, source, k, height)
 
 
@@ -112,15 +110,8 @@ def divisive(
     )
     if method == "bisecting":
         return _bisected(source, k, seed, cophenetic)
-    matrix, correlation = _grown(source, diana, cophenetic)
-    tree = _described(
-        "divisive",
-        source,
-        {"method": method},
-        linkage_matrix=matrix,
-        cophenetic_correlation=correlation,
-        divisive_coefficient=divisive_coefficient(matrix),
-    )
+    tree = _grown("divisive", source, {"method": method}, diana, cophenetic)
+    tree = replace(tree, divisive_coefficient=divisive_coefficient(cast(Floats, tree.linkage_matrix)))
     return _cut(tree, source, k, height)
 
 
@@ -152,15 +143,18 @@ def _described(algorithm: str, source: Source, parameters: dict[str, Any], **res
     return Tree(algorithm, parameters, warnings, **results)
 
 
-def _grown(source: Source, merge: Callable[[Distances], Merges], cophenetic: bool) -> tuple[Floats, float | None]:
-    """The linkage matrix, and the cophenetic correlation if it is wanted."""
+def _grown(
+    algorithm: str, source: Source, parameters: dict[str, Any], merge: Callable[[Distances], Merges], cophenetic: bool
+) -> Tree:
+    """The full tree, with the cophenetic correlation if it is wanted."""
     distances = RowDistances.of(source) if isinstance(source, Points) else source
     with stage("building the tree", 0, 0.5 if cophenetic else 1):
         matrix = to_linkage_matrix(*merge(distances))
-    if not cophenetic:
-        return matrix, None
-    with stage("cophenetic correlation", 0.5, 1):
-        return matrix, cophenetic_correlation(distances, matrix)
+    correlation = None
+    if cophenetic:
+        with stage("cophenetic correlation", 0.5, 1):
+            correlation = cophenetic_correlation(distances, matrix)
+    return _described(algorithm, source, parameters, linkage_matrix=matrix, cophenetic_correlation=correlation)
 
 
 def _bisected(source: Source, k: int | None, seed: int, cophenetic: bool) -> Tree:

@@ -34,23 +34,17 @@ def default_linkage(metric: TreeMetric) -> Linkage:
 
 
 def way_to_link(count: int, features: int, linkage: Linkage, metric: TreeMetric) -> Way:
+    suits_prim = count <= _PRIM_ROWS and count * features <= _PRIM_VALUES
+    suits_center_scan = count <= _CENTER_SCAN_ROWS and features <= _CENTER_SCAN_FEATURES
     if linkage == "genie":
-        return "scan" if metric == "precomputed" or _suits_prim(count, features) else "search"
+        return "scan" if metric == "precomputed" or suits_prim else "search"
     if metric == "precomputed" or linkage not in ("single", *CENTER_LINKAGES):
         return "matrix"
-    if linkage == "single":
-        is_quick_to_scan = _suits_prim(count, features)
-    else:
-        is_quick_to_scan = count <= _CENTER_SCAN_ROWS and features <= _CENTER_SCAN_FEATURES
-    if is_quick_to_scan:
+    if suits_prim if linkage == "single" else suits_center_scan:
         return "scan"
     is_small = linkage != "single" and count <= _SMALL_MATRIX_ROWS
     most_rows = _FEW_ROWS + features * (_SMALL_MATRIX_ROWS_PER_FEATURE if is_small else _ROWS_PER_FEATURE)
     return "matrix" if count <= most_rows else "search"
-
-
-def _suits_prim(count: int, features: int) -> bool:
-    return count <= _PRIM_ROWS and count * features <= _PRIM_VALUES
 
 
 def agglomerative_memory(

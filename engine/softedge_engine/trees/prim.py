@@ -8,7 +8,7 @@ from softedge_engine.simd.argmin import earliest, no_least, with_pack
 from softedge_engine.simd.jit import kernel, routine
 from softedge_engine.simd.tiles import LANES, as_tile, distance_to_one, new_tile
 from softedge_engine.simd.vector import load, minimum, store, where
-from softedge_engine.trees.distances import RowDistances
+from softedge_engine.trees.distances import RowDistances, from_costs
 from softedge_engine.trees.records import Merges
 
 # For each row outside the tree: its number, and its cheapest edge to a row inside.
@@ -19,7 +19,7 @@ def link_prim(distances: RowDistances) -> Merges:
     merges = Merges.for_rows(len(distances.rows))
     _span(distances.rows, distances.metric == "manhattan", *merges)
     left, right, costs = merges.reordered(merges.heights.argsort())
-    return Merges(left, right, distances.from_costs(costs))
+    return Merges(left, right, from_costs(costs, distances.metric))
 
 
 def link_prim_given(matrix: Floats) -> Merges:

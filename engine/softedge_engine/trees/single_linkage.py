@@ -18,7 +18,7 @@ from softedge_engine.simd.jit import kernel, routine
 from softedge_engine.simd.tiles import LANES
 from softedge_engine.simd.vector import load, smallest
 from softedge_engine.trees.dendrogram import find_root
-from softedge_engine.trees.distances import RowDistances
+from softedge_engine.trees.distances import RowDistances, from_costs
 from softedge_engine.trees.records import Merges
 
 LISTED_NEIGHBORS = 5
@@ -40,8 +40,8 @@ def link_single(distances: RowDistances) -> Merges:
     with stage("finding neighbours", 0, 0.4):
         neighbors = nearest_neighbors(distances.rows, LISTED_NEIGHBORS, distances.metric == "manhattan")
     with stage("joining components", 0.4, 1):
-        edges = spanning_tree(neighbors, distances.metric == "manhattan")
-    return Merges(neighbors.order[edges.left], neighbors.order[edges.right], distances.from_costs(edges.heights))
+        left, right, costs = spanning_tree(neighbors, distances.metric == "manhattan")
+    return Merges(neighbors.order[left], neighbors.order[right], from_costs(costs, distances.metric))
 
 
 def spanning_tree(neighbors: Neighbors, manhattan: bool, floors: Floats | None = None) -> Merges:

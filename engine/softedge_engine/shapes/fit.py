@@ -47,13 +47,13 @@ def finish(
     order = task.numbering(centers)
     numbers = np.concatenate([np.argsort(order), [_NOT_A_NODE, -1]])
     summary = summarize(nodes, labels)
-    warnings += _roughness(labels[nodes.nodes], summary.prototypes.labels[summary.nearest[nodes.nodes]])
+    warnings += _roughness(labels[nodes.nodes], summary.labels[summary.nearest[nodes.nodes]])
     model = PrototypeModel.of(
         points,
         algorithm,
         centers=centers[order],
-        prototypes=summary.prototypes.points.astype(points.dtype),
-        prototype_labels=numbers[summary.prototypes.labels],
+        prototypes=summary.prototypes.astype(points.dtype),
+        prototype_labels=numbers[summary.labels],
         outlier_filter=screening and screening.filter,
         **(_noise_fields(nodes, found, summary) if isinstance(found, DensityClusters) else {}),
     )
@@ -76,15 +76,11 @@ def _roughness(fitted: Integers, predicted: Integers) -> tuple[Notice, ...]:
 
 def _noise_fields(nodes: Neighborhood, found: DensityClusters, summary: Summary) -> dict[str, Floats]:
     """A new row would join a cluster if it were within the height of its birth, so a prototype reaches that far."""
-    clustered, count = found.labels >= 0, len(summary.prototypes.labels)
-    nearest, reaches = summary.nearest[clustered], found.births[summary.prototypes.labels]
+    clustered, count = found.labels >= 0, len(summary.labels)
+    nearest, reaches = summary.nearest[clustered], found.births[summary.labels]
     np.maximum.at(reaches, nearest, _REACH_MARGIN * from_costs(summary.costs[clustered], nodes.metric))
     strengths = np.bincount(nearest, found.strengths[clustered], count) / np.bincount(nearest, minlength=count)
     return {"reaches": np.maximum(reaches, LEAST_REACH), "strengths": np.minimum(strengths, 1)}
-
-
-def _blank(model: PrototypeModel, labels: Integers) -> Arrays:
-    return {name: np.zeros(len(labels)) for name in model.own_outputs} | {"labels": labels}
 
 
 def _assign(
@@ -93,7 +89,10 @@ def _assign(
     view = view_of(block, frame)
     # The model has nothing to add for nodes, but for which cluster is nearest to those that are noise.
     is_known = known.min(initial=0) >= (0 if "nearest" in wanted else -1)
-    arrays = _blank(model, known) if is_known else model.assign(view, wanted)
+    if is_known:
+        arrays: Arrays = {name: np.zeros(len(known)) for name in model.own_outputs} | {"labels": known}
+    else:
+        arrays = model.assign(view, wanted)
     arrays.setdefault("nearest", arrays["labels"])
     arrays["nearest"] = np.where(known < 0, arrays["nearest"], known)
     arrays["labels"] = np.where(known == _NOT_A_NODE, arrays["labels"], known)

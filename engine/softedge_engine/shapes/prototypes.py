@@ -34,13 +34,9 @@ _ROUNDING = 1e-6
 """More than the search allows a tie."""
 
 
-class Prototypes(NamedTuple):
-    points: Floats
-    labels: Integers
-
-
 class Summary(NamedTuple):
-    prototypes: Prototypes
+    prototypes: Floats
+    labels: Integers
     nearest: Integers
     costs: Floats
     """With `nearest`: each node's prototype, and the squared or Manhattan distance to it."""
@@ -49,6 +45,7 @@ class Summary(NamedTuple):
 def summarize(nodes: Neighborhood, labels: Integers) -> Summary:
     """Nodes labelled -1 have no say."""
     points, owners = _cell_means(nodes, labels)
+    anchors = points[np.unique(owners, return_index=True)[1]]
     nearest, costs = _nearest(nodes, points)
     masses = np.bincount(nodes.nodes) * (labels >= 0)
     sizes, tries = np.bincount(labels + 1, masses)[1:], np.zeros(len(labels), np.int64)
@@ -67,7 +64,7 @@ def summarize(nodes: Neighborhood, labels: Integers) -> Summary:
         if not len(wrong := np.concatenate([again, fresh])):
             break
         tries[wrong] += 1
-        added = _toward_own_cluster(nodes, labels, wrong, 1 / (1 + tries[wrong]), Prototypes(points, owners))
+        added = _toward_own_cluster(nodes, labels, wrong, 1 / (1 + tries[wrong]), anchors)
         places[fresh] = len(points) + np.arange(len(fresh))
         points, owners = np.vstack([points, added[len(again) :]]), np.concatenate([owners, labels[fresh]])
         # A row that is still wrong has its prototype moved closer, and that one's rows look again.
@@ -78,10 +75,10 @@ def summarize(nodes: Neighborhood, labels: Integers) -> Summary:
         if len(left):
             nearest[left], costs[left] = _nearest(nodes, points, left)
     used = np.bincount(nearest[labels >= 0], minlength=len(points)) > 0
-    return Summary(Prototypes(points[used], owners[used]), np.maximum(np.cumsum(used) - 1, 0)[nearest], costs)
+    return Summary(points[used], owners[used], np.maximum(np.cumsum(used) - 1, 0)[nearest], costs)
 
 
-def _cell_means(nodes: Neighborhood, labels: Integers) -> Prototypes:
+def _cell_means(nodes: Neighborhood, labels: Integers) -> tuple[Floats, Integers]:
     """A cell is the rows of one cluster that are nearest to one seed. A cluster with no full cell is one itself."""
     from scipy.sparse import csr_array
 
@@ -98,18 +95,18 @@ def _cell_means(nodes: Neighborhood, labels: Integers) -> Prototypes:
     sums = csr_array((np.ones(len(codes)), (codes, members[kept])), (len(counts), len(labels))) @ nodes.rows
     found = np.zeros(len(counts), np.int64)
     found[codes] = owners[kept]
-    return Prototypes(sums[counts > 0] / counts[counts > 0, None], found[counts > 0])
+    return sums[counts > 0] / counts[counts > 0, None], found[counts > 0]
 
 
 def _toward_own_cluster(
-    nodes: Neighborhood, labels: Integers, chosen: Integers, shares: Floats, known: Prototypes
+    nodes: Neighborhood, labels: Integers, chosen: Integers, shares: Floats, anchors: Floats
 ) -> Floats:
     """Points at `shares` of the way from nodes to the mean of their neighbours in their own cluster."""
     ends = nodes.neighbors.slots[chosen, : 2 * _LEAST_CELL_ROWS]
     is_own = labels[ends] == labels[chosen, None]
-    # The cluster's first prototype counts a little, so that a node with no such neighbour has somewhere to go.
-    anchors, weight = known.points[np.unique(known.labels, return_index=True)[1]][labels[chosen]], 0.01
-    sums = np.einsum("ij,ijk->ik", is_own, nodes.rows[ends]) + weight * anchors
+    # Its anchor, the cluster's first prototype, counts a little, so a node with no such neighbour has somewhere to go.
+    weight = 0.01
+    sums = np.einsum("ij,ijk->ik", is_own, nodes.rows[ends]) + weight * anchors[labels[chosen]]
     means = sums / (is_own.sum(axis=1, keepdims=True) + weight)
     return np.asarray(nodes.rows[chosen] + shares[:, None] * (means - nodes.rows[chosen]))
 

@@ -151,10 +151,9 @@ def _kmeans_fit(task: Task[AutoOptions], k: int, screening: Screening) -> Fit:
 
 def _winners_fit(task: Task[AutoOptions], winner: Candidate, nodes: Neighborhood, screening: Screening) -> Fit:
     if winner.gaussians is None:
-        return finish(
-            replace(task, outputs=_crisp(task.outputs)), winner.algorithm, nodes, winner.labels, {}, (), screening
-        )
+        crisp = replace(task, outputs=_crisp(task.outputs))
+        return finish(crisp, winner.algorithm, nodes, winner.labels, {}, (), screening)
     # With a lower tolerance, the mixture may creep away from the clusters that won.
     options = MixtureOptions(seed=task.options.seed, covariance=winner.gaussians.form, tolerance=TRIAL_TOLERANCE)
     start = replace(winner.gaussians, means=winner.gaussians.means.astype(task.points.dtype))
-    return fit_from(Task(task.points, options, task.outputs, task.match), start, screening.filter, screening.scores)
+    return fit_from(Task(task.points, options, task.outputs, task.match), start, screening)

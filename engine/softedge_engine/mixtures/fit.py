@@ -24,7 +24,7 @@ from softedge_engine.models.fit import Fit, Results, Task, task_of
 from softedge_engine.models.model import Assignment
 from softedge_engine.models.predict import completed
 from softedge_engine.neighbors.nearest import nearest
-from softedge_engine.outliers.filter import OutlierFilter
+from softedge_engine.outliers.screening import Screening
 from softedge_engine.parallel.blocks import Arrays, Block
 from softedge_engine.progress import stage
 from softedge_engine.specs import Count, Grid, Grids, Matrix, Numbers, Options, expects, unboxed, wanted_outputs
@@ -120,15 +120,10 @@ def _start(task: Task[MixtureOptions], k: int) -> Gaussians:
     return search.best_run(sample, k, forms, search.starts(sample, k, options.seed, options.restarts)).gaussians
 
 
-def fit_from(
-    task: Task[MixtureOptions],
-    start: Gaussians,
-    outlier_filter: OutlierFilter | None = None,
-    outlier_scores: Floats | None = None,
-) -> Fit:
+def fit_from(task: Task[MixtureOptions], start: Gaussians, screening: Screening | None = None) -> Fit:
     """Iterate on all rows from `start`, which is in the space of the task's points.
 
-    With a filter and its scores of the rows, the task's points are those in which the flagged rows weigh nothing.
+    With a `screening` of the rows, the task's points are those in which the flagged rows weigh nothing.
     """
     points, options, estimator = task.points, task.options, _estimator(task)
     with stage("fitting", 0, 0.85):
@@ -136,9 +131,9 @@ def fit_from(
     automatic = isinstance(options.init, str)
     found = run.gaussians.in_order(task.numbering(run.gaussians.means, keep_order=not automatic))
     own = {"form": found.form, "proportions": found.proportions, "covariances": found.covariances}
-    model = MixtureModel.of(points, "gmm", centers=found.means, outlier_filter=outlier_filter, **own)
+    model = MixtureModel.of(points, "gmm", centers=found.means, outlier_filter=screening and screening.filter, **own)
     wanted, warnings = wanted_outputs(task.outputs, model.outputs, points.count * len(found.means))
-    scores = None if outlier_scores is None else points.blocks.split(outlier_scores)
+    scores = screening and points.blocks.split(screening.scores)
     with stage("assigning rows", 0.85, 1):
         arrays, bits = points.blocks.stack(_assign_block, points.frame, model, scores, wanted)
     run = run._replace(gaussians=found, log_likelihood=estimator.mean_log_likelihood(sum(bits)))

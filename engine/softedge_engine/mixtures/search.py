@@ -44,7 +44,7 @@ def forms_for(features: int) -> tuple[Form, ...]:
     return ("spherical", "diagonal", "tied", "full") if features <= _MOST_FULL else ("spherical", "diagonal", "tied")
 
 
-def starts(estimator: Estimator, k: int, seed: int, count: int = USUAL_STARTS) -> list[Integers]:
+def starts(estimator: Estimator, k: int, seed: int, count: int) -> list[Integers]:
     """The labels of up to `count` different clusterings of the points, of which at least k are distinct."""
     found = {_canonical(labels): labels for labels in islice(_clusterings(estimator, k, seed, count), count)}
     return list(found.values())

@@ -7,7 +7,6 @@ Poor labels fail both tests, and round clusters pass both.
 import numpy as np
 
 from softedge_engine.data.points import Points
-from softedge_engine.data.sampling import take
 from softedge_engine.errors import Notice
 from softedge_engine.metrics.grouping import Grouping, numbered
 from softedge_engine.neighbors.nearest import distances_between
@@ -23,7 +22,7 @@ def shape_warnings(points: Points, grouping: Grouping, scores: str) -> tuple[Not
     chosen = grouping.kept.nonzero()[0]
     if len(chosen) > _SAMPLE_ROWS:
         chosen = np.sort(np.random.default_rng(0).choice(chosen, _SAMPLE_ROWS, replace=False))
-    rows, (_, codes) = points.space.apply(take(points.blocks, chosen)), numbered(grouping.codes[chosen])
+    rows, (_, codes) = points.take(chosen), numbered(grouping.codes[chosen])
     members = codes == np.arange(codes.max() + 1)[:, None]
     means = ((members / members.sum(axis=1, keepdims=True)) @ rows).astype(rows.dtype)
     to_means = distances_between(rows, means)

@@ -54,12 +54,8 @@ def assign_rows(view: View, densities: Densities, labels: Integers, memberships:
     count, features = view.rows.shape
     means = densities.means
     strips = min(max(CACHED_PACKS // (features + len(means)), 1), -(-count // lanes(means)))
-    tile, roots, sums = (
-        new_tile(means, strips, features),
-        new_tile(means, strips, len(means)),
-        new_tile(means, strips, 2),
-    )
-    scratch, likelihood = new_scratch(means), 0.0
+    tile, roots = new_tile(means, strips, features), new_tile(means, strips, len(means))
+    sums, scratch, likelihood = new_tile(means, strips, 2), new_scratch(means), 0.0
     for start in range(0, count, strips * lanes(tile)):
         likelihood += expect(view, start, densities, tile, scratch, roots, sums)
         for strip in range(min(strips, -(-(count - start) // lanes(tile)))):
@@ -101,10 +97,8 @@ def expect(
         highest, whole = load(sums, strip, _HIGHEST), splat(tile, 0)
         for component in range(0, k, 2):
             other = min(component + 1, k - 1)
-            root, other_root = (
-                _root(load(roots, strip, component) - highest),
-                _root(load(roots, strip, other) - highest),
-            )
+            root = _root(load(roots, strip, component) - highest)
+            other_root = _root(load(roots, strip, other) - highest)
             store(root, roots, strip, component)
             store(other_root, roots, strip, other)
             whole += root * root + other_root * other_root * (other - component)

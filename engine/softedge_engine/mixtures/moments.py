@@ -119,14 +119,7 @@ def _pick(tile: Floats, roots: Floats, strips: int, component: int, picked: Floa
 
 @routine
 def _add(
-    tile: Floats,
-    roots: Floats,
-    strips: int,
-    column: int,
-    means: Floats,
-    component: int,
-    batch: Floats,
-    sums: Moments,
+    tile: Floats, roots: Floats, strips: int, column: int, means: Floats, component: int, batch: Floats, sums: Moments
 ) -> None:
     """Add the rows to a component's sums, by a `column` of `roots`. Two features at a time hide the sums' latency."""
     size, last = batch.shape[1], tile.shape[1] - 1

@@ -45,8 +45,7 @@ def far_rows(rows: Rows, labels: ArrayLike, **options: Unpack[SpaceOptions]) -> 
     if is_fine or not 0 < grouping.masses[is_stray].sum() <= _MOST_FAR_SHARE * grouping.masses.sum():
         return none
     means = cluster_means(points, grouping)
-    variance = (
-        grouping.totals(squared_errors(points, grouping, means))[~is_stray].sum() / grouping.masses[~is_stray].sum()
-    )
+    errors = grouping.totals(squared_errors(points, grouping, means))
+    variance = errors[~is_stray].sum() / grouping.masses[~is_stray].sum()
     is_far = nearest_in_block(plain_view(means), means[~is_stray], EUCLIDEAN)[1] > _FAR**2 * variance
     return np.flatnonzero(is_far[grouping.codes] & grouping.kept)

@@ -84,13 +84,9 @@ class Structure:
         order, ends = self.grouping.order(), np.cumsum(self.grouping.sizes)[:-1]
         weights = self.grouping.weights[order]
         share = min(max(_MOST_COUNTED, ROWS_PER_CLUSTER * len(ends)) / len(order), 1)
-        clusters, counts = (
-            np.split(self.rows[order].astype(np.float64), ends),
-            np.split(share * as_counts(weights), ends),
-        )
-        means = np.array(
-            [(own / own.sum()) @ rows for own, rows in zip(np.split(weights, ends), clusters, strict=True)]
-        )
+        clusters = np.split(self.rows[order].astype(np.float64), ends)
+        counts, own_weights = np.split(share * as_counts(weights), ends), np.split(weights, ends)
+        means = np.array([(own / own.sum()) @ rows for own, rows in zip(own_weights, clusters, strict=True)])
         found = []
         for first, second in np.unique(np.sort(_neighbors(means, self.grouping.masses)), axis=0):
             report()

@@ -153,9 +153,8 @@ class Evidence:
         """Without the categories, if the rows have both."""
         if self.rows is None or not self.has_categories or not (is_number := self._values > 2).any():
             return None
-        return PairSample.of_rows(
-            self.rows.compress(is_number, 1), self.weights, self.metric, self.paired_rows, self.seed
-        )
+        numbers = self.rows.compress(is_number, 1)
+        return PairSample.of_rows(numbers, self.weights, self.metric, self.paired_rows, self.seed)
 
     def structure(self, trial: Trial) -> Structure | None:
         """Of the clusters that are no strays. Precomputed distances have none."""

@@ -111,11 +111,8 @@ def _summarise(clusters: _Clusters, node: int) -> bool:
         scale = -smallest(-load(search.scales, slot))
     else:
         left, right = 2 * node, 2 * node + 1
-        tag, cost, scale = (
-            min(tags[left], tags[right]),
-            min(costs[left], costs[right]),
-            max(scales[left], scales[right]),
-        )
+        tag, cost = min(tags[left], tags[right]), min(costs[left], costs[right])
+        scale = max(scales[left], scales[right])
     changed = (tags[node] != tag) | (costs[node] != cost) | (scales[node] != scale)
     tags[node], costs[node], scales[node] = tag, cost, scale
     return bool(changed)

@@ -87,11 +87,8 @@ def to_linkage_matrix(left: Integers, right: Integers, heights: Floats) -> Float
     count = len(heights) + 1
     matrix = np.empty((count - 1, 4))
     # Joining the smaller set to the larger keeps the paths short, and narrow numbers keep them in the cache.
-    parents, sizes, nodes = (
-        np.arange(count).astype(np.int32),
-        np.ones(count, np.int32),
-        np.arange(count).astype(np.int32),
-    )
+    parents, sizes = np.arange(count).astype(np.int32), np.ones(count, np.int32)
+    nodes = np.arange(count).astype(np.int32)
     for step in range(count - 1):
         first, second = find_root(parents, left[step]), find_root(parents, right[step])
         matrix[step, 0], matrix[step, 1] = min(nodes[first], nodes[second]), max(nodes[first], nodes[second])

@@ -60,8 +60,7 @@ def choose_by_likelihood(
     if not is_news:
         return sweep
     reason = f"A mixture of {k} clusters explains the rows best, allowing for its parameters and its overlaps (ICL)."
-    others = [sweep.candidates[0]._replace(reason="The best k for round clusters.")] if k != usual else []
-    return overruled(sweep, k, reason, others)
+    return overruled(sweep, k, reason, sweep.candidates[:1] if k != usual else ())
 
 
 def _trials(attempt: Callable[[int], _Trial], usual: int, ks: range) -> dict[int, _Trial]:

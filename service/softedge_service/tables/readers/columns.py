@@ -64,6 +64,8 @@ class Reading(NamedTuple):
             noun = "finite number" if self.type == "number" else self.type
             row = int(unreadable.argmax())
             cell = str(self.values[row]) if self.texts is None else filled_texts(self.texts)[row]
+            if row == 0 and not unreadable[1:].any():  # Above a single column, a title looks like its name.
+                advice += " If it is the column's name, below a title, upload the file with `skip_rows`."
             raise cell_error(row, name, f"is not a {noun}: {quoted(cell)}. Correct or empty the cell, {advice}")
         if self.alternative is not None:
             row = int((np.abs(self.values - self.alternative) > 0).argmax())

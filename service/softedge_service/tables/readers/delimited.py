@@ -20,7 +20,7 @@ from ..lazy import pl
 from ..table import Table, check_width
 from .cells import is_word
 from .headers import has_values
-from .layout import HEAD_ROWS, find_top, table_from_sheet
+from .layout import COMMENT, HEAD_ROWS, find_top, table_from_sheet
 from .options import ReadOptions
 from .separators import SPACES, find_separator
 from .text import rewound
@@ -38,6 +38,8 @@ _BATCH_CELLS = 1 << 18
 """Bounds the cells that are held as Python strings."""
 _LONGEST_CELL = 2**31 - 1
 """The most that the csv module takes on every system."""
+_SEPARATOR_LINE = re.compile(rb'"?sep=."?[\r\n]')
+"""What some programs write first, for Excel."""
 _COMMENT = re.compile(r"# (?!of )|#$")
 _NOTE = re.compile(r"(?=.* .).*[^\W\d]{2}|#|\(.*\)$")
 _ADVICE = "Give every row the same number of cells, and quote any cell that holds the separator. "
@@ -48,7 +50,7 @@ def read_delimited(text: BinaryIO, options: ReadOptions) -> Table:
     """Read a table in UTF-8, whatever its separator, line ends and surroundings."""
     if b"\r" in (start := text.read(_HEAD_BYTES)) and b"\r\n" not in start:
         text = io.BytesIO(rewound(text).read().replace(b"\r", b"\n"))
-    skipped = options.skip_rows or 0
+    skipped = options.skip_rows or int(bool(_SEPARATOR_LINE.match(start)))
     first_lines = _first_lines(text, skipped)
     separator = find_separator("".join(first_lines))
     if separator == SPACES:
@@ -186,8 +188,8 @@ def _uncommented(head: list[list[str]], lines: list[str], separator: str) -> lis
     elif len(last) != len(rows[0]):
         last = last[1:]
     if len(last) != len(rows[0]) or (not has_values(rows[0]) and any(map(has_values, rows))):
-        last = ["#"]
-    return [*[["#"]] * (count - 1), last, *rows]
+        last = COMMENT
+    return [*[COMMENT] * (count - 1), last, *rows]
 
 
 def _lacks_first_name(head: list[list[str]], whole_cells: bool) -> bool:

@@ -20,6 +20,8 @@ from .totals import data_rows
 
 HEAD_ROWS = 100
 """The header is looked for this far down."""
+COMMENT = ["#"]
+"""Stands for a line of comment, which is a title even above a single column."""
 _MOST_SUBHEADERS = 2
 """Survey exports put up to two rows, such as the question and its id, under the names."""
 _ROWS_UNDER_SUBHEADER = 20
@@ -80,6 +82,7 @@ def table_from_sheet(body: pl.DataFrame, top: Top) -> Table:
 
 def _below_titles(rows: dict[int, Row]) -> int:
     """A title fills fewer cells than the table does."""
+    rows = {index: row for index, row in rows.items() if row is not COMMENT} or rows
     lengths = Counter(len(row) for row in rows.values() if len(row) > 1)
     width = max(lengths, key=lambda length: (lengths[length], length), default=1)
     filled = {index: _filled(row) for index, row in rows.items()}

@@ -15,12 +15,7 @@ from softedge_engine.cluster.fit import CenterTask, center_task
 from softedge_engine.cluster.hastening import hastened_run
 from softedge_engine.cluster.memberships import Fuzziness
 from softedge_engine.cluster.model import CenterModel
-from softedge_engine.cluster.tuning import (
-    TEXTBOOK_FUZZIFIER,
-    automatic_fuzzifier,
-    automatic_width,
-    settled_start,
-)
+from softedge_engine.cluster.tuning import TEXTBOOK_FUZZIFIER, automatic_fuzzifier, automatic_width, settled_start
 from softedge_engine.data.points import Points, Rows
 from softedge_engine.errors import InvalidInput, Notice
 from softedge_engine.init.coreset import require_distinct
@@ -29,13 +24,7 @@ from softedge_engine.neighbors.nearest import gaps
 from softedge_engine.outliers.screening import Rule, Screening, screen
 from softedge_engine.progress import stage
 from softedge_engine.simd.tiles import View, scaled_rows
-from softedge_engine.specs.options import (
-    DbkifcmOptions,
-    DofcmOptions,
-    FcmOptions,
-    IfcmOptions,
-    KifcmOptions,
-)
+from softedge_engine.specs.options import DbkifcmOptions, DofcmOptions, FcmOptions, IfcmOptions, KifcmOptions
 
 
 def fcm(rows: Rows, k: int, **options: Any) -> Fit:

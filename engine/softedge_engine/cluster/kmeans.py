@@ -21,9 +21,7 @@ from softedge_engine.lloyd.medians import medians_step
 from softedge_engine.lloyd.step import lloyd_step
 from softedge_engine.models.fit import Fit
 from softedge_engine.progress import stage
-from softedge_engine.specs.options import (
-    CenterOptions,
-)
+from softedge_engine.specs.options import CenterOptions
 
 _TRIAL_STEPS = 10
 """Iterations on the sample that are enough to rank the starts of k-medians."""

@@ -75,12 +75,7 @@ def assign_and_sum(
 
 
 def _assign_block(
-    block: Block,
-    frame: Frame,
-    model: CenterModel,
-    flags: Flags | None,
-    wanted: Collection[str],
-    order: Integers | None,
+    block: Block, frame: Frame, model: CenterModel, flags: Flags | None, wanted: Collection[str], order: Integers | None
 ) -> tuple[Arrays, tuple[float, Floats | float, Integers]]:
     view = view_of(block, frame)
     known = None if order is None else recalled_labels(block, frame, model.centers, order)

@@ -103,14 +103,7 @@ def _spans(strips: int) -> tuple[Integers, Integers]:
 
 @kernel
 def _split(
-    rows: Floats,
-    order: Integers,
-    keys: Floats,
-    starts: Integers,
-    stops: Integers,
-    axes: Integers,
-    depth: int,
-    top: int,
+    rows: Floats, order: Integers, keys: Floats, starts: Integers, stops: Integers, axes: Integers, depth: int, top: int
 ) -> None:
     """Split the node `top` and those below it, `depth` levels in all."""
     spreads = np.empty((2, rows.shape[1]))

@@ -157,7 +157,7 @@ def prepare(rows: Rows, **options: Unpack[SpaceOptions]) -> Points:
     return points
 
 
-def blocks_of(rows: Rows, filled: Flags | None, space: Space | None = None) -> Blocks:
+def blocks_of(rows: Rows, filled: Flags | None, space: Space | None) -> Blocks:
     """The rows as a `space` that is already fitted takes them: in its order of columns, and with its logarithms."""
     taken = rows.space.logarithms if isinstance(rows, Points) else None
     rows = rows.blocks if isinstance(rows, Points) else rows

@@ -70,11 +70,6 @@ class Reference:
     def layout(self) -> Layout:
         return lay_out(self.rows, self.anchors, self.edges)
 
-    def distances(self, rows: Floats, rank: int) -> tuple[Floats, Integers]:
-        """Each scaled row's distance to its `rank`-th nearest row, and its cell."""
-        distances, cells = zip(*already_scaled(rows).map(self.survey, rank, 0.0), strict=True)
-        return np.concatenate(distances), np.concatenate(cells)
-
     def largest_count(self, radius: float) -> float:
         return float(max(counts.max() for counts, _ in already_scaled(self.rows).map(self.survey, 0, radius)))
 

@@ -121,8 +121,8 @@ def _fill_own_distances(view: View, labels: Integers, centers: Floats, tile: Flo
             out[row] = squared
 
 
-def nearest(points: Points, centers: Floats, manhattan: bool = False) -> Nearest:
-    parts = points.map(nearest_in_block, centers, manhattan)
+def nearest(points: Points, centers: Floats) -> Nearest:
+    parts = points.map(nearest_in_block, centers, False)
     return Nearest(*parts[0]) if len(parts) == 1 else Nearest(*map(np.concatenate, zip(*parts, strict=True)))
 
 

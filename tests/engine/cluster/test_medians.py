@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from softedge_engine.data.points import already_scaled
 from softedge_engine.lloyd.medians import medians_step
-from softedge_engine.neighbors.nearest import nearest
+from softedge_engine.neighbors.nearest import nearest_in_block
 
 COLUMNS = {
     "normal": lambda random, shape: random.normal(size=shape),
@@ -25,7 +25,7 @@ def test_a_step_gives_numpys_medians_of_repeated_rows(dtype, kind, count, k, wei
     rows = COLUMNS[kind](random, (count, 3)).astype(dtype)
     repeats = np.append(1, random.integers(4, size=count - 1)) if weighted else np.ones(count, int)
     points, centers = already_scaled(rows, repeats / 7), rows[:k].copy()
-    labels = nearest(points, centers, manhattan=True).labels
+    labels = np.concatenate([part[0] for part in points.map(nearest_in_block, centers, True)])
     found = medians_step(points, k)(centers)
     assert_array_equal(found[:, -1], np.bincount(labels, repeats, k) > 0)
     for cluster in np.flatnonzero(found[:, -1]):

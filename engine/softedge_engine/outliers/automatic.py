@@ -61,9 +61,9 @@ def automatic_filter(
     if isinstance(rule, DensityRule) and rule.threshold:
         found = replace(found, mass=float(rule.threshold) * _largest_share(summaries, radius))
     if rule.share is not None:
-        factor = _cut(np.concatenate(points.blocks.map(_ratios_of, found)), rule.share)
+        factor = _cut(np.concatenate(points.blocks.map(found.measured_ratios)), rule.share)
         found = replace(found, radius=radius * factor, group_radii=found.group_radii * factor)
-    scores = np.concatenate(points.blocks.map(_scores_of, found))
+    scores = np.concatenate(points.blocks.map(found.measured_scores))
     used: dict[str, Any] = {"radius": float(found.group_radii.max(initial=found.radius))}
     if isinstance(rule, DensityRule):
         used["threshold"] = float(rule.threshold or min(mass / _largest_share(summaries, found.radius), 1))
@@ -89,14 +89,6 @@ def _fitted(points: Points, pilot: Sample, k: int, mass: float) -> SummaryFilter
 
 def _isolation_at(block: Block, found: SummaryFilter, positions: Integers) -> Floats:
     return found.measures(block)[0][positions - block.start]
-
-
-def _ratios_of(block: Block, found: SummaryFilter) -> Floats:
-    return found.measured_ratios(block)
-
-
-def _scores_of(block: Block, found: SummaryFilter) -> Floats:
-    return found.measured_scores(block)
 
 
 class _Flagged(NamedTuple):

@@ -32,7 +32,7 @@ class OutlierFilter(ABC):
 
     def scores(self, points: Points) -> Floats:
         """Above 1 for an outlier."""
-        return np.concatenate(points.blocks.map(_scores_of, self))
+        return np.concatenate(points.blocks.map(self.scores_of))
 
     def scores_of(self, block: Block) -> Floats:
         return self._excusing_fills(block, self._scores(self._view(block)))
@@ -51,10 +51,6 @@ class OutlierFilter(ABC):
         anchors = self.anchors
         distances = [np.where(filled, 0, np.square(rows - anchor, dtype=np.float64)).sum(axis=1) for anchor in anchors]
         return np.where(filled, anchors[np.argmin(distances, axis=0)], rows)
-
-
-def _scores_of(block: Block, outlier_filter: OutlierFilter) -> Floats:
-    return outlier_filter.scores_of(block)
 
 
 @dataclass(frozen=True, eq=False)

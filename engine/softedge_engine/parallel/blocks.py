@@ -68,7 +68,7 @@ def arguments_for(position: int, arguments: Sequence[Any]) -> Sequence[Any]:
 
 
 class Blocks(ABC):
-    """A matrix of float32 or float64 rows. Tasks are module-level functions that take a `Block` first."""
+    """A matrix of float32 or float64 rows. Tasks take a `Block` first, and must survive pickling."""
 
     def __init__(self, count: int, features: int, dtype: np.dtype[Any]) -> None:
         self.count = count

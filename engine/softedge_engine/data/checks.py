@@ -54,10 +54,8 @@ def magnitude(rows: Floats, field: str, first_row: int = 0) -> float:
     if not largest <= LARGEST_VALUE:
         row, column = map(int, np.argwhere(~(np.abs(rows, dtype=np.float64) <= LARGEST_VALUE))[0])
         cause = f"is beyond {LARGEST_VALUE:g}" if math.isfinite(rows[row, column]) else "is not a finite number"
-        row += first_row
-        raise InvalidInput.at(
-            f"Row {{row}}, column {{column}} of {field} {cause}. Correct or remove it.", field, row, column
-        )
+        message = f"Row {{row}}, column {{column}} of {field} {cause}. Correct or remove it."
+        raise InvalidInput.at(message, field, first_row + row, column)
     return largest
 
 

@@ -163,7 +163,8 @@ def blocks_of(rows: Rows, filled: Flags | None, space: Space | None) -> Blocks:
     rows = rows.blocks if isinstance(rows, Points) else rows
     blocks = rows if isinstance(rows, Blocks) else LocalBlocks.of(checks.matrix(_in_order(rows, space), "data"))
     if space:
-        _require_width(blocks, space)
+        if (width := len(space.offset)) != blocks.features:
+            raise InvalidInput(f"The model has {width} features, but the rows have {blocks.features}.", "data")
         if taken is not space.logarithms:
             blocks = blocks.derive(_logged, space.logarithms, taken)
     if filled is None:
@@ -206,11 +207,6 @@ def _with_empty_memo(block: Block) -> Block:
 
 def _with_filled(block: Block, filled: Flags) -> Block:
     return block._replace(filled=filled, memo={})
-
-
-def _require_width(blocks: Blocks, space: Space) -> None:
-    if len(space.offset) != blocks.features:
-        raise InvalidInput(f"The model has {len(space.offset)} features, but the rows have {blocks.features}.", "data")
 
 
 def undivided(function: Function) -> Function:

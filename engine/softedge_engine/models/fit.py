@@ -93,11 +93,9 @@ class Task(Generic[OptionsT]):
     def scaled_centers(self, values: ArrayLike, field: str) -> Floats:
         centers = checks.matrix(values, field)
         checks.magnitude(centers, field)
-        if centers.shape[1] != self.points.features:
-            message = (
-                f"The centres of {field} have {centers.shape[1]} features, but the rows have {self.points.features}."
-            )
-            raise InvalidInput(message, field)
+        given, wanted = centers.shape[1], self.points.features
+        if given != wanted:
+            raise InvalidInput(f"The centres of {field} have {given} features, but the rows have {wanted}.", field)
         largest = np.finfo(self.points.dtype).max
         return self.points.space.locate(centers.astype(np.float64).clip(-largest, largest).astype(self.points.dtype))
 

@@ -44,9 +44,9 @@ def iterate(
             rows = _farthest_rows(points, centers, empty)
             moved[np.flatnonzero(sums[:, points.features] <= 0)[: len(rows)]] = rows
             extrapolation = None
-        elif shift <= threshold:
-            return Run(moved, iteration, True, extrapolation.after(centers, moved) if extrapolation else moved)
         centers = extrapolation.after(centers, moved) if extrapolation else moved
+        if not empty and shift <= threshold:
+            return Run(moved, iteration, True, centers)
         first_shift = first_shift or shift
         # Movement shrinks about geometrically, so its logarithm tells how far along the fit is.
         closing = 0 < threshold < shift < first_shift

@@ -60,10 +60,8 @@ class StartSearch:
         self._dtype, self._random = rows.dtype, random
         self._unit = typical_distance(rows)
         self._rows, kind = _distinct_without_noise(rows, self._unit)
-        self._weights = (np.bincount(kind, weights) * (len(kind) / weights.sum())).astype(np.float32) + np.float64(
-            1e-30
-        )
-        self._total_weight = float(self._weights.sum())
+        relative = np.bincount(kind, weights) * (len(kind) / weights.sum())
+        self._weights = relative.astype(np.float32) + np.float64(1e-30)
         self._refiner = Refiner(self._rows, self._weights)
         self._met: deque[tuple[float, Floats]] = deque(maxlen=_REMEMBERED)
 
@@ -72,7 +70,7 @@ class StartSearch:
         return len(self._rows)
 
     def random_rows(self, k: int) -> Floats:
-        chances = self._weights / self._total_weight
+        chances = self._weights / self._weights.sum()
         return self._scaled(self._rows[self._random.choice(len(chances), k, replace=False, p=chances)])
 
     def seeding(self, k: int, manhattan: bool = False) -> Floats:

@@ -97,9 +97,8 @@ def _fill_medians(
         for cluster in range(k):
             start, stop = ends[cluster - 1] if cluster else 0, ends[cluster]
             if start < stop:
-                medians[cluster, first + column] = _middle(
-                    candidates, start, stop, targets[cluster, 0], targets[cluster, 1]
-                )
+                lower, upper = targets[cluster, 0], targets[cluster, 1]
+                medians[cluster, first + column] = _middle(candidates, start, stop, lower, upper)
                 medians[cluster, -1] = 1
 
 

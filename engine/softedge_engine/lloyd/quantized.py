@@ -74,10 +74,9 @@ def times_per_row(centers: Floats) -> tuple[float, float, float]:
 
 def quantize(view: View, centers: Floats) -> QuantizedRows:
     count, features = view.rows.shape
+    packs = -(-count // SINGLE_LANES) * ((features + 1) // 2) + 1
     # NumPy asks the system for huge pages, which are much quicker to touch.
-    return _quantize_into(
-        np.empty((-(-count // SINGLE_LANES) * ((features + 1) // 2) + 1) * SINGLE_LANES, np.float32), view, centers
-    )
+    return _quantize_into(np.empty(packs * SINGLE_LANES, np.float32), view, centers)
 
 
 @kernel
@@ -95,9 +94,8 @@ def _quantize_into(memory: Floats, view: View, centers: Floats) -> QuantizedRows
     slip = 1.01 * math.sqrt(features) / _RADIUS / safety_of(centers) + _ROUNDING
     k = len(centers)
     unseen, sizes = np.full(centers.shape, np.inf, centers.dtype), np.zeros(k, np.float32)
-    return QuantizedRows(
-        directions, multiples, unit, slip, unseen, sizes, np.zeros(k, np.bool_), new_tile(sizes, strips, 3)
-    )
+    resting, ranking = np.zeros(k, np.bool_), new_tile(sizes, strips, 3)
+    return QuantizedRows(directions, multiples, unit, slip, unseen, sizes, resting, ranking)
 
 
 @routine
@@ -177,9 +175,8 @@ def _assign(
         if any_kept:
             # If a row's first choice has moved, its second is still a bound on the others.
             label = load(quantized.ranking, strip, LABEL)
-            best = where(
-                _looked_up(quantized.resting, label, scratch) > 0, load(quantized.ranking, strip, BEST), _UNRANKED
-            )
+            is_resting = _looked_up(quantized.resting, label, scratch) > 0
+            best = where(is_resting, load(quantized.ranking, strip, BEST), _UNRANKED)
             found = label, best, load(quantized.ranking, strip, SECOND)
         for moved in range(2):
             found = _extended(found, tile, strip, centers[moved], terms[moved], counts[moved], length)

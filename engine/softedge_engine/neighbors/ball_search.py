@@ -151,9 +151,8 @@ def _survey_strips(
             store(splat(tile, np.inf), closest, 0, place)
         low, high = patches[picks[first]], patches[picks[stop - 1]] + 1
         count = _visit(search, layout.rows, edges[low], edges[high])
-        count += _visit_patches(search, layout, firsts[home], low) + _visit_patches(
-            search, layout, high, firsts[home + 1]
-        )
+        count += _visit_patches(search, layout, firsts[home], low)
+        count += _visit_patches(search, layout, high, firsts[home + 1])
         if exhaustive or edges[firsts[home + 1]] - edges[firsts[home]] < rank:
             measure(tile, 0, layout.cells.anchors, 0, len(layout.cells.anchors), EUCLIDEAN, search.to_cells)
             for cell in range(len(layout.cells.anchors)):

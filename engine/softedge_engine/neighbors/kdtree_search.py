@@ -92,7 +92,7 @@ def _search_packs(search: NearestSearch, queries: Integers) -> None:
 
 @routine
 def search_pack(search: NearestSearch, queries: Integers, scratch: Scratch) -> int:
-    """NearestSearch for at most a pack of slots, and return how many leaves that took."""
+    """Search for at most a pack of slots, and return how many leaves that took."""
     tree, packs, stack = search.tree, scratch.packs, scratch.stack
     alone = len(queries) == 1 and search.lower_tags_only
     for lane in range(len(queries)):

@@ -24,9 +24,8 @@ def exact_filter(
     min_neighbors = int(given or _default_min_neighbors(count, k))
     rows, weights, _ = points.sample(count)
     # A row that weighs as much as several typical ones is that many neighbours.
-    reference = Reference.of(
-        rows.repeat((weights / np.median(weights)).clip(1, min_neighbors).astype(np.int64), axis=0)
-    )
+    repeats = (weights / np.median(weights)).clip(1, min_neighbors).astype(np.int64)
+    reference = Reference.of(rows.repeat(repeats, axis=0))
     found = NeighborFilter(points.space, reference, np.full(len(reference.anchors), radius), min_neighbors, False)
     used: dict[str, float] = {"min_neighbors": min_neighbors}
     if isinstance(rule, DensityRule):

@@ -96,10 +96,8 @@ def _loose_rest(strays: Sample, ordinary: Summaries) -> list[Group]:
     share = float(strays.weights.sum())
     if share < _LOOSE_SHARE or not len(ordinary.means):
         return []
-    distances, weights = (
-        distances_between(strays.rows, _middle(strays.rows))[:, 0],
-        ordinary.shares / ordinary.shares.sum(),
-    )
+    distances = distances_between(strays.rows, _middle(strays.rows))[:, 0]
+    weights = ordinary.shares / ordinary.shares.sum()
     spread = quantile(distances, BULK)
     if ordinary.distances(weights[None] @ ordinary.means)[0] ** 2 @ weights > (_TIGHT * spread) ** 2:
         return []

@@ -89,10 +89,8 @@ def summarize(sample: Sample, cells: int) -> Summaries:
     # Weights count as repeats, so a heavy row is company enough. Its nearest rows join it, so that it is not stored.
     for cell in np.flatnonzero(~kept & (masses >= LEAST_ROWS)):
         nearest = np.argsort(distances_between(rows, means[cell : cell + 1])[:, 0], kind="stable")[:LEAST_ROWS]
-        _, means[cell], _, variances[cell] = (
-            part[0] for part in _cut_into_cells(plain_view(rows[nearest], weights[nearest]), 1, slant)
-        )
-        kept[cell] = True
+        _, mean, _, variance = _cut_into_cells(plain_view(rows[nearest], weights[nearest]), 1, slant)
+        means[cell], variances[cell], kept[cell] = mean[0], variance[0], True
     shares: Floats = masses[kept] / masses[kept].sum()
     return Summaries(means[kept], shares.astype(rows.dtype), variances[kept].astype(rows.dtype))
 

@@ -42,9 +42,8 @@ def _split_power(x: Pack) -> tuple[Pack, Pack]:
     x = maximum(x, -127 if is_single(x) else -1023)
     whole = rint(x)
     rest = x - whole
-    return power_of_two(whole), rest * (
-        _horner(rest, _GROWTH_SINGLE) if is_single(x) else _horner(rest, _GROWTH_DOUBLE)
-    )
+    series = _horner(rest, _GROWTH_SINGLE) if is_single(x) else _horner(rest, _GROWTH_DOUBLE)
+    return power_of_two(whole), rest * series
 
 
 @inlined

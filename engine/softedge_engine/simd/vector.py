@@ -93,9 +93,8 @@ class Site(NamedTuple):
     def masked_load(self, position: int, first: Any, mask: Any) -> Any:
         """Of a flat array, in its own type. The other lanes are 0, and their memory is left alone."""
         vector = ir.VectorType(self.context.get_data_type(self.kinds[position].dtype), mask.type.count)
-        return self.call(
-            "masked.load", vector, vector, self.address(position, [first], vector), _I32(1), mask, vector(None)
-        )
+        address = self.address(position, [first], vector)
+        return self.call("masked.load", vector, vector, address, _I32(1), mask, vector(None))
 
     def shuffle(self, first: Any, second: Any, picks: Any) -> Any:
         return self.builder.shuffle_vector(first, second, ir.VectorType(_I32, len(picks))(list(picks)))

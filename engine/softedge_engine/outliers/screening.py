@@ -45,12 +45,12 @@ def screen(points: Points, k: int, rule: Rule, seed: int) -> Screening:
         faint = _with_faint_indicators(replace(points, space=space))
         pilot = pilot._replace(rows=faint.space.apply(pilot.rows))
         return _screening(points, *automatic_filter(faint, pilot, k, rule))
-    result = _screening(points, *exact_filter(replace(points, space=space), k, rule))
     # A given radius is meant in the fit's final space, so go on until the two agree.
-    for _ in range(_MOST_RESCALINGS):
-        if np.allclose(result.filter.space.spread, result.inliers.space.spread, rtol=1e-12, atol=0):
+    for _ in range(1 + _MOST_RESCALINGS):
+        result = _screening(points, *exact_filter(replace(points, space=space), k, rule))
+        if np.allclose(space.spread, result.inliers.space.spread, rtol=1e-12, atol=0):
             break
-        result = _screening(points, *exact_filter(replace(points, space=result.inliers.space), k, rule))
+        space = result.inliers.space
     return result
 
 

@@ -68,8 +68,7 @@ def dofcm(rows: Rows, k: int, **options: Any) -> Fit:
     >>> dofcm([0, 1, 2, 10, 11, 12, 1000], 2).labels.tolist()
     [0, 0, 0, 1, 1, 1, -1]
     """
-    task = center_task(rows, k, options, DofcmOptions)
-    return _fit("dofcm", task, task.options.outlier_rule)
+    return _fit("dofcm", center_task(rows, k, options, DofcmOptions))
 
 
 def dbkifcm(rows: Rows, k: int, **options: Any) -> Fit:
@@ -81,18 +80,17 @@ def dbkifcm(rows: Rows, k: int, **options: Any) -> Fit:
     >>> dbkifcm([0, 1, 2, 10, 11, 12, 1000], 2).labels.tolist()
     [0, 0, 0, 1, 1, 1, -1]
     """
-    task = center_task(rows, k, options, DbkifcmOptions)
-    return _fit("dbkifcm", task, task.options.outlier_rule)
+    return _fit("dbkifcm", center_task(rows, k, options, DbkifcmOptions))
 
 
-def _fit(algorithm: str, task: CenterTask[FcmOptions], rule: Rule | None = None) -> Fit:
+def _fit(algorithm: str, task: CenterTask[FcmOptions]) -> Fit:
     options, parts = task.options, _fuzziness(task.options)
     screening = None
-    if rule:
+    if isinstance(options, DofcmOptions | DbkifcmOptions):
         with stage("finding outliers", 0, 0.4):
-            screening = screen_for_k(task.points, task.k, rule, task.options.seed)
+            screening = screen_for_k(task.points, task.k, options.outlier_rule, options.seed)
         task = replace(task, points=screening.inliers)
-    with stage("fitting", 0.4 if rule else 0, 1):
+    with stage("fitting", 0.4 if screening else 0, 1):
         if parts.a != 1:
             task = replace(task, points=_from_true_origin(task.points, parts.a))
         if isinstance(options, KifcmOptions) and not parts.h:

@@ -48,7 +48,7 @@ def _patch(widths: list[int], by_column: bool) -> Callable[..., None]:
     """A primitive `(left, row, right, column, strips, sums)` that adds to so many sums in each row from there on."""
 
     def emit(site: Site) -> None:
-        builder, side, width = site.builder, REGISTER_BYTES * 8 // site.pack.dtype.bitwidth, max(widths)
+        builder, side, width = site.builder, site.pack.register_lanes, max(widths)
         register = ir.VectorType(site.pack.vector.element, side)
         totals = [cgutils.alloca_once_value(builder, register(None)) for _ in range(len(widths) * width)]
         # One register at a time, not a pack, so that each load serves several products. A whole column is one loop.

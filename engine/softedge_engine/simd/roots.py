@@ -16,7 +16,7 @@ _HAS_ESTIMATE = REGISTER_BYTES == 64
 @primitive(lambda pack: pack)
 def _inverse_root_estimate(site: Site) -> Any:
     """1 / sqrt(x) to 14 bits."""
-    width, value = 512 // site.pack.dtype.bitwidth, site.values[0]
+    width, value = site.pack.register_lanes, site.values[0]
     register, mask = ir.VectorType(site.pack.vector.element, width), ir.IntType(width)
     name = f"llvm.x86.avx512.rsqrt14.{'pd' if width == 8 else 'ps'}.512"
     signature = ir.FunctionType(register, [register, register, mask])

@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from softedge_engine.simd.vector import REGISTER_BYTES, Site, emit_prefetch, primitive
+from softedge_engine.simd.vector import Site, emit_prefetch, primitive
 
 _I64 = ir.IntType(64)
 
@@ -17,8 +17,7 @@ def transpose(site: Site) -> None:
     `picks` of None stands for 0, 1, 2 and so on. Lanes from `stop` on repeat the last row. With the further
     arguments `offset, factor, limit`, each value becomes `(value - offset[f]) * factor[f]`, held within the limit.
     """
-    builder = site.builder
-    side = REGISTER_BYTES * 8 // site.pack.dtype.bitwidth
+    builder, side = site.builder, site.pack.register_lanes
     features = builder.extract_value(site.array(0).shape, 1)
     starts = _row_starts(site, site.integer(2), features)
     later = _row_starts(site, builder.add(site.integer(2), _I64(2 * site.pack.lanes)), features)
@@ -66,7 +65,7 @@ def _row_starts(site: Site, first: Any, features: Any) -> Any:
 
 def _copy_columns(site: Site, starts: Any, later: Any, feature: Any, width: int, lane: Any) -> None:
     """Copy `width` features of one register's worth of rows, and send for those of the `later` rows."""
-    builder, side = site.builder, REGISTER_BYTES * 8 // site.pack.dtype.bitwidth
+    builder, side = site.builder, site.pack.register_lanes
     piece = ir.VectorType(site.pack.vector.element, width)
     column = builder.gep(site.array(0).data, [feature])
 

@@ -38,6 +38,7 @@ class _PackType(types.Type):  # type: ignore[misc]
         super().__init__(f"{'Mask' if is_mask else 'Pack'}({dtype})")
         self.dtype = dtype
         self.lanes = PACK_BYTES * 8 // dtype.bitwidth
+        self.register_lanes = REGISTER_BYTES * 8 // dtype.bitwidth
         number = ir.FloatType() if dtype.bitwidth == 32 else ir.DoubleType()
         self.vector = ir.VectorType(ir.IntType(1) if is_mask else number, self.lanes)
 
@@ -243,8 +244,7 @@ def write(site: Site) -> None:
 @primitive(lambda _pack: types.intp)
 def address_of(site: Site) -> Any:
     """`address_of(array, *index)`, in bytes. Any index is harmless."""
-    index = [site.integer(later) for later in range(1, len(site.values))]
-    return site.builder.ptrtoint(site.address(0, index, _I64), _I64)
+    return site.builder.ptrtoint(site.indexed(0), _I64)
 
 
 @numba.extending.intrinsic  # type: ignore[untyped-decorator]

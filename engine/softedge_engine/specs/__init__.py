@@ -1,5 +1,9 @@
 """Options, limits and field types, stated once for the engine and the service. Nothing here loads Numba."""
 
+# Every name that is imported here is for the other packages.
+# ruff: noqa: F401
+# mypy: implicit-reexport
+
 from softedge_engine.specs.arrays import (
     INTEGER,
     MATRIX,
@@ -34,48 +38,3 @@ from softedge_engine.specs.outputs import (
     UsualOutputs,
     wanted_outputs,
 )
-
-__all__ = [
-    "GRIDS",
-    "INTEGER",
-    "MATRIX",
-    "MOST_DEFAULT_MEMBERSHIPS",
-    "NULL",
-    "NUMBER",
-    "PER_ROW",
-    "RESULT",
-    "Array",
-    "Count",
-    "CountGrid",
-    "Counts",
-    "DensityRule",
-    "DistanceRule",
-    "Fuzzifier",
-    "Grid",
-    "Grids",
-    "K",
-    "KRange",
-    "Kernel",
-    "Matrix",
-    "Numbers",
-    "Options",
-    "Outputs",
-    "PerRow",
-    "Reply",
-    "Request",
-    "Seed",
-    "UsualOutputs",
-    "Vector",
-    "array_of",
-    "as_whole",
-    "checked_by",
-    "expects",
-    "listed",
-    "matrix",
-    "numbers",
-    "or_null",
-    "shortened",
-    "unboxed",
-    "validate",
-    "wanted_outputs",
-]

@@ -48,7 +48,8 @@ class Grouping:
 
     def totals(self, per_row: Floats) -> Floats:
         """Each cluster's weighted sum."""
-        return _weighted_sums(self.codes, self.weights, np.asarray(per_row, np.float64), len(self.clusters))
+        values = np.asarray(per_row, np.float64).reshape(self.codes.shape)  # The kernel checks no bounds.
+        return _weighted_sums(self.codes, self.weights, values, len(self.clusters))
 
     def order(self) -> Integers:
         """The kept rows, cluster by cluster, and ascending within each."""
@@ -117,7 +118,7 @@ def numbered(values: Integers) -> tuple[Integers, Integers]:
 
 def group(labels: ArrayLike, weights: Floats) -> Grouping:
     """Rows labelled `LEFT_OUT`, and rows of weight 0, take no part."""
-    checked = checked_labels(labels, "labels", len(weights))
+    checked, weights = checked_labels(labels, "labels", len(weights)), np.asarray(weights, np.float64)
     kept = (checked != LEFT_OUT) & (weights > 0)
     if not (count := np.count_nonzero(kept)):
         raise InvalidInput("Every row is left out or has weight 0, so no cluster remains.", "labels")

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -39,3 +40,14 @@ def test_a_sample_takes_the_first_of_each_cluster_in_a_shuffle(size, count, k):
         taken = np.intersect1d(sample, rows)
         assert abs(len(taken) - quota) < 1 + 1e-9
         assert set(taken) == set(shuffle[np.isin(shuffle, rows)][: len(taken)])
+
+
+@pytest.mark.parametrize("dtype", ["float16", ">f8", "int32"])
+def test_weights_may_have_any_type(dtype):
+    assert group([0, 1, 1], np.array([1, 2, 3], dtype)).masses.tolist() == [1, 5]
+
+
+@pytest.mark.parametrize("count", [1, 5])
+def test_totals_need_a_value_for_each_row(count):
+    with pytest.raises(ValueError, match=f"size {count}"):
+        group([0, 1, 1], np.ones(3)).totals(np.ones(count))

@@ -54,7 +54,7 @@ class Each(NamedTuple):
 def block_edges(count: int, features: int) -> tuple[int, ...]:
     """Where each block starts, then `count`."""
     # Each block costs some microseconds of Python in every pass, so their number grows only as the root of the size.
-    # Equal blocks, and an even number of them, keep the cores busy to the end.
+    # Equal blocks keep the cores busy to the end, and so does an even number, which only the least size can spoil.
     few = min(2 ** math.ceil(math.log(max(count * features / _ONE_BLOCK_VALUES, 1), 4)), _BLOCKS_WANTED)
     number = few if count <= few * _MOST_ROWS else 2 * math.ceil(count / (2 * _MOST_ROWS))
     size = math.ceil(count / number / _ROW_MULTIPLE) * _ROW_MULTIPLE

@@ -43,6 +43,8 @@ class Reading(NamedTuple):
     assumed: bool = False
     texts: pl.Series | None = None
     """The cells, if they were read from text."""
+    alone: bool = False
+    """Whether it is its table's only column. A title above such a column looks like its name."""
 
     def settled(self, european: bool, assumed: bool = False) -> Reading:
         values = self.alternative if european and self.alternative is not None else self.values
@@ -64,7 +66,7 @@ class Reading(NamedTuple):
             noun = "finite number" if self.type == "number" else self.type
             row = int(unreadable.argmax())
             cell = str(self.values[row]) if self.texts is None else filled_texts(self.texts)[row]
-            if row == 0 and not unreadable[1:].any():  # Above a single column, a title looks like its name.
+            if self.alone and len(unreadable) > 1 and not unreadable[1:].any():
                 advice += " If it is the column's name, below a title, upload the file with `skip_rows`."
             raise cell_error(row, name, f"is not a {noun}: {quoted(cell)}. Correct or empty the cell, {advice}")
         if self.alternative is not None:
@@ -157,7 +159,7 @@ def settle(readings: Sequence[Reading], known: Sequence[bool | None], table: Tab
     changed = {own.type for own, before in zip(readings, known, strict=True) if own.european not in (None, before)}
     settled = []
     for reading, before in zip(readings, known, strict=True):
-        european = reading.european
+        reading, european = reading._replace(alone=len(table.names) == 1), reading.european
         if european is None and reading.type == "number":
             european = table.decimal_comma
         if european is None:

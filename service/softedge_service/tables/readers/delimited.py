@@ -38,8 +38,8 @@ _BATCH_CELLS = 1 << 18
 """Bounds the cells that are held as Python strings."""
 _LONGEST_CELL = 2**31 - 1
 """The most that the csv module takes on every system."""
-_SEPARATOR_LINE = re.compile(rb'"?sep=."?[\r\n]')
-"""What some programs write first, for Excel."""
+_SEPARATOR_LINE = re.compile(rb'"?sep=([\t ,:;|^~])"?[\r\n]')
+"""What some programs write first, to tell Excel the separator."""
 _COMMENT = re.compile(r"# (?!of )|#$")
 _NOTE = re.compile(r"(?=.* .).*[^\W\d]{2}|#|\(.*\)$")
 _ADVICE = "Give every row the same number of cells, and quote any cell that holds the separator. "
@@ -50,9 +50,10 @@ def read_delimited(text: BinaryIO, options: ReadOptions) -> Table:
     """Read a table in UTF-8, whatever its separator, line ends and surroundings."""
     if b"\r" in (start := text.read(_HEAD_BYTES)) and b"\r\n" not in start:
         text = io.BytesIO(rewound(text).read().replace(b"\r", b"\n"))
-    skipped = options.skip_rows or int(bool(_SEPARATOR_LINE.match(start)))
+    declared = _SEPARATOR_LINE.match(start)
+    skipped = options.skip_rows or int(bool(declared))
     first_lines = _first_lines(text, skipped)
-    separator = find_separator("".join(first_lines))
+    separator = declared[1].decode() if declared else find_separator("".join(first_lines))
     if separator == SPACES:
         text = io.BytesIO(rewound(text).read().replace(b"\t", b" "))
     numbered = _head(text, separator, skipped, len(first_lines))

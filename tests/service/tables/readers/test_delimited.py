@@ -107,6 +107,9 @@ def test_every_way_of_saving_gives_the_same_features(read, customers, form):
         ("x\n1\n\n2\n", ["x"], [[1], [2]]),
         ("sep=,\nx\n1.5\n2\n", ["x"], [[1.5], [2]]),
         ('"sep=;"\r\nx\r\n1,5\r\n2,25\r\n', ["x"], [[1.5], [2.25]]),
+        ("sep=;\n1,5\n2,25\n3,5\n", ["column_1"], [[1.5], [2.25], [3.5]]),
+        ("sep=,\nMeasurements\n1,5\n2,25\n3,5\n", ["column_1", "column_2"], [[1, 5], [2, 25], [3, 5]]),
+        ("sep=~\nx~y\n1~2\n3~5\n", ["x", "y"], [[1, 2], [3, 5]]),
         ("# made by a script\n# on Monday\nx\n1.5\n2\n", ["x"], [[1.5], [2]]),
         ("# made by a script\n# x\n1.5\n2\n", ["x"], [[1.5], [2]]),
         (",x\n0,5\n1,7\n", ["x"], [[5], [7]]),
@@ -154,6 +157,12 @@ def test_small_files(read, text, features, matrix):
 def test_doubtful_files_name_the_cause(read, text, cause):
     with pytest.raises(InvalidInput, match=cause):
         fit_encoding(read(text))
+
+
+def test_a_bad_first_cell_beside_other_columns_is_not_blamed_on_a_title(read):
+    with pytest.raises(InvalidInput, match="Row 0 of column 'x'") as error:
+        fit_encoding(read("x,y\nabc,1\n2,3\n4,5\n"))
+    assert "skip_rows" not in str(error.value)
 
 
 @pytest.mark.parametrize(

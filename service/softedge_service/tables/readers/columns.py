@@ -159,14 +159,14 @@ def settle(readings: Sequence[Reading], known: Sequence[bool | None], table: Tab
     changed = {own.type for own, before in zip(readings, known, strict=True) if own.european not in (None, before)}
     settled = []
     for reading, before in zip(readings, known, strict=True):
-        reading, european = reading._replace(alone=len(table.names) == 1), reading.european
+        european = reading.european
         if european is None and reading.type == "number":
             european = table.decimal_comma
         if european is None:
             follows = len(shown[reading.type]) == 1 and (before is None or reading.type in changed)
             european = next(iter(shown[reading.type])) if follows else before
         settled.append(_by_custom(reading, table.semicolons) if european is None else reading.settled(european))
-    return settled
+    return [reading._replace(alone=True) for reading in settled] if table.frame.width == 1 else settled
 
 
 def _native_type(cells: pl.Series) -> ValueType | None:

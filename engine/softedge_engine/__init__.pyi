@@ -7,6 +7,7 @@ from .data.logarithms import long_tailed as long_tailed
 from .data.logarithms import tail_sample_size as tail_sample_size
 from .data.points import Points as Points
 from .data.points import prepare as prepare
+from .data.points import weights_of as weights_of
 from .data.sampling import take as take
 from .data.scaling import QUANTILE_VALUES as QUANTILE_VALUES
 from .data.scaling import Space as Space
@@ -43,7 +44,6 @@ from .metrics.grouping import Grouping as Grouping
 from .metrics.grouping import checked_centers as checked_centers
 from .metrics.grouping import checked_labels as checked_labels
 from .metrics.grouping import group as group
-from .metrics.grouping import weights_of as weights_of
 from .metrics.records import Accuracy as Accuracy
 from .metrics.records import Silhouette as Silhouette
 from .metrics.records import SquaredError as SquaredError

@@ -236,6 +236,15 @@ def uneven_scales(points: Points) -> tuple[Notice, ...]:
     return (Notice("uneven_scales", f'{message} If the units differ, set scale to "standard".'),)
 
 
+def weights_of(points: Points) -> Floats:
+    """One for each row: 1 where none was given."""
+    return np.concatenate(points.blocks.map(_weights))
+
+
+def _weights(block: Block) -> Floats:
+    return block.weights
+
+
 def already_scaled(rows: Floats, weights: Floats | None = None) -> Points:
     """Rows that came from other points, such as a sample, as points of their own."""
     return Points(LocalBlocks.of(rows, weights), _plain_space(rows.shape[1]), "euclidean", None)

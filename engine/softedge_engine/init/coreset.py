@@ -15,7 +15,7 @@ from softedge_engine.data.unique import distinct
 from softedge_engine.errors import InvalidInput
 from softedge_engine.init.breathing import StartSearch
 from softedge_engine.neighbors.nearest import nearest, nearest_in_block
-from softedge_engine.parallel.blocks import Block, Each
+from softedge_engine.parallel.blocks import Each
 from softedge_engine.simd.tiles import View, scaled_rows
 
 _LEAST_ROWS = 4096
@@ -33,7 +33,7 @@ def coreset(points: Points, k: int, seed: int, size: int = _LEAST_ROWS) -> Sampl
     search = StartSearch(rows, weights, np.random.default_rng(seed))
     rough = search.rough(min(k, search.distinct_count))
     found = nearest(already_scaled(rows), rough)
-    weights = weights * (sum(points.blocks.map(_total_weight)) / weights.sum())
+    weights = weights * (points.blocks.total_weight() / weights.sum())
     # A row's chance is its weight times (its share of the cost + its share of its cluster).
     per_cost = size / 2 / max(float(found.best @ weights), 1e-200)
     per_cluster = size / 2 / len(rough) / np.maximum(np.bincount(found.labels, weights, len(rough)), weights.min())
@@ -42,10 +42,6 @@ def coreset(points: Points, k: int, seed: int, size: int = _LEAST_ROWS) -> Sampl
     if len(distinct(sample.rows).first) >= k:
         return sample
     return joined([sample, _distinct_rows(points, k)])
-
-
-def _total_weight(block: Block) -> float:
-    return float(block.weights.sum())
 
 
 def _draw_from_block(view: View, start: int, rough: Floats, per_cost: float, per_cluster: Floats, seed: int) -> Sample:

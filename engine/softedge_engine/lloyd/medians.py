@@ -7,7 +7,7 @@ values in those are looked at.
 import numpy as np
 
 from softedge_engine.arrays import Flags, Floats, Integers
-from softedge_engine.data.points import Points, already_scaled
+from softedge_engine.data.points import Points, already_scaled, weights_of
 from softedge_engine.lloyd.loop import Step
 from softedge_engine.lloyd.step import updated_bounds
 from softedge_engine.parallel.threads import parallel_map
@@ -27,7 +27,7 @@ _HALVES = (0.5 - 1e-12, 0.5 + 1e-12)
 
 def medians_step(points: Points, k: int) -> Step:
     """A median needs whole columns, so the rows come into this process."""
-    rows, weights = points.to_array(), np.concatenate(points.map(_weights_of))
+    rows, weights = points.to_array(), weights_of(points)
     if points.weighted_count < points.count:
         rows, weights = rows[weights > 0], weights[weights > 0]
     local, (count, features) = already_scaled(rows, weights), rows.shape
@@ -47,10 +47,6 @@ def medians_step(points: Points, k: int) -> Step:
         return medians
 
     return step
-
-
-def _weights_of(view: View) -> Floats:
-    return view.weights
 
 
 @kernel

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from softedge_engine.arrays import Flags, Floats, Integers
 from softedge_engine.data import checks
-from softedge_engine.data.points import Points
+from softedge_engine.data.points import Points, weights_of
 from softedge_engine.errors import InvalidInput
-from softedge_engine.parallel.blocks import Block, LocalBlocks
+from softedge_engine.parallel.blocks import LocalBlocks
 from softedge_engine.simd.jit import kernel
 
 LEFT_OUT = -1
@@ -135,18 +135,9 @@ def grouped(points: Points, labels: ArrayLike) -> tuple[Points, Grouping]:
     return points.without(~grouping.kept) if grouping.excluded else points, grouping
 
 
-def weights_of(points: Points) -> Floats:
-    """One for each row: 1 where none was given."""
-    return np.concatenate(points.blocks.map(_weights))
-
-
 def with_rows(points: Points, rows: Floats, weights: Floats) -> Points:
     """Some of the points' raw rows, such as a sample, as points of their own in the same space."""
     return replace(points, blocks=LocalBlocks.of(rows, weights))
-
-
-def _weights(block: Block) -> Floats:
-    return block.weights
 
 
 def checked_centers(centers: ArrayLike, features: int) -> Floats:

@@ -20,7 +20,7 @@ from softedge_engine.mixtures.expectation import Densities, assign_rows
 from softedge_engine.mixtures.gaussians import Form, Gaussians, covariances_shape, free_parameters, has_correlations
 from softedge_engine.mixtures.maximization import Smoothing, maximize
 from softedge_engine.mixtures.moments import Moments, add_moments
-from softedge_engine.parallel.blocks import Arrays, Block, Each, added
+from softedge_engine.parallel.blocks import Arrays, Each, added
 from softedge_engine.progress import report
 from softedge_engine.simd.matmul import PATCH
 from softedge_engine.simd.tiles import View
@@ -61,7 +61,7 @@ class Estimator:
 
     @cached_property
     def _weight(self) -> float:
-        return sum(self.points.blocks.map(_total_weight))
+        return self.points.blocks.total_weight()
 
     @cached_property
     def rows(self) -> float:
@@ -139,10 +139,6 @@ def _positive_definite(gaussians: Gaussians) -> Gaussians:
         held = gaussians.covariances
         widest = np.abs(held).max(axis=(1, 2), keepdims=True)
         gaussians = replace(gaussians, covariances=held + growth * widest * np.eye(held.shape[1]))
-
-
-def _total_weight(block: Block) -> float:
-    return float(block.weights.sum())
 
 
 def _pieces(view: View, densities: Densities) -> Iterator[tuple[slice, View]]:

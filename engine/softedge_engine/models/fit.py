@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.data import checks
-from softedge_engine.data.points import Points, Rows, SpaceOptions, prepare
+from softedge_engine.data.points import Points, Rows, SpaceOptions, prepare, weights_of
 from softedge_engine.data.robust import typical_distance
 from softedge_engine.errors import InvalidInput
 from softedge_engine.init.coreset import require_distinct
-from softedge_engine.metrics.grouping import group, weights_of
+from softedge_engine.metrics.grouping import group
 from softedge_engine.metrics.sse import squared_errors
 from softedge_engine.models.model import Assignment, Model
 from softedge_engine.neighbors.nearest import distances_between

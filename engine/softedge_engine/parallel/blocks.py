@@ -117,6 +117,9 @@ class Blocks(ABC):
         """Each block's number of rows with a weight above 0."""
         return self.map(_count_weighted)
 
+    def total_weight(self) -> float:
+        return sum(self.map(_total_weight))
+
     def split(self, per_row: NDArray[Any]) -> Each:
         """Hand each block its own part of an array with one entry per row."""
         return Each([per_row[start:stop] for start, stop in pairwise(self.edges)])
@@ -124,6 +127,10 @@ class Blocks(ABC):
 
 def _count_weighted(block: Block) -> int:
     return int(np.count_nonzero(block.weights > 0))
+
+
+def _total_weight(block: Block) -> float:
+    return float(block.weights.sum())
 
 
 class LocalBlocks(Blocks):

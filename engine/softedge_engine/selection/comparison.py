@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 
 from softedge_engine.arrays import Integers
 from softedge_engine.data import checks
-from softedge_engine.data.points import Points, Rows, SpaceOptions, prepare
+from softedge_engine.data.points import Points, Rows, SpaceOptions, prepare, weights_of
 from softedge_engine.errors import InvalidInput
 from softedge_engine.init.coreset import require_distinct
 from softedge_engine.metrics.agreement import accuracy
-from softedge_engine.metrics.grouping import LEFT_OUT, checked_labels, weights_of
+from softedge_engine.metrics.grouping import LEFT_OUT, checked_labels
 from softedge_engine.metrics.sse import sse
 from softedge_engine.progress import stage
 from softedge_engine.registry import registered

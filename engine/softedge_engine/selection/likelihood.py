@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softedge_engine.data.points import Points
+from softedge_engine.data.points import Points, weights_of
 from softedge_engine.errors import InvalidInput
-from softedge_engine.metrics.grouping import weights_of
 from softedge_engine.models.fit import Fit
 from softedge_engine.progress import stage
 from softedge_engine.selection.records import Sweep

@@ -14,11 +14,11 @@ from numpy.typing import ArrayLike
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.data import checks
-from softedge_engine.data.points import Points, Rows
+from softedge_engine.data.points import Points, Rows, weights_of
 from softedge_engine.data.precomputed import DistanceOptions, Source, source_of
 from softedge_engine.data.sampling import take
 from softedge_engine.errors import InvalidInput
-from softedge_engine.metrics.grouping import LEFT_OUT, checked_labels, group, numbered, weights_of, with_rows
+from softedge_engine.metrics.grouping import LEFT_OUT, checked_labels, group, numbered, with_rows
 from softedge_engine.models.fit import Fit
 from softedge_engine.progress import stage
 from softedge_engine.registry import Algorithm

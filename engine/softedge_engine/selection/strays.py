@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from softedge_engine.arrays import Flags, Floats, Integers
-from softedge_engine.data.points import Rows, SpaceOptions, prepare
-from softedge_engine.metrics.grouping import checked_labels, group, weights_of
+from softedge_engine.data.points import Rows, SpaceOptions, prepare, weights_of
+from softedge_engine.metrics.grouping import checked_labels, group
 from softedge_engine.metrics.sse import cluster_means, squared_errors
 from softedge_engine.neighbors.nearest import nearest_in_block
 from softedge_engine.simd.tiles import EUCLIDEAN, plain_view

@@ -13,12 +13,12 @@ from numpy.typing import ArrayLike
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.data import checks
-from softedge_engine.data.points import Points, Rows, prepare
+from softedge_engine.data.points import Points, Rows, prepare, weights_of
 from softedge_engine.data.precomputed import DistanceOptions, Source, source_of
 from softedge_engine.data.sampling import draw
 from softedge_engine.errors import InvalidInput, Notice
 from softedge_engine.init.coreset import require_distinct
-from softedge_engine.metrics.grouping import LEFT_OUT, checked_labels, group, weights_of, with_rows
+from softedge_engine.metrics.grouping import LEFT_OUT, checked_labels, group, with_rows
 from softedge_engine.metrics.sse import sse
 from softedge_engine.models.fit import taken_space_options
 from softedge_engine.outliers.screening import Rule, screen

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
-from softedge_engine.data.points import uneven_scales, view_of
+from softedge_engine.data.points import uneven_scales, view_of, weights_of
 from softedge_engine.data.scaling import Frame
 from softedge_engine.errors import Notice
-from softedge_engine.metrics.grouping import group, weights_of
+from softedge_engine.metrics.grouping import group
 from softedge_engine.metrics.sse import cluster_centers
 from softedge_engine.models.fit import Fit, Task
 from softedge_engine.models.model import Assignment

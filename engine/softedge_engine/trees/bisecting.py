@@ -4,9 +4,8 @@ import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.cluster.kmeans import kmeans
-from softedge_engine.data.points import Points, prepare
+from softedge_engine.data.points import Points, prepare, weights_of
 from softedge_engine.errors import InvalidInput
-from softedge_engine.metrics.grouping import weights_of
 from softedge_engine.metrics.sse import sse
 from softedge_engine.progress import stage
 from softedge_engine.trees.dendrogram import to_linkage_matrix

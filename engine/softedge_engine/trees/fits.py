@@ -9,11 +9,11 @@ import numpy as np
 
 from softedge_engine.arrays import Floats, Integers
 from softedge_engine.data import checks
-from softedge_engine.data.points import Points, Rows, undivided, uneven_scales
+from softedge_engine.data.points import Points, Rows, undivided, uneven_scales, weights_of
 from softedge_engine.data.precomputed import DistanceOptions, GivenDistances, Source, source_of, undeclared_distances
 from softedge_engine.errors import InvalidInput
 from softedge_engine.init.coreset import require_distinct
-from softedge_engine.metrics.grouping import group, weights_of
+from softedge_engine.metrics.grouping import group
 from softedge_engine.metrics.sse import cluster_centers, squared_errors
 from softedge_engine.progress import stage
 from softedge_engine.specs.trees import GINI_THRESHOLD, Linkage, Method
